@@ -1,0 +1,1 @@
+"""Parameters, validation and names around the core."""
