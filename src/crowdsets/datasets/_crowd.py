@@ -1,0 +1,156 @@
+"""What both generators share: who answers what, spammers, misread items and the assembly."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from crowdsets._annotations import Annotations
+from crowdsets._core.answers import Answers, Array, pointers
+from crowdsets.datasets._checks import check_count, check_number, check_size
+from crowdsets.datasets._sampling import allot, distinct_draws
+
+SPAMMERS = ("random", "tick_everything", "tick_nothing", "adversarial")
+MISREAD_RATE = 0.4  # the chance that an answer on a hard item describes the item's decoy
+
+_MAX_RATES_PER_CLASS = 10**7
+_TICKS_AT_ONCE = 2**19
+
+
+@dataclass(frozen=True, eq=False)
+class Crowd:
+    """The fields common to both kinds of simulated crowd."""
+
+    answers: Annotations
+    hit_rate: Array = field(repr=False)
+    false_tick_rate: Array = field(repr=False)
+    class_prior: Array = field(repr=False)
+    annotator_types: Array = field(repr=False)
+    is_hard: Array = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The item and the annotator of each answer, sorted by item and then by annotator."""
+
+    item: Array
+    annotator: Array
+    n_items: int
+    n_annotators: int
+
+
+def draw_design(
+    rng: np.random.Generator,
+    n_items: int,
+    n_annotators: int,
+    per_item: int | None,
+    per_annotator: int | None,
+    workload_skew: float,
+) -> Design:
+    """Choose who answers what; everybody answers everything unless a count is given."""
+    skew = check_number("workload_skew", workload_skew, most=10)
+    if per_item is not None and per_annotator is not None:
+        raise ValueError("Give answers_per_item or answers_per_annotator, not both.")
+    if skew and per_item is None:
+        raise ValueError("workload_skew needs answers_per_item: otherwise all workloads are fixed.")
+    remedy = "Set a lower answers_per_item."
+    if per_annotator is None:
+        size = n_annotators if per_item is None else per_item
+        size = check_count("answers_per_item", size, most=n_annotators)
+        check_size("answers", n_items * size, remedy)
+        weights = np.arange(1.0, n_annotators + 1) ** -skew
+        annotator = distinct_draws(rng, n_items, size, weights).ravel()
+        item = np.repeat(np.arange(n_items, dtype=np.int32), size)
+        return Design(item, annotator, n_items, n_annotators)
+    size = check_count("answers_per_annotator", per_annotator, most=n_items)
+    check_size("answers", n_annotators * size, "Set a lower answers_per_annotator.")
+    item = distinct_draws(rng, n_annotators, size, np.ones(n_items)).ravel()
+    order = np.argsort(item, kind="stable")
+    return Design(item[order], (order // size).astype(np.int32), n_items, n_annotators)
+
+
+def rate_shape(n_annotators: int, n_classes: int, per_class: bool | None) -> tuple[int, int]:
+    """The shape of the rates to draw: one column stands for all classes in a huge table."""
+    if per_class is None:
+        per_class = n_annotators * n_classes <= _MAX_RATES_PER_CLASS
+    shape = (n_annotators, n_classes if per_class else 1)
+    check_size("rates", shape[0] * shape[1], "Set per_class=False.")
+    return shape
+
+
+def draw_types(
+    rng: np.random.Generator, n_annotators: int, spammers: Mapping[str, float] | None
+) -> Array:
+    """Each annotator's type: "honest", or a planted sort of spammer."""
+    spammers = {} if spammers is None else spammers
+    if not isinstance(spammers, Mapping) or not set(spammers) <= set(SPAMMERS):
+        raise ValueError(
+            f"spammers must map some of {SPAMMERS} to shares of the annotators, "
+            f"such as {{'random': 0.2}}; got {spammers!r}."
+        )
+    shares = [check_number(f"spammers[{sort!r}]", spammers.get(sort, 0)) for sort in SPAMMERS]
+    if sum(shares) > 1 + 1e-9:
+        raise ValueError(f"The shares in spammers sum to {sum(shares):g}; keep the sum within 1.")
+    codes = allot(rng, np.array([max(0, 1 - sum(shares)), *shares]), n_annotators)
+    return np.array(["honest", *SPAMMERS])[codes]
+
+
+def plant_spammers(types: Array, hit: Array, false_tick: Array, true_share: float) -> None:
+    """Overwrite the spammers' honest rates; `true_share` of the boxes deserve a tick.
+
+    A random clicker ticks as many boxes as they would have if honest, so that set size does not
+    give them away.
+    """
+    random, adversarial = types == "random", types == "adversarial"
+    usual = true_share * hit[random] + (1 - true_share) * false_tick[random]
+    for rate in (hit, false_tick):
+        rate[random] = usual.mean(axis=1, keepdims=True)
+        rate[types == "tick_everything"] = 1
+        rate[types == "tick_nothing"] = 0
+        rate[adversarial] = 1 - rate[adversarial]
+
+
+def draw_hard_items(rng: np.random.Generator, n_items: int, share: float) -> Array:
+    """A mask with the given share of the items."""
+    share = check_number("hard_items", share)
+    return allot(rng, np.array([1 - share, share]), n_items).astype(bool)
+
+
+def twins(n_classes: int) -> Array:
+    """The class that each class is confused with: 0 with 1, 2 with 3; an odd one out with none."""
+    return np.minimum(np.arange(n_classes) ^ 1, n_classes - 1)
+
+
+def collect(
+    design: Design,
+    classes: Array,
+    set_sizes: Array,
+    draw: Callable[[Array, Array], sparse.csr_array],
+) -> Annotations:
+    """Call `draw(items, annotators)` for the ticks of one batch of answers after another.
+
+    `set_sizes` holds each annotator's rough number of ticks an answer.
+    """
+    n_answers = len(design.item)
+    n_ticks = np.bincount(design.annotator, minlength=design.n_annotators) @ set_sizes
+    check_size("ticks", n_ticks, "Lower the false-tick rates or the number of answers.")
+    step = max(1, int(_TICKS_AT_ONCE / (1 + n_ticks / n_answers)))
+    sizes, ticks = np.empty(n_answers, dtype=np.int32), []
+    for start in range(0, n_answers, step):
+        batch = slice(start, start + step)
+        matrix = draw(design.item[batch], design.annotator[batch])
+        matrix.sum_duplicates()
+        sizes[batch] = np.diff(matrix.indptr)
+        ticks.append(matrix.indices.astype(np.int32))
+    answers = Answers(
+        pointers(np.bincount(design.item, minlength=design.n_items)),
+        design.annotator,
+        pointers(sizes),
+        np.concatenate(ticks),
+        design.n_annotators,
+        len(classes),
+    )
+    return Annotations(answers, np.arange(design.n_items), np.arange(design.n_annotators), classes)
