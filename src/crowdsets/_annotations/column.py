@@ -1,0 +1,141 @@
+"""Answers as one cell per item, which is how they pass through frames and scikit-learn."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from crowdsets._annotations import edit
+from crowdsets._annotations.build import Parts, assemble
+from crowdsets._annotations.ids import Coded, is_blank, objects, plain, shown
+from crowdsets._annotations.labels import read_ticks
+from crowdsets._annotations.options import Options
+from crowdsets._core.answers import Answers, Array, owners, pointers
+
+
+def _runs(values: list[Any], offsets: Array) -> list[list[Any]]:
+    return [values[start:stop] for start, stop in pairwise(offsets.tolist())]
+
+
+def label_lists(answers: Answers, classes: Array) -> list[list[Any]]:
+    """The labels of each answer."""
+    return _runs(classes[answers.tick].tolist(), answers.tick_ptr)
+
+
+def take(parts: Parts, rows: Array) -> Parts:
+    return Parts(parts.answers.take(rows), parts.item_ids[rows], *parts[2:4])
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Row:
+    """One item of an `Annotations`. It is no sequence, so NumPy keeps it whole."""
+
+    _parts: Parts
+    _at: int
+
+    @property
+    def item(self) -> Any:
+        """The item's id."""
+        return plain(self._parts.item_ids[self._at])
+
+    @property
+    def answers(self) -> dict[Any, list[Any]]:
+        """The labels that each annotator ticked."""
+        own = self._parts.answers.span(self._at, self._at + 1)
+        annotators = self._parts.annotator_ids[own.annotator].tolist()
+        return dict(zip(annotators, label_lists(own, self._parts.classes), strict=True))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Row) and (self.item, self.answers) == (other.item, other.answers)
+
+    def __hash__(self) -> int:
+        return hash(self.item)
+
+    def __repr__(self) -> str:
+        return f"Row({self.item!r}, {self.answers})"
+
+
+def id_index(ids: Array, name: str) -> pd.Index:
+    """A pandas index of ids, with a level for each part of a key of several columns."""
+    if len(ids) and all(isinstance(key, tuple) and len(key) == len(ids[0]) > 1 for key in ids):
+        return pd.MultiIndex.from_tuples(ids)
+    return pd.Index(ids.copy(), name=name, tupleize_cols=False)
+
+
+def to_column(parts: Parts, name: str) -> pd.Series:
+    annotators = parts.annotator_ids[parts.answers.annotator].tolist()
+    pairs = zip(annotators, label_lists(parts.answers, parts.classes), strict=True)
+    answers = [{"annotator": annotator, "labels": labels} for annotator, labels in pairs]
+    cells = objects(_runs(answers, parts.answers.item_ptr))
+    return pd.Series(cells, index=id_index(parts.item_ids, "item"), name=name)
+
+
+def _cells_and_ids(column: Any) -> tuple[Array, Array]:
+    if getattr(column, "ndim", 2) == 2 and len(shape := getattr(column, "shape", ())) == 2:
+        if shape[1] != 1:
+            raise ValueError(
+                f"Expected one column of answers, not {shape[1]}. Select the column that "
+                "to_column() made; for a row per answer use Annotations.from_long."
+            )
+        column = column.iloc[:, 0] if isinstance(column, pd.DataFrame) else column[:, 0]
+    if isinstance(column, pd.Series):
+        return objects(column), objects(column.index)
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    cells = objects(series.to_list() if isinstance(series, nw.Series) else column)
+    return cells, np.arange(len(cells))
+
+
+def from_column(column: Any, classes: Any) -> Parts:
+    options = Options(classes=classes, sep=None, spellings="keep")
+    cells, item_ids = _cells_and_ids(column)
+    if len(cells) and all(hasattr(cell, "_parts") for cell in cells):
+        return _from_rows(cells, options)
+    try:
+        lists = [() if is_blank(cell) else cell for cell in cells]
+        annotators, labels = (
+            objects(map(itemgetter(key), chain.from_iterable(lists)))
+            for key in ("annotator", "labels")
+        )
+    except (TypeError, KeyError, IndexError):
+        raise ValueError(
+            "Each cell must list one item's answers as to_column() writes them, like "
+            f"[{{'annotator': 'A', 'labels': ['cat']}}]; found {shown(filter(_is_odd, cells), 1)}."
+        ) from None
+    item = Coded(owners(pointers(np.fromiter(map(len, lists), int, len(lists)))), item_ids)
+    annotator = Coded.of(annotators).distinct()
+    if (missing := annotator.blank()).any():
+        raise ValueError(
+            f"An answer on item {shown([item.at(missing.argmax())])} has no annotator id."
+        )
+    annotator, merged = annotator.sorted(), Counter[str]()
+    ticks, classes = read_ticks(Coded(np.arange(len(labels)), labels), options, [], merged)
+    answers = assemble(item, annotator, ticks, classes, "error", merged)
+    return Parts(answers, item_ids, annotator.values, classes, None, merged)
+
+
+def _is_odd(cell: Any) -> bool:
+    if not isinstance(cell, list | tuple | np.ndarray):
+        return not is_blank(cell)
+    return not all(isinstance(a, Mapping) and {"annotator", "labels"} <= a.keys() for a in cell)
+
+
+def _from_rows(cells: Array, options: Options) -> Parts:
+    """Stack rows and `Annotations`; neighbouring rows of one source are taken together."""
+    batches = []
+    for _, run in groupby(cells, lambda cell: (id(cell._parts), type(cell))):
+        rows = list(run)
+        if isinstance(rows[0], Row):
+            batches.append(take(rows[0]._parts, np.array([row._at for row in rows])))
+        else:
+            batches += [batch._parts for batch in rows]
+    if len(batches) == 1 and options.classes is None:
+        return batches[0]
+    return edit.concat(batches, options, match_items=False)

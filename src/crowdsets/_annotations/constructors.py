@@ -1,0 +1,210 @@
+"""The ways to build `Annotations` from data in memory."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+from crowdsets._annotations import arrays, layouts
+from crowdsets._annotations.build import build
+from crowdsets._annotations.column import from_column
+from crowdsets._annotations.options import Options
+from crowdsets._annotations.table import Table
+
+
+class Constructors:
+    """The `from_*` methods of `Annotations`."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *parts: Any) -> None: ...
+
+    @classmethod
+    def from_long(
+        cls,
+        frame: Any,
+        *,
+        item: Any = "item",
+        annotator: Any = "annotator",
+        labels: Any = "labels",
+        sep: str | None = "|",
+        classes: Any = None,
+        repeats: str = "error",
+        time: Any = None,
+        none: Any = None,
+        blank: str = "empty",
+        spellings: str = "error",
+    ) -> Self:
+        """Answers from a table with a row per answer, or a row per tick.
+
+        Parameters
+        ----------
+        frame : pandas or polars DataFrame, dict of columns or list of dicts
+        item, annotator : column name or list of names
+            Several columns give tuples as ids. Letter case and spaces in names do not matter,
+            and the defaults also find ``task``, ``worker`` and ``label``.
+        labels : column name
+            A cell is a list, a set, one label, text joined by `sep`, or a list written as text.
+        sep : str or None, default="|"
+            What joins the labels in a cell of text. None takes each cell as one label.
+        classes : list, optional
+            All the options, in the order wanted. A tick outside them is an error. Ticks that
+            differ from a class only in letter case or type (``"1"`` for ``1``) resolve to it.
+            By default, the labels that occur, sorted.
+        repeats : {"error", "union", "first", "last"}, default="error"
+            What to do when an annotator has differing rows for an item. Use "union" for a
+            row per tick. Identical rows always count once.
+        time : column name, optional
+            What "first" and "last" go by; the order of the rows by default.
+        none : label or list of labels, optional
+            An option such as "None of these", to be read as ticking nothing.
+        blank : {"empty", "skip"}, default="empty"
+            Whether a blank cell means "ticked nothing" or "gave no answer".
+        spellings : {"error", "merge", "keep"}, default="error"
+            What to do with ids or undeclared labels that differ only in letter case, spaces or
+            type. "merge" keeps the spelling that comes first.
+
+        Returns
+        -------
+        Annotations
+        """
+        options = Options(sep, classes, repeats, none, blank, spellings)
+        records = layouts.long_records(Table.of(frame), item, annotator, labels, time)
+        return cls(*build(records, options))
+
+    @classmethod
+    def from_wide(
+        cls,
+        frame: Any,
+        *,
+        item: Any = "item",
+        annotators: Any = None,
+        annotator: Any = None,
+        items: Any = None,
+        time: Any = None,
+        blank: str = "skip",
+        **options: Any,
+    ) -> Self:
+        """Answers from a table with a column per annotator, or a column per item.
+
+        Parameters
+        ----------
+        frame : pandas or polars DataFrame
+        item : column name, list of names or None
+            With a row per item, where its id is. None takes the index, as does the default if
+            there is no such column and the index has a name or holds text.
+        annotators : list of column names or dict of name to id, optional
+            The annotators' columns; all the others by default.
+        annotator, items
+            The same for a row per annotator, as forms give. The bookkeeping columns of Google
+            Forms and Microsoft Forms are recognised.
+        blank : {"skip", "empty"}, default="skip"
+            What a blank cell means. An empty list, or the option `none`, is an empty answer.
+        time, **options
+            `time`, `sep`, `classes`, `repeats`, `none` and `spellings`, as in `from_long`.
+
+        Returns
+        -------
+        Annotations
+
+        Examples
+        --------
+        >>> from crowdsets import Annotations
+        >>> table = {"photo": ["p1", "p2"], "A": ["cat|fox", "dog"], "B": ["cat", ""]}
+        >>> Annotations.from_wide(table, item="photo").n_answers
+        3
+        """
+        settings = Options(blank=blank, **options)
+        records = layouts.wide_records(Table.of(frame), item, annotators, annotator, items, time)
+        return cls(*build(records, settings))
+
+    @classmethod
+    def from_indicators(
+        cls,
+        frame: Any,
+        *,
+        item: Any = "item",
+        annotator: Any = "annotator",
+        labels: Any = None,
+        time: Any = None,
+        **options: Any,
+    ) -> Self:
+        """Answers from a table with a row per answer and a 0/1 or true/false column per class.
+
+        Parameters
+        ----------
+        frame : pandas or polars DataFrame
+        item, annotator : column name or list of names
+        labels : list of column names or dict of name to class, optional
+            The classes' columns. By default those named in `classes`, or else all the others.
+            A blank cell is not ticked.
+        time, **options
+            `time`, `classes`, `repeats`, `none`, `blank` (for a row whose boxes are all blank)
+            and `spellings`, as in `from_long`.
+
+        Returns
+        -------
+        Annotations
+        """
+        settings = Options(**options)
+        table = Table.of(frame)
+        records = layouts.indicator_records(table, item, annotator, labels, time, settings.classes)
+        return cls(*build(records, settings))
+
+    @classmethod
+    def from_sparse(
+        cls, matrix: Any, classes: Any = None, item_ids: Any = None, annotator_ids: Any = None
+    ) -> Self:
+        """Answers from a SciPy sparse matrix in the layout of `to_sparse`.
+
+        Parameters
+        ----------
+        matrix : sparse matrix of shape (n_items, n_annotators * (n_classes + 1))
+        classes : list or int
+            The classes or their number. Required.
+        item_ids, annotator_ids : list, optional
+            Positions by default.
+
+        Returns
+        -------
+        Annotations
+        """
+        return cls(*arrays.from_sparse(matrix, classes, item_ids, annotator_ids))
+
+    @classmethod
+    def from_array(
+        cls, array: Any, classes: Any = None, item_ids: Any = None, annotator_ids: Any = None
+    ) -> Self:
+        """Answers from a NumPy array, with NaN (or a mask) where an item was not seen.
+
+        Parameters
+        ----------
+        array : array of shape (n_items, n_annotators) or (n_items, n_annotators, n_classes)
+            Class codes (positions in `classes`), or 0 and 1 for each class.
+        classes : list or int, optional
+            By default 0 up to the highest code, or the positions along the last axis.
+        item_ids, annotator_ids : list, optional
+            Positions by default.
+
+        Returns
+        -------
+        Annotations
+        """
+        return cls(*arrays.from_array(array, classes, item_ids, annotator_ids))
+
+    @classmethod
+    def from_column(cls, column: Any, classes: Any = None) -> Self:
+        """Answers from one cell per item: the inverse of `to_column` and of iterating.
+
+        Parameters
+        ----------
+        column : Series, one-column frame, object array or list
+            Cells as `to_column` writes them, or rows of an `Annotations`. Every cell stays a
+            row. A pandas index gives the item ids; rows know their own; else they are positions.
+        classes : list, optional
+            As in `from_long`.
+
+        Returns
+        -------
+        Annotations
+        """
+        return cls(*from_column(column, classes))

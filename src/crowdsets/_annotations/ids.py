@@ -1,0 +1,207 @@
+"""The user's own values (ids and labels): storing, coding and matching them."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from crowdsets._core.answers import Array
+
+_NATIVE = {"integer": np.int64, "floating": np.float64, "boolean": np.bool_}
+# Python holds False == 0, so only columns of one of these kinds can go through a plain hash table.
+_PLAIN = {"string", "empty", "mixed-integer-float", *_NATIVE}
+
+
+def objects(values: Any) -> Array:
+    """A 1-D object array, whatever the elements are (NumPy would unpack tuples)."""
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind not in "mM":
+        return values.astype(object, copy=False)
+    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return np.asarray(values.astype(object))
+    return np.fromiter(values, dtype=object)
+
+
+def plain(value: Any) -> Any:
+    """A hashable Python value: Parquet and JSON give tuples back as arrays and lists."""
+    if isinstance(value, list | tuple | np.ndarray):
+        return tuple(map(plain, value))
+    if isinstance(value, np.datetime64):
+        return pd.Timestamp(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def as_ids(values: Any) -> Array:
+    """A read-only copy: numbers and booleans in their own dtype, all else as objects."""
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
+        ids = values.copy()
+    else:
+        ids = objects(values).copy()
+        kind = infer_dtype(ids, skipna=False)
+        if kind in _NATIVE:
+            with suppress(OverflowError):
+                ids = np.array(ids.tolist(), dtype=_NATIVE[kind])
+        elif kind != "string":
+            ids = objects(map(plain, ids))
+    ids.flags.writeable = False
+    return ids
+
+
+def is_blank(value: Any) -> bool:
+    """Whether a cell holds nothing. 0 and False are values."""
+    return not value.strip() if isinstance(value, str) else pd.isna(value) is True
+
+
+def blanks(values: Array) -> Array:
+    """`is_blank` for each element of an object array."""
+    if infer_dtype(values, skipna=False) == "string":
+        return (values == "") | np.fromiter(map(str.isspace, values), bool, len(values))
+    if infer_dtype(values, skipna=False) in _NATIVE:
+        return pd.isna(values)
+    return np.fromiter(map(is_blank, values), bool, len(values))
+
+
+def _key(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_key, value))
+    if isinstance(value, dict | set):
+        raise ValueError(f"{shown([value])} cannot be an id or a label. Use text or a number.")
+    return (bool, value) if isinstance(value, bool) else value
+
+
+def factorize(values: Any) -> tuple[Array, Array]:
+    """Codes, and the distinct values as objects in order of first appearance.
+
+    0, False and "0" are three values; 1 and 1.0 are one. All missing values become None.
+    """
+    if getattr(values, "dtype", np.dtype(object)) == np.dtype(object):
+        values = objects(values)
+        if infer_dtype(values) not in _PLAIN:
+            values = objects(map(plain, values))
+            values[pd.isna(values)] = None
+            seen: dict[Any, int] = {}
+            numbers = (seen.setdefault(_key(value), len(seen)) for value in values)
+            codes = np.fromiter(numbers, np.intp, len(values))
+            return codes, values[np.unique(codes, return_index=True)[1]]
+    codes, distinct = pd.factorize(values)
+    distinct = objects(distinct)
+    if len(codes) and codes.min() < 0:
+        codes, order = pd.factorize(codes)
+        distinct = np.append(distinct, None)[order]
+    return codes, distinct
+
+
+def positions(values: Iterable[Any], ids: Iterable[Any]) -> Array:
+    """Where each of `values` first stands in `ids`, or -1.
+
+    >>> positions([0, False, "0", (1, "a")], ["0", (1, "a"), 0]).tolist()
+    [2, -1, 0, 1]
+    """
+    known = objects(ids)
+    codes, distinct = factorize(np.concatenate([known, objects(values)]))
+    first = np.full(len(distinct), -1, dtype=np.intp)
+    present, where = np.unique(codes[: len(known)], return_index=True)
+    first[present] = where
+    return first[codes[len(known) :]]
+
+
+def distinct_ids(values: Any, name: str) -> Array:
+    """`as_ids` for a list that the user declared, which must hold each value once."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise ValueError(f"{name} must be a list of values, not {values!r}.")
+    ids = as_ids(values)
+    if isinstance(values, set | frozenset):
+        ids = as_ids(ids[sort_order(ids)])
+    if blanks(objects(ids)).any():
+        raise ValueError(f"{name} holds a blank or missing value. Remove it.")
+    repeated = positions(ids, ids) != np.arange(len(ids))
+    if repeated.any():
+        raise ValueError(f"{name} holds {shown(ids[repeated])} more than once. List each once.")
+    return ids
+
+
+def sort_order(values: Array) -> Array:
+    """The order that sorts the values; kinds that do not compare are grouped by type."""
+    try:
+        return np.argsort(values, kind="stable")
+    except TypeError:
+        return np.argsort(objects((type(v).__name__, str(v)) for v in values), kind="stable")
+
+
+def spelling(value: Any) -> Any:
+    """What the spellings of one value share: "Cat " and "cat"; 1, 1.0 and "1"."""
+    if isinstance(value, tuple):
+        return tuple(map(spelling, value))
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return " ".join(unicodedata.normalize("NFC", str(value)).casefold().split())
+
+
+def shown(values: Iterable[Any], limit: int = 8) -> str:
+    """The first few values, for a message."""
+    texts = [repr(plain(value)) for value in islice(values, limit + 1)]
+    texts = [text if len(text) <= 80 else text[:77] + "..." for text in texts]
+    return ", ".join(texts[:limit] + ["..."] * (len(texts) > limit))
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as `values[codes]`, so that work is done once per value and not once per row."""
+
+    codes: Array
+    values: Array  # objects; they may repeat or go unused
+
+    @classmethod
+    def of(cls, column: Any) -> Coded:
+        """Code a column. Cells that hold collections are left as they are, one to a row."""
+        if getattr(column, "dtype", np.dtype(object)).kind == "O" and not isinstance(
+            getattr(column, "dtype", None), pd.StringDtype | pd.CategoricalDtype
+        ):
+            column = objects(column)
+            if infer_dtype(column) not in _PLAIN:
+                return cls(np.arange(len(column)), column)
+        return cls(*factorize(column))
+
+    @classmethod
+    def join(cls, parts: Sequence[Coded]) -> Coded:
+        """Columns laid end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        starts = np.cumsum([0] + [len(part.values) for part in parts])
+        codes = [part.codes + start for part, start in zip(parts, starts, strict=False)]
+        return cls(np.concatenate(codes), np.concatenate([part.values for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def at(self, row: Any) -> Any:
+        return self.values[self.codes[row]]
+
+    def take(self, rows: Array) -> Coded:
+        return Coded(self.codes[rows], self.values)
+
+    def blank(self) -> Array:
+        """Which rows hold nothing."""
+        return blanks(self.values)[self.codes]
+
+    def used(self) -> Coded:
+        """The same column with only the values in use, in order of first appearance."""
+        codes, order = pd.factorize(self.codes)
+        return Coded(codes, self.values[order])
+
+    def distinct(self) -> Coded:
+        """The same column with each value in use held once, in order of first appearance."""
+        used = self.used()
+        codes, values = factorize(used.values)
+        return Coded(codes[used.codes], values)
+
+    def sorted(self) -> Coded:
+        order = sort_order(self.values)
+        return Coded(np.argsort(order)[self.codes], self.values[order])

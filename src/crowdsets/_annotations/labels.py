@@ -1,0 +1,168 @@
+"""From a column of label cells to the classes and a matrix of ticks."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from pandas.api.types import infer_dtype
+from scipy import sparse
+
+from crowdsets._annotations.cells import Splitter, not_labels, separator_hint
+from crowdsets._annotations.ids import (
+    Coded,
+    blanks,
+    factorize,
+    is_blank,
+    objects,
+    positions,
+    shown,
+    spelling,
+)
+from crowdsets._annotations.options import MAX_INFERRED_CLASSES, MAX_LABEL_LENGTH, Options
+from crowdsets._core.answers import Array, pointers
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def one_spelling(column: Coded, what: str, rule: str) -> tuple[Coded, int]:
+    """Settle distinct values that differ only in case, spaces or type; count the rows changed."""
+    values = column.values
+    if rule == "keep" or _one_spelling_each(values):
+        return column, 0
+    group, _ = factorize(objects(map(spelling, values)))
+    first = np.unique(group, return_index=True)[1][group]
+    changed = first != np.arange(len(values))
+    if rule == "error" and changed.any():
+        other = changed.argmax()
+        declare = "list the right spellings in classes=, " if what == "label" else ""
+        raise ValueError(
+            f"The {what}s {shown([values[first[other]]])} and {shown([values[other]])} differ only "
+            f"in letter case, spaces or type. Mend the data, {declare}or pass spellings='merge' "
+            "if they are the same and spellings='keep' if they are not."
+        )
+    return Coded(first[column.codes], values).used(), int(changed[column.codes].sum())
+
+
+def _one_spelling_each(values: Array) -> bool:
+    """A quick test that spares most columns of ids the full comparison."""
+    kind = infer_dtype(values, skipna=False)
+    if kind != "string":
+        return kind in ("integer", "floating", "boolean")
+    text = "".join(values)
+    if not (text.isascii() and text.isprintable()) or " " in text:
+        return False
+    return text in (text.lower(), text.upper()) or len(set(map(str.lower, values))) == len(values)
+
+
+def match_classes(labels: Array, classes: Array) -> Array:
+    """The position of each label among declared classes, allowing for its spelling."""
+    found = positions(labels, classes)
+    if (found >= 0).all():
+        return found
+    known = defaultdict(list)
+    for code, name in enumerate(classes.tolist()):
+        known[spelling(name)].append(code)
+    for at in np.flatnonzero(found < 0):
+        key = spelling(labels[at])
+        # pandas writes whole numbers as "1.0" once a column holds a blank.
+        codes = known.get(key) or known.get(isinstance(key, str) and key.removesuffix(".0"), [])
+        if len(codes) > 1:
+            raise ValueError(
+                f"The label {shown([labels[at]])} could be any of the classes "
+                f"{shown(classes[codes])}. Spell it as one of them."
+            )
+        found[at] = codes[0] if codes else -1
+    if (found < 0).any():
+        outside = labels[found < 0]
+        raise ValueError(
+            f"Ticked but not among the declared classes ({shown(classes)}): {shown(outside)}. "
+            f"Add to classes= or mend the data.{separator_hint(outside[0], known)}"
+        )
+    return found
+
+
+def tick_matrix(offsets: Array, codes: Array, n_classes: int) -> sparse.csr_array:
+    """Rows x classes from runs of class codes in any order. Negative codes are no ticks."""
+    real = codes >= 0
+    ticks = sparse.csr_array(
+        (np.ones(real.sum(), dtype=bool), codes[real], pointers(real)[offsets]),
+        shape=(len(offsets) - 1, n_classes),
+    )
+    ticks.sum_duplicates()
+    return ticks
+
+
+def _flatten(cells: Array, split: Splitter, options: Options) -> tuple[Array, Coded]:
+    """The labels of all cells end to end, and the offsets of the cells."""
+    tuples = {c for c in options.classes if isinstance(c, tuple)} if split.declared else ()
+
+    def labels_of(cell: Any) -> Any:
+        if isinstance(cell, str):
+            return split(cell)
+        if isinstance(cell, _COLLECTIONS) and not (isinstance(cell, tuple) and cell in tuples):
+            return cell
+        return () if is_blank(cell) else (cell,)
+
+    lists = [cell if type(cell) is list else labels_of(cell) for cell in cells]
+    offsets = pointers(np.fromiter(map(len, lists), np.int64, len(lists)))
+    return offsets, Coded(*factorize(objects(chain.from_iterable(lists))))
+
+
+def _check_not_free_text(labels: Array, counts: Array) -> None:
+    if len(labels) > MAX_INFERRED_CLASSES:
+        raise not_labels(f"over {MAX_INFERRED_CLASSES:,} differ, such as {shown(labels, 3)}")
+    texts = [label for label in labels if isinstance(label, str)]
+    if len(longest := max(texts, key=len, default="")) > MAX_LABEL_LENGTH:
+        raise not_labels(f"{shown([longest])} is over {MAX_LABEL_LENGTH:,} characters long")
+    once = (counts == 1).sum()
+    words = sum(len(text.split()) for text in texts)
+    if (once >= 20 and once > 0.8 * counts.sum() and words >= 4 * len(labels)) or (
+        once >= 2000 and once > 0.8 * counts.sum()
+    ):
+        raise not_labels(f"{once:,} occur only once, such as {shown(labels[counts == 1], 3)}")
+
+
+def read_ticks(
+    cells: Coded, options: Options, offered: list[Any], merged: Counter[str]
+) -> tuple[sparse.csr_array, Array]:
+    """Ticks as `cells.values` x classes, and the classes. Counts what it merges in `merged`.
+
+    `offered` lists options that the source names, ticked or not.
+    """
+    split = Splitter(options)
+    offsets, found = _flatten(cells.values, split, options)
+    rows = np.bincount(cells.codes, minlength=len(cells.values))
+    counts = np.bincount(found.codes, np.repeat(rows, np.diff(offsets)), len(found.values))
+    labels = np.concatenate([found.values, objects([] if split.declared else offered)])
+    labels = objects(
+        v.strip() if isinstance(v, str) and v not in split.exact else v for v in labels
+    )
+    counts = np.pad(counts, (0, len(labels) - len(counts)))
+    nothing = set(map(spelling, options.none))
+    is_none = np.array([bool(nothing) and spelling(v) in nothing for v in labels], dtype=bool)
+    real = ~is_none & ~blanks(labels)
+
+    code = np.full(len(labels), -1)
+    if split.declared:
+        classes = options.classes
+        code[real] = match_classes(labels[real], classes)
+    else:
+        _check_not_free_text(labels[real], counts[real])
+        split.check()
+        named, _ = one_spelling(Coded(*factorize(labels[real])), "label", options.spellings)
+        named = named.sorted()
+        code[real], classes = named.codes, named.values
+    respelled = [str(a) != str(b) for a, b in zip(labels[real], classes[code[real]], strict=True)]
+    merged["ticks spelled another way"] += int(counts[real][np.array(respelled, bool)].sum())
+
+    ticks = tick_matrix(offsets, code[found.codes], len(classes))
+    if is_none.any():
+        has_none = np.diff(pointers(is_none[found.codes])[offsets]) > 0
+        alone = np.diff(ticks.indptr) == 0
+        name = shown(options.none)
+        merged[f"answers of {name} read as empty"] += int(rows[has_none & alone].sum())
+        merged[f"ticks of {name} ignored beside others"] += int(rows[has_none & ~alone].sum())
+    return ticks, classes

@@ -1,0 +1,55 @@
+"""The keywords that every table layout and every reader takes, and the limits on input."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from crowdsets._annotations.ids import distinct_ids
+from crowdsets._core.answers import Array
+
+MAX_CLASSES = 100_000
+MAX_INFERRED_CLASSES = 10_000
+MAX_CELL_LENGTH = 100_000
+MAX_LABEL_LENGTH = 1_000
+
+
+def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def declared_classes(classes: Any) -> Array:
+    ids = distinct_ids(classes, "classes")
+    if not 0 < len(ids) <= MAX_CLASSES:
+        raise ValueError(f"classes must list 1 to {MAX_CLASSES:,} classes, not {len(ids):,}.")
+    return ids
+
+
+def listed(value: Any) -> list[Any]:
+    """A list from None, one value or several."""
+    if value is None:
+        return []
+    return [value] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)
+
+
+@dataclass
+class Options:
+    """How cells become answers. `Annotations.from_long` documents each field."""
+
+    sep: str | None = "|"
+    classes: Any = None
+    repeats: str = "error"
+    none: Any = None
+    blank: str = "empty"
+    spellings: str = "error"
+
+    def __post_init__(self) -> None:
+        if self.sep is not None and not (isinstance(self.sep, str) and self.sep):
+            raise ValueError(f"sep must be some text such as '|', or None, not {self.sep!r}.")
+        check_choice("repeats", self.repeats, ("error", "first", "last", "union"))
+        check_choice("blank", self.blank, ("empty", "skip"))
+        check_choice("spellings", self.spellings, ("error", "merge", "keep"))
+        if self.classes is not None:
+            self.classes = declared_classes(self.classes)
+        self.none = listed(self.none)

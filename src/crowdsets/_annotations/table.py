@@ -1,0 +1,189 @@
+"""A table from any source, whose columns are found by name and coded when asked for."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from crowdsets._annotations.ids import Coded, blanks, objects, shown, spelling
+from crowdsets._annotations.options import listed
+from crowdsets._core.answers import Array
+
+# What the three default column names also stand for.
+ALIASES = {
+    "item": ("task", "item_id", "task_id", "_unit_id", "ASSIGNMENT:task_id", "HITId"),
+    "annotator": (
+        *("worker", "rater", "annotator_id", "worker_id", "_worker_id"),
+        "ASSIGNMENT:worker_id",
+    ),
+    "labels": ("label",),
+}
+_STATUS_COLUMNS = ("ASSIGNMENT:status", "AssignmentStatus")
+_NOT_ANSWERS = ("rejected", "skipped", "expired", "active")
+
+
+def header_key(name: Any) -> str:
+    """A column name without its letter case, spaces and underscores."""
+    return re.sub(r"(?<=.)[ _]", "", spelling(str(name).lstrip("\ufeff")))
+
+
+@dataclass
+class Table:
+    """Named columns. Rows can be left out, with a count of the reasons."""
+
+    names: list[Any]
+    fetch: Callable[[int], Any]
+    n_rows: int
+    index: pd.Index | None = None  # a pandas frame's row labels
+    source: str = "the table"
+    first_row: int = 0  # the number by which messages call the first row
+    as_typed: bool = False  # text from a file, where spaces around a cell mean nothing
+    left_out: Counter[str] = field(default_factory=Counter)
+    rows: Array | None = None  # the rows still in, if not all
+    _columns: dict[int, Coded] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, frame: Any) -> Table:
+        """Wrap a pandas frame, a frame that narwhals knows, a dict of columns or a list of dicts."""
+        if isinstance(frame, Table):
+            return frame
+        if isinstance(frame, Mapping | list):
+            frame = pd.DataFrame(frame, dtype=object)
+        if isinstance(frame, pd.DataFrame):
+            levels = [name for name in frame.index.names if name is not None and name not in frame]
+            width = frame.shape[1]
+
+            def fetch(at: int) -> Any:
+                named = at >= width
+                return (
+                    frame.index.get_level_values(levels[at - width]) if named else frame.iloc[:, at]
+                )
+
+            return cls([*frame.columns, *levels], fetch, len(frame), frame.index)
+        other = nw.from_native(frame, pass_through=True)
+        if not isinstance(other, nw.DataFrame):
+            raise ValueError(
+                f"Expected a pandas or polars data frame, not {type(frame).__name__}. Read a file "
+                "with read_annotations(path), and collect a lazy frame first."
+            )
+        return cls(other.columns, lambda at: cells_of(other[:, at]), len(other))
+
+    def __len__(self) -> int:
+        return self.n_rows if self.rows is None else len(self.rows)
+
+    def matches(self, *names: Any) -> list[int]:
+        """The columns with one of these names: exactly if there are any, else loosely."""
+        exact = [at for at, name in enumerate(self.names) if name in names]
+        keys = set(map(header_key, names))
+        return exact or [at for at, name in enumerate(self.names) if header_key(name) in keys]
+
+    def lookup(self, name: Any) -> list[int]:
+        return self.matches(name) or self.matches(*ALIASES.get(name, ()))
+
+    def find(self, name: Any, keyword: str, advice: str = "") -> int:
+        """The one column called `name`, which the user can choose with `keyword`."""
+        found = self.lookup(name)
+        if len(found) > 1:
+            raise ValueError(
+                f"Several columns of {self.source} could be {name!r}: "
+                f"{shown(self.names[at] for at in found)}. Rename them or choose with {keyword}=."
+            )
+        if not found:
+            raise ValueError(
+                f"There is no column {name!r} in {self.source}, which has "
+                f"{shown(self.names, 30) or 'none'}. Name the right one with {keyword}=.{advice}"
+            )
+        return found[0]
+
+    def find_all(self, names: Any, keyword: str) -> list[int]:
+        """The columns for one name or a list of names."""
+        whole = isinstance(names, tuple) and names in self.names
+        found = [self.find(name, keyword) for name in ([names] if whole else listed(names))]
+        if not found:
+            raise ValueError(f"{keyword}= must name at least one column, not {names!r}.")
+        return found
+
+    def column(self, at: int) -> Coded:
+        if at not in self._columns:
+            column = Coded.of(self.fetch(at))
+            if self.as_typed:
+                column = Coded(column.codes, objects(map(str.strip, column.values)))
+            self._columns[at] = column
+        return self._columns[at] if self.rows is None else self._columns[at].take(self.rows)
+
+    def place(self, row: Any) -> str:
+        """Where a row is, for a message."""
+        number = row if self.rows is None else self.rows[row]
+        return f"row {number + self.first_row} of {self.source}"
+
+    def leave_out(self, mask: Array, reason: str | None) -> None:
+        if mask.any():
+            self.rows = np.flatnonzero(~mask) if self.rows is None else self.rows[~mask]
+            if reason:
+                self.left_out[reason] += int(mask.sum())
+
+    def where(self, at: int, test: Callable[[Any], bool]) -> Array:
+        """Which rows pass a test on their cell in one column."""
+        column = self.column(at)
+        return np.fromiter(map(test, column.values), bool, len(column.values))[column.codes]
+
+    def drop_non_answers(self, key: Iterable[int]) -> None:
+        """Leave out empty rows, repeats of the header and rows that a platform's status rules out.
+
+        `key` are columns that every real row fills, which are looked at first.
+        """
+        columns = list(dict.fromkeys([*key, *range(len(self.names))]))
+        empty, header = np.ones(len(self), dtype=bool), np.full(len(self), self.as_typed)
+        for at in columns:
+            if not (empty.any() or header.any()):
+                break
+            column = self.column(at)
+            empty &= column.blank()
+            if header.any() and self.names[at]:
+                names = [self.names[at], f"\ufeff{self.names[at]}"]
+                header &= ((column.values == names[0]) | (column.values == names[1]))[column.codes]
+        self.leave_out(header, "repeats of the header")
+        self.leave_out(empty[~header], None)
+        for at in self.matches(*_STATUS_COLUMNS):
+            for status in _NOT_ANSWERS:
+                self.leave_out(self.where(at, lambda v, s=status: spelling(v) == s), status)  # type: ignore[misc]
+
+    def ids(self, columns: list[int], what: str) -> Coded:
+        """The ids in one column, or tuples of those in several."""
+        parts = [self.column(at) for at in columns]
+        for at, part in zip(columns, parts, strict=True):
+            if blanks(part.values).any() and (missing := part.blank()).any():
+                raise ValueError(
+                    f"The {what} id is missing in column {self.names[at]!r}, "
+                    f"{self.place(missing.argmax())} ({missing.sum():,} such in all). "
+                    "Fill it in or remove the row."
+                )
+        if len(parts) == 1:
+            return parts[0]
+        codes, first = combinations(part.codes for part in parts)
+        return Coded(codes, objects(zip(*(part.at(first) for part in parts), strict=True)))
+
+
+def combinations(columns: Iterable[Array]) -> tuple[Array, Array]:
+    """Number the distinct rows of columns of codes; also give the first row of each."""
+    codes, size = np.int64(0), 1
+    for column in columns:
+        base = int(column.max(initial=0)) + 1
+        if size * base >= 2**62:
+            codes, size = pd.factorize(codes)[0], len(column)
+        codes, size = codes * base + column, size * base
+    numbers = pd.factorize(codes)[0]
+    return numbers, np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
+
+
+def cells_of(series: nw.Series[Any]) -> Array:
+    """A column as NumPy holds it, where that keeps every value as it is."""
+    simple = series.dtype.is_integer() or series.dtype in (nw.String, nw.Boolean)
+    return series.to_numpy() if simple and not series.null_count() else objects(series.to_list())
