@@ -1,0 +1,12 @@
+"""How far annotators agree: overall, by class and by pair."""
+
+from crowdsets.metrics._alpha import AgreementReport, agreement_report, krippendorff_alpha
+from crowdsets.metrics._tables import class_agreement, pairwise_agreement
+
+__all__ = [
+    "AgreementReport",
+    "agreement_report",
+    "class_agreement",
+    "krippendorff_alpha",
+    "pairwise_agreement",
+]
