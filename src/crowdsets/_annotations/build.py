@@ -44,6 +44,7 @@ class Records:
     time: Coded | None = None
     left_out: Counter[str] = field(default_factory=Counter)
     offered: list[Any] = field(default_factory=list)  # classes named by the source
+    separators: tuple[str, ...] = ("|",)  # those the source may use, the likeliest first
 
     @classmethod
     def join(cls, parts: Sequence[Records]) -> Records:
@@ -55,6 +56,7 @@ class Records:
             Coded.join(times) if len(times) == len(parts) else None,
             sum((part.left_out for part in parts), Counter()),
             [label for part in parts for label in part.offered],
+            parts[0].separators,
         )
 
     def take(self, rows: Array) -> Records:
@@ -86,11 +88,18 @@ def build(records: Records, options: Options) -> Parts:
         raise ValueError(f"There are no answers. Give at least one row with an answer.{reasons}")
     annotator = _ids(records.annotator, "annotator", options, merged).sorted()
     cells = records.cells.used()
+    if options.sep == "auto":
+        options = replace(options, sep=_separator(cells.values, records.separators))
     ticks, classes = read_ticks(cells, options, records.offered, merged)
     answers = assemble(
         records.item, annotator, ticks[cells.codes], classes, options.repeats, merged, records.time
     )
     return Parts(answers, item.values, annotator.values, classes, left_out, merged)
+
+
+def _separator(cells: Array, candidates: tuple[str, ...]) -> str:
+    text = "".join(cell for cell in cells if isinstance(cell, str)) if candidates[1:] else ""
+    return next((sep for sep in candidates if sep in text), candidates[0])
 
 
 def _ids(column: Coded, what: str, options: Options, merged: Counter[str]) -> Coded:

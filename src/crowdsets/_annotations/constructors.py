@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Self
 
-from crowdsets._annotations import arrays, layouts
+from crowdsets._annotations import arrays, layouts, wide
 from crowdsets._annotations.build import build
 from crowdsets._annotations.column import from_column
 from crowdsets._annotations.options import Options
@@ -26,7 +26,7 @@ class Constructors:
         item: Any = "item",
         annotator: Any = "annotator",
         labels: Any = "labels",
-        sep: str | None = "|",
+        sep: str | None = "auto",
         classes: Any = None,
         repeats: str = "error",
         time: Any = None,
@@ -44,8 +44,9 @@ class Constructors:
             and the defaults also find ``task``, ``worker`` and ``label``.
         labels : column name
             A cell is a list, a set, one label, text joined by `sep`, or a list written as text.
-        sep : str or None, default="|"
-            What joins the labels in a cell of text. None takes each cell as one label.
+        sep : str or None, default="auto"
+            What joins the labels in a cell of text. "auto" is ``"|"``, except in the exports of
+            forms and CrowdFlower, which have their own. None takes each cell as one label.
         classes : list, optional
             All the options, in the order wanted. A tick outside them is an error. Ticks that
             differ from a class only in letter case or type (``"1"`` for ``1``) resolve to it.
@@ -114,7 +115,7 @@ class Constructors:
         3
         """
         settings = Options(blank=blank, **options)
-        records = layouts.wide_records(Table.of(frame), item, annotators, annotator, items, time)
+        records = wide.wide_records(Table.of(frame), item, annotators, annotator, items, time)
         return cls(*build(records, settings))
 
     @classmethod

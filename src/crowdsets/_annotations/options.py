@@ -37,7 +37,7 @@ def listed(value: Any) -> list[Any]:
 class Options:
     """How cells become answers. `Annotations.from_long` documents each field."""
 
-    sep: str | None = "|"
+    sep: str | None = "auto"
     classes: Any = None
     repeats: str = "error"
     none: Any = None

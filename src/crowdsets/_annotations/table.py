@@ -46,6 +46,7 @@ class Table:
     first_row: int = 0  # the number by which messages call the first row
     as_typed: bool = False  # text from a file, where spaces around a cell mean nothing
     left_out: Counter[str] = field(default_factory=Counter)
+    author: str | None = None  # the annotator of every row, if no column says
     rows: Array | None = None  # the rows still in, if not all
     _columns: dict[int, Coded] = field(default_factory=dict)
 
@@ -102,10 +103,10 @@ class Table:
             )
         return found[0]
 
-    def find_all(self, names: Any, keyword: str) -> list[int]:
+    def find_all(self, names: Any, keyword: str, advice: str = "") -> list[int]:
         """The columns for one name or a list of names."""
         whole = isinstance(names, tuple) and names in self.names
-        found = [self.find(name, keyword) for name in ([names] if whole else listed(names))]
+        found = [self.find(name, keyword, advice) for name in ([names] if whole else listed(names))]
         if not found:
             raise ValueError(f"{keyword}= must name at least one column, not {names!r}.")
         return found
@@ -156,7 +157,9 @@ class Table:
                 self.leave_out(self.where(at, lambda v, s=status: spelling(v) == s), status)  # type: ignore[misc]
 
     def ids(self, columns: list[int], what: str) -> Coded:
-        """The ids in one column, or tuples of those in several."""
+        """The ids in one column, or tuples of those in several; with none, the author."""
+        if not columns:
+            return Coded(np.zeros(len(self), dtype=np.intp), objects([self.author]))
         parts = [self.column(at) for at in columns]
         for at, part in zip(columns, parts, strict=True):
             if blanks(part.values).any() and (missing := part.blank()).any():

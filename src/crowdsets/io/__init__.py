@@ -1,5 +1,17 @@
 """Readers for tables and for the exports of labelling platforms."""
 
+from crowdsets.io._argilla import read_argilla
+from crowdsets.io._label_studio import read_label_studio
+from crowdsets.io._mturk import read_mturk
+from crowdsets.io._prodigy import read_prodigy
 from crowdsets.io._tables import read_annotations
+from crowdsets.io._zooniverse import read_zooniverse
 
-__all__ = ["read_annotations"]
+__all__ = [
+    "read_annotations",
+    "read_argilla",
+    "read_label_studio",
+    "read_mturk",
+    "read_prodigy",
+    "read_zooniverse",
+]

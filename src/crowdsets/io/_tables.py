@@ -1,4 +1,4 @@
-"""Tables on disk."""
+"""Tables on disk: CSV, TSV, Parquet, JSON Lines and Excel."""
 
 from __future__ import annotations
 
@@ -6,9 +6,103 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsets._annotations import Annotations
+from crowdsets._annotations import Annotations, layouts, wide
+from crowdsets._annotations.build import Records, build
+from crowdsets._annotations.options import Options, check_choice, listed
+from crowdsets._annotations.table import ALIASES, Table
+from crowdsets.io._files import files, read_table
 
 
-def read_annotations(path: Any, **options: Any) -> Annotations:
-    """Read a CSV file with the keywords of `Annotations.from_long`."""
-    return Annotations.from_long(pd.read_csv(path, dtype=object, na_filter=False), **options)
+def read_annotations(
+    path: Any,
+    *,
+    layout: str = "auto",
+    item: Any = "item",
+    annotator: Any = "annotator",
+    labels: Any = "labels",
+    annotators: Any = None,
+    items: Any = None,
+    time: Any = None,
+    annotator_from_file: bool = False,
+    encoding: str = "utf-8",
+    delimiter: str | None = None,
+    sheet: str | int | None = None,
+    **options: Any,
+) -> Annotations:
+    """Read answers from a table on disk.
+
+    The name's ending gives the format: ``.parquet``, ``.jsonl``, ``.json``, ``.xlsx``, or else
+    CSV, each also as ``.gz``, ``.bz2``, ``.xz`` or ``.zip``. Cells of CSV and Excel files are
+    text. The delimiter and a header below a title are found.
+
+    Parameters
+    ----------
+    path : path, open file, or a list of them
+    layout : {"auto", "long", "wide", "indicators"}, default="auto"
+        Read as `Annotations.from_long`, `from_wide` or `from_indicators` does. "auto" is "long",
+        unless the other arguments or the columns of a form or of tick boxes show otherwise.
+    item, annotator, labels, annotators, items, time
+        The columns, as in those methods. In a wide file the ids default to the first column.
+    annotator_from_file : bool, default=False
+        Each file holds one person's answers, and its name is the annotator's id.
+    encoding : str, default="utf-8"
+    delimiter : str, optional
+        What separates the columns of a CSV file; not to be confused with `sep`.
+    sheet : str or int, optional
+        The sheet of a workbook, needed if several could hold the answers.
+    **options
+        `sep`, `classes`, `repeats`, `none`, `blank` and `spellings`, as in
+        `Annotations.from_long`.
+
+    Returns
+    -------
+    Annotations
+
+    Examples
+    --------
+    >>> from io import StringIO
+    >>> read_annotations(StringIO("Task;Worker;Label\\n007;A;cat|dog\\n007;B;\\n"))
+    Annotations: 1 item, 2 annotators, 2 classes, 2 answers (1 empty)
+      classes: 'cat', 'dog'
+    """
+    check_choice("layout", layout, ("auto", "long", "wide", "indicators"))
+    classes = Options(**options).classes
+    if annotators is not None or items is not None:
+        check_choice("With annotators= or items=, layout", layout, ("auto", "wide"))
+        layout = "wide"
+    wanted = [n for names in (item, annotator, labels, annotators, items) for n in listed(names)]
+    if layout == "wide":  # a label could be mistaken for a name that the user did not give
+        wanted = [name for name in wanted if name not in ALIASES]
+    wanted += [alias for name in wanted for alias in ALIASES.get(name, ())] + [*wide.FORM_TIMES]
+
+    sources, parts = files(path, encoding), []
+    for file in sources:
+        table = read_table(file, wanted, delimiter, sheet)
+        table.author = file.label if annotator_from_file else None
+        if layout == "auto":
+            layout = _layout(table, item, annotator, labels)
+        if layout == "long":
+            parts.append(layouts.long_records(table, item, annotator, labels, time))
+        elif layout == "indicators":
+            boxes = None if labels == "labels" else labels
+            parts.append(layouts.indicator_records(table, item, annotator, boxes, time, classes))
+        elif annotator_from_file:
+            raise ValueError("A wide table names its annotators; leave out annotator_from_file.")
+        else:
+            if len(sources) > 1 and table.first_row:  # rows without ids differ between files
+                numbers = range(table.first_row, table.first_row + table.n_rows)
+                table.index = pd.Index([f"{file.label}:{number}" for number in numbers])
+            person = None if annotator == "annotator" else annotator
+            parts.append(wide.wide_records(table, item, annotators, person, items, time))
+    settings = Options(**{"blank": "skip" if layout == "wide" else "empty", **options})
+    return Annotations(*build(Records.join(parts), settings))
+
+
+def _layout(table: Table, item: Any, annotator: Any, labels: Any) -> str:
+    if labels != "labels" or layouts.label_column(table, labels):
+        return "long"
+    if item == "item" and wide.is_form(table):
+        named = annotator != "annotator" or table.matches(*wide.FORM_PEOPLE)
+        return "wide" if named else "long"
+    keys = [at for name in (*listed(item), *listed(annotator)) for at in table.lookup(name)]
+    return "indicators" if layouts.holds_boxes(table, keys) else "long"

@@ -1,0 +1,109 @@
+"""Prodigy: JSON Lines from the choice interface."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from crowdsets._annotations import Annotations
+from crowdsets._annotations.ids import shown
+from crowdsets.io import _exports
+from crowdsets.io._exports import Export
+from crowdsets.io._files import File, json_records, record_table
+
+# What Prodigy calls a session that has no name: the time at which it started.
+_UNNAMED_SESSION = re.compile(r"(.*-)?\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
+_NOT_ANSWERS = {"ignore": "ignored", "reject": "rejected"}
+
+
+@_exports.documented
+def read_prodigy(
+    path: Any,
+    *,
+    question: str | None = None,
+    item: Any = "_input_hash",
+    annotator: Any = None,
+    annotator_from_file: bool = False,
+    encoding: str = "utf-8",
+    **options: Any,
+) -> Annotations:
+    """Read the output of Prodigy's ``db-out`` for a choice task.
+
+    Ignored and rejected lines and a reviewer's decisions are left out. A label is the text of
+    its option on that line, so options may be renumbered between lines.
+
+    Parameters
+    ----------
+    path : path or list of paths
+    question : str, optional
+        Lines with mostly different options are different questions. Choose one by naming any
+        option that only it has.
+    item : str or list of str, default="_input_hash"
+        The field that names the item, such as ``"image"`` or ``"meta.id"``.
+    annotator : str, optional
+        The field that names the annotator. By default the named session, or the file's name
+        where sessions have no name.
+    {keywords}
+
+    Returns
+    -------
+    Annotations
+    """
+    parse = partial(_parse, questions=_Questions())
+    exports = _exports.parse_exports("Prodigy", path, parse, encoding, annotator_from_file)
+    return _exports.answers_of(exports, question, item, annotator or "_person", "skip", **options)
+
+
+class _Questions:
+    """Names lists of options. Lists that share most options are versions of one question."""
+
+    def __init__(self) -> None:
+        self.names: dict[frozenset[Any], str] = {}
+        self.options: dict[str, dict[Any, None]] = {}
+
+    def __call__(self, labels: list[Any]) -> str:
+        key = frozenset(labels)
+        if key not in self.names:
+            similar = (
+                name
+                for name, known in self.options.items()
+                if 2 * len(known.keys() & key) > min(len(known), len(key))
+            )
+            self.names[key] = name = next(similar, "|".join(map(str, labels)))
+            self.options.setdefault(name, {}).update(dict.fromkeys(labels))
+        return self.names[key]
+
+
+def _parse(file: File, questions: _Questions) -> Export:
+    rows, answers, left_out = [], [], Counter[str]()
+    for line in json_records(file.text(), file.name):
+        verdict = str(line["answer"]).strip().lower()
+        if verdict != "accept" or "versions" in line:
+            left_out["reviews" if verdict == "accept" else _NOT_ANSWERS.get(verdict, verdict)] += 1
+            continue
+        session = line.get("_annotator_id") or line.get("_session_id")
+        person = session if session and not _UNNAMED_SESSION.fullmatch(str(session)) else file.label
+        meta = {f"meta.{key}": value for key, value in (line.get("meta") or {}).items()}
+        rows.append({**line, **meta, "_person": person})
+        answers.append(_answer(line, questions, file.name))
+    table = record_table(rows, file.name, ("_input_hash", "_person"), left_out)
+    found = _exports.questions_of(answers, questions.options)
+    for name, question in found.items():
+        question.offered = list(questions.options.get(name, ()))
+        question.aliases = set(question.offered)
+    return Export(table, found, _exports.first_column(table, "_timestamp"), ("meta.",))
+
+
+def _answer(line: dict[str, Any], questions: _Questions, source: str) -> dict[str, list[Any]]:
+    if not line.get("options"):
+        return {"accept": line["accept"]} if "accept" in line else {}
+    texts = {option["id"]: option.get("text") or option["id"] for option in line["options"]}
+    ticked = line.get("accept") or []
+    if unknown := [tick for tick in ticked if tick not in texts]:
+        raise ValueError(
+            f"A line of {source} accepts {shown(unknown)}, which is not among the ids of its "
+            f"options ({shown(texts)}). Mend or remove the line."
+        )
+    return {questions(list(texts.values())): [texts[tick] for tick in ticked]}

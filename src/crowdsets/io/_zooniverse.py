@@ -1,0 +1,164 @@
+"""Zooniverse: the classifications export."""
+
+from __future__ import annotations
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from crowdsets._annotations import Annotations
+from crowdsets._annotations.ids import Coded, shown
+from crowdsets._annotations.options import listed
+from crowdsets._annotations.table import Table
+from crowdsets.io import _exports
+from crowdsets.io._exports import Export
+from crowdsets.io._files import File, read_table
+
+_COLUMNS = ("annotations", "subject_ids", "user_name", "workflow_id", "workflow_version")
+_UNRESOLVED = "unknown answer label"
+
+
+@_exports.documented
+def read_zooniverse(
+    path: Any,
+    *,
+    question: str | None = None,
+    workflow: Any = None,
+    version: Any = None,
+    item: Any = "subject_ids",
+    annotator: Any = "user_name",
+    annotator_from_file: bool = False,
+    encoding: str = "utf-8",
+    **options: Any,
+) -> Annotations:
+    """Read a Zooniverse classifications export of a question task or a survey task.
+
+    A classification that did not reach the task is left out.
+
+    Parameters
+    ----------
+    path : path or list of paths
+    question : str, optional
+        The task's key, such as ``"T0"``, or its text; needed if several allow many answers.
+    workflow : id or list of ids, optional
+        Needed if the export holds several workflows with questions.
+    version : str or list of str, optional
+        The workflow versions to keep, such as ``"106.20"``. Labels can change between versions.
+    item : str, default="subject_ids"
+    annotator : str, default="user_name"
+    {keywords}
+
+    Returns
+    -------
+    Annotations
+    """
+    if any(isinstance(value, float) for value in listed(version)):
+        raise ValueError(f"Give version as text, not {version!r}: '106.2' is not '106.20'.")
+    parse = partial(_parse, workflow=workflow, version=version)
+    exports = _exports.parse_exports("Zooniverse", path, parse, encoding, annotator_from_file)
+    if workflow is None:
+        _check_one_workflow(exports)
+    name = _exports.choose_question(exports, question)
+    if version is None:
+        _check_versions(exports, name, declared=options.get("classes") is not None)
+    return _exports.answers_of(exports, name, item, annotator, "skip", **options)
+
+
+def _keep(table: Table, column: str, wanted: Any, reason: str) -> None:
+    if wanted is None:
+        return
+    at, keep = table.find(column, column), set(map(str, listed(wanted)))
+    table.leave_out(table.where(at, lambda cell: str(cell) not in keep), reason)
+
+
+def _tasks(entries: list[Any]) -> Iterator[dict[str, Any]]:
+    """The tasks of a classification, with those inside combo tasks."""
+    for entry in entries:
+        value = entry.get("value")
+        if isinstance(value, list) and any(isinstance(v, dict) and "task" in v for v in value):
+            yield from _tasks(value)
+        else:
+            yield entry
+
+
+def _labels(value: Any) -> list[Any] | None:
+    """None for no answer, for a drawing, and for an option that the export could not name."""
+    parts = value if isinstance(value, list) else [value]
+    labels = [part.get("choice") if isinstance(part, dict) else part for part in parts]
+    return None if None in labels or _UNRESOLVED in labels else labels
+
+
+def _parse(file: File, workflow: Any, version: Any) -> Export:
+    table = read_table(file, _COLUMNS)
+    if not (found := table.matches("annotations")):
+        raise KeyError("annotations")
+    table.drop_non_answers(found)
+    _keep(table, "workflow_id", workflow, "of other workflows")
+    _keep(table, "workflow_version", version, "of other versions")
+    column = table.column(found[0]).used()
+    answers: list[dict[str, list[Any]]] = []
+    lists, ticked, drawn = set(), set(), set()
+    texts = defaultdict(set)
+    for cell in column.values:
+        answers.append(answer := {})
+        for task in _tasks(_exports.json_cell(cell, "annotations")):
+            key, value = task["task"], task.get("value")
+            if (labels := _labels(value)) is None:
+                drawn.update([key] * isinstance(value, list))
+                continue
+            answer[key] = labels
+            texts[key].add(task.get("task_label") or key)
+            lists.update([key] * isinstance(value, list))
+            ticked.update([key] * bool(labels))
+    questions = _exports.questions_of(answers, lists & ticked)
+    questions = {key: q for key, q in questions.items() if key in ticked or key not in drawn}
+    for key, question in questions.items():
+        question.cells, question.aliases = question.cells.take(column.codes), texts[key]
+    return Export(table, questions, _exports.first_column(table, "created_at"))
+
+
+def _labels_by(exports: list[Export], column: str, name: Any = None) -> dict[Any, set[Any]]:
+    """The labels ticked, in one task or in all, for each value of a column."""
+    seen: defaultdict[Any, set[Any]] = defaultdict(set)
+    for export in exports:
+        for at in export.table.matches(column):
+            groups = export.table.column(at)
+            for key, question in export.questions.items():
+                if name in (None, key):
+                    _collect(seen, groups, question.cells)
+    return seen
+
+
+def _collect(seen: dict[Any, set[Any]], groups: Coded, cells: Coded) -> None:
+    for pair in np.unique(groups.codes * len(cells.values) + cells.codes).tolist():
+        group, cell = divmod(pair, len(cells.values))
+        if cells.values[cell]:
+            seen[groups.values[group]].update(cells.values[cell])
+
+
+def _check_one_workflow(exports: list[Export]) -> None:
+    if len(workflows := _labels_by(exports, "workflow_id")) > 1:
+        raise ValueError(
+            f"The export mixes the workflows {shown(workflows, 30)}, whose tasks share keys but "
+            "not meanings. Choose with workflow=."
+        )
+
+
+def _check_versions(exports: list[Export], name: Any, declared: bool) -> None:
+    versions = _labels_by(exports, "workflow_version", name)
+    if len(versions) < 2:
+        return
+    labels = set().union(*versions.values())
+    mixed = f"The answers to {name!r} mix the workflow versions {shown(versions)}"
+    if not all(isinstance(label, str) for label in labels):
+        raise ValueError(f"{mixed} and give options by position. Choose one with version=.")
+    if not declared and any(own != labels for own in versions.values()):
+        warnings.warn(
+            f"{mixed}, and labels can change between versions. Check the classes; choose with "
+            "version=, or merge old and new labels with rename_classes().",
+            stacklevel=3,
+        )
