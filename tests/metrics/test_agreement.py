@@ -122,12 +122,16 @@ def test_alpha_equals_brute_force(items, distance):
 
 @pytest.mark.parametrize("distance", DISTANCES)
 @pytest.mark.parametrize("n_classes", [5, 64, 130, 5000])
-@pytest.mark.parametrize(("table", "subset_cost"), [(2048, 8), (0, 0), (0, 1), (0, 1e9)])
+@pytest.mark.parametrize(
+    ("table", "subset_cost", "dense_cost"),
+    [(2048, 8, 1), (0, 0, 1e9), (0, 1, 1e9), (0, 1e9, 1e9), (0, 8, 0)],
+)
 def test_every_way_of_summing_equals_brute_force(
-    monkeypatch, distance, n_classes, table, subset_cost
+    monkeypatch, distance, n_classes, table, subset_cost, dense_cost
 ):
     monkeypatch.setattr(_similarity, "_MAX_TABLE_SETS", table)
     monkeypatch.setattr(_overlaps, "_STEPS_PER_SUBSET", subset_cost)
+    monkeypatch.setattr(_overlaps, "_STEPS_PER_DENSE_PAIR", dense_cost)
     monkeypatch.setattr(_overlaps, "_FREE_STEPS", np.inf)
     monkeypatch.setattr(_overlaps, "_AT_ONCE", 64)
     monkeypatch.setattr(_comparison, "_CROWDED", 4)

@@ -40,8 +40,8 @@ def krippendorff_alpha(answers: Annotations, distance: str = "masi") -> float:
 
     Notes
     -----
-    The result is exact, except on tens of thousands of distinct sets that are also large. There
-    it is estimated from millions of pairs, to about 1e-4, and `agreement_report` says so.
+    The result is exact, except on many thousands of distinct sets that are also large. There
+    it is estimated from millions of pairs, and `agreement_report` says so.
 
     Examples
     --------

@@ -4,7 +4,7 @@ A similarity depends only on two sizes and the number k of shared ticks. Newton'
 writes it as the sum over j of C(k, j) times its j-th difference at 0, which is one term for each
 subset that the two sets share. So it is enough to count, for each subset, the sets of each size
 that hold it: 2^size steps a set, however many sets there are. Sets too large for that are compared
-directly with the sets that they overlap.
+directly with the sets that they overlap, or, where nearly all overlap, by a dense product.
 """
 
 from __future__ import annotations
@@ -20,8 +20,9 @@ from crowdsets.metrics._similarity import Similarity
 
 _MAX_SUBSET_SIZE = 14  # the differences alternate in sign, and lose a bit of precision for each
 _STEPS_PER_SUBSET = 8  # its cost beside that of one shared tick in a sparse product
-_FREE_STEPS = 5e8
-_STEPS_PER_TICK = 200
+_STEPS_PER_DENSE_PAIR = 0.6  # and as much again for every 100 classes
+_FREE_STEPS = 3e8
+_STEPS_PER_TICK = 100
 _AT_ONCE = 2**17
 
 
@@ -36,8 +37,11 @@ def overlap_sums(sets: sparse.csr_array, weight: Array, similarity: Similarity) 
     by_subsets = np.bincount(sizes, minlength=len(limits))[limits] * 2.0**limits
     spared = np.bincount(sizes, meetings, minlength=len(limits))[limits]
     steps = meetings.sum() + np.cumsum(_STEPS_PER_SUBSET * by_subsets - spared)
-    if steps.min() > _FREE_STEPS + _STEPS_PER_TICK * sets.nnz:
+    dense_steps = _STEPS_PER_DENSE_PAIR * len(sizes) ** 2 * (1 + sets.shape[1] / 100)
+    if min(steps.min(), dense_steps) > _FREE_STEPS + _STEPS_PER_TICK * sets.nnz:
         return None
+    if dense_steps < steps.min():
+        return _by_dense_pairs(sets, weight, similarity)
     small = sizes <= steps.argmin()
     sums = _by_pairs(sets, weight, similarity, small, meetings)
     if small.any():
@@ -49,6 +53,21 @@ def _batches(offsets: Array, size: int) -> Iterator[tuple[int, int]]:
     """Ranges of whole runs that hold about `size` elements each."""
     cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], size))
     return pairwise(np.unique(np.append(cuts, len(offsets) - 1)))
+
+
+def _by_dense_pairs(sets: sparse.csr_array, weight: Array, similarity: Similarity) -> Array:
+    """The sums over all pairs, looking each up by its sizes and its number of shared ticks."""
+    sizes, dense = np.diff(sets.indptr), sets.astype(np.float32).toarray()
+    distinct, size_code = np.unique(sizes, return_inverse=True)
+    sums, step = np.zeros(len(sizes)), max(64, _AT_ONCE // len(sizes))
+    for size in distinct[distinct > 0]:
+        values = similarity(np.arange(size + 1), size, distinct[:, None])
+        rows = np.flatnonzero(sizes == size)
+        for batch in np.split(rows, range(step, len(rows), step)):
+            cell = (dense[batch] @ dense.T).astype(np.intp)
+            cell += size_code * (size + 1)
+            sums[batch] = values.take(cell) @ weight - weight[batch]
+    return sums
 
 
 def _by_pairs(

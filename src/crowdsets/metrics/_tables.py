@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from crowdsets._annotations import Annotations
+from crowdsets._annotations.ids import objects, positions, shown
 from crowdsets._core.answers import Answers, Array, owners
 from crowdsets.metrics._comparison import Comparison, alpha_from, answer_pairs, pairable
 from crowdsets.metrics._similarity import DistinctSets, Similarity, jaccard, named_similarity
@@ -128,12 +129,13 @@ def _named(ids: Array, names: Iterable[object]) -> Array:
     """A mask over `ids`."""
     if not pd.api.types.is_list_like(names):
         raise ValueError(f"annotators must be a list of ids; got {names!r}.")
-    asked = pd.Index(list(names))
-    if len(unknown := asked[~asked.isin(ids)]):
+    asked = objects(list(names))
+    found = positions(asked, ids)
+    if (found < 0).any():
         raise ValueError(
-            f"Unknown annotators {unknown[:5].tolist()}; choose from answers.annotator_ids."
+            f"Unknown annotators {shown(asked[found < 0])}; choose from answers.annotator_ids."
         )
-    return pd.Index(ids).isin(asked)
+    return np.bincount(found, minlength=len(ids)) > 0
 
 
 def _pair_sums(answers: Answers, wanted: Array, similarity: Similarity) -> Array:
