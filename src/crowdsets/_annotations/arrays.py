@@ -94,8 +94,8 @@ def from_array(array: Any, classes: Any, item_ids: Any, annotator_ids: Any) -> P
         "0 and 1, with NaN where the annotator did not see the item."
     )
     try:
-        if np.ma.isMaskedArray(array):
-            array = array.astype(float).filled(np.nan)
+        if isinstance(array, np.ma.MaskedArray):
+            array = np.ma.filled(array.astype(float), np.nan)
         array = np.asarray(array)
         if array.dtype.kind not in "biufc":
             array = array.astype(float)

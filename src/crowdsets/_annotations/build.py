@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-import re
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from crowdsets._annotations.ids import Coded, blanks, objects, shown
-from crowdsets._annotations.labels import one_spelling, read_ticks
+from crowdsets._annotations.ids import Coded, shown
+from crowdsets._annotations.labels import Ticks, one_spelling, read_ticks, tick_matrix
 from crowdsets._annotations.options import Options
+from crowdsets._annotations.times import instants
 from crowdsets._core.answers import Answers, Array, pointers
-
-# MTurk writes US zone names, which pandas does not read.
-_ZONES = {"PST": "-0800", "PDT": "-0700"}
-_ZONE = re.compile("|".join(_ZONES))
 
 
 class Parts(NamedTuple):
@@ -90,11 +83,9 @@ def build(records: Records, options: Options) -> Parts:
     cells = records.cells.used()
     if options.sep == "auto":
         options = replace(options, sep=_separator(cells.values, records.separators))
-    ticks, classes = read_ticks(cells, options, records.offered, merged)
-    answers = assemble(
-        records.item, annotator, ticks[cells.codes], classes, options.repeats, merged, records.time
-    )
-    return Parts(answers, item.values, annotator.values, classes, left_out, merged)
+    ticks = read_ticks(cells, options, records.offered, merged)
+    answers = assemble(records.item, annotator, ticks, options.repeats, merged, records.time)
+    return Parts(answers, item.values, annotator.values, ticks.classes, left_out, merged)
 
 
 def _separator(cells: Array, candidates: tuple[str, ...]) -> str:
@@ -105,7 +96,7 @@ def _separator(cells: Array, candidates: tuple[str, ...]) -> str:
 def _ids(column: Coded, what: str, options: Options, merged: Counter[str]) -> Coded:
     column, changed = one_spelling(column.distinct(), f"{what} id", options.spellings)
     merged[f"{what} ids spelled another way"] += changed
-    if blanks(column.values).any():
+    if column.blank().any():
         raise ValueError(f"An answer has no {what} id. Fill it in or remove the answer.")
     return column
 
@@ -113,49 +104,61 @@ def _ids(column: Coded, what: str, options: Options, merged: Counter[str]) -> Co
 def assemble(
     items: Coded,
     annotators: Coded,
-    ticks: sparse.csr_array,
-    classes: Array,
+    ticks: Ticks,
     repeats: str,
     merged: Counter[str],
     time: Coded | None = None,
 ) -> Answers:
     """One answer for each item and annotator, from rows whose ids have their final codes."""
-    item, annotator = items.codes, annotators.codes
-    shape = len(items.values), len(annotators.values)
-    pair = item.astype(np.int64) * shape[1] + annotator
-    in_order = np.sort(pair)
-    if (in_order[1:] != in_order[:-1]).all():
-        return Answers.from_codes(item, annotator, ticks, shape)
+    n_annotators = len(annotators.values)
+    pair = items.codes.astype(np.int64, copy=False) * n_annotators + annotators.codes
+    order, pair = _sort(pair)
+    opens = np.append(True, pair[1:] != pair[:-1])
+    sets, cell = ticks.sets, ticks.cell[order]
+    if not opens.all():
+        group, starts = np.cumsum(opens) - 1, np.flatnonzero(opens)
+        again = np.flatnonzero(~opens)
+        differs = again[np.diff((sets[cell[again]] != sets[cell[again - 1]]).indptr) > 0]
+        merged["identical repeats"] += len(again) - len(differs)
+        if len(differs) and repeats == "error":
+            row, at = order[differs[0]], differs[0]
+            both = [ticks.classes[sets[[code]].indices] for code in cell[at - 1 : at + 1]]
+            raise _disagreement(items.at(row), annotators.at(row), both)
+        if repeats == "union":
+            merged["repeats united"] += len(differs)
+            members = tick_matrix(np.append(starts, len(cell)), cell, sets.shape[0])
+            sets, cell = (members @ sets).sorted_indices(), np.arange(len(starts))
+        else:
+            merged[f"differing repeats (the {repeats} kept)"] += len(differs)
+            if time is not None and len(differs):
+                disputed = np.flatnonzero(np.isin(group, group[differs]))
+                times = instants(time.take(order[disputed]))
+                cell[disputed] = cell[disputed][np.lexsort((times, group[disputed]))]
+            cell = cell[np.append(starts[1:], len(cell)) - 1 if repeats == "last" else starts]
+        pair = pair[starts]
+    item = pair // max(n_annotators, 1)
+    chosen = sets[cell]
+    return Answers(
+        pointers(np.bincount(item, minlength=len(items.values))),
+        (pair - item * n_annotators).astype(np.int32),
+        chosen.indptr.astype(np.int64),
+        chosen.indices.astype(np.int32, copy=False),
+        n_annotators,
+        len(ticks.classes),
+    )
 
-    order = np.argsort(pair, kind="stable")
-    opens = np.append(True, in_order[1:] != in_order[:-1])
-    group, starts = np.cumsum(opens) - 1, np.flatnonzero(opens)
-    again = np.flatnonzero(~opens)
-    differs = again[np.diff((ticks[order[again]] != ticks[order[again - 1]]).indptr) > 0]
-    merged["identical repeats"] += len(again) - len(differs)
-    if len(differs) and repeats == "error":
-        rows = order[[differs[0] - 1, differs[0]]]
-        raise _disagreement(
-            items.at(rows[0]),
-            annotators.at(rows[0]),
-            [classes[ticks[[row]].indices] for row in rows],
-        )
-    if repeats == "union":
-        merged["repeats united"] += len(differs)
-        members = (np.ones(len(order), dtype=bool), order, pointers(np.bincount(group)))
-        chosen, ticks = (
-            order[starts],
-            sparse.csr_array(members, shape=(len(starts), len(order))) @ ticks,
-        )
-    else:
-        merged[f"differing repeats (the {repeats} kept)"] += len(differs)
-        if time is not None and len(differs):
-            disputed = np.flatnonzero(np.isin(group, group[differs]))
-            times = _instants(time.take(order[disputed]))
-            order[disputed] = order[disputed][np.lexsort((times, group[disputed]))]
-        chosen = order[np.append(starts[1:], len(order)) - 1 if repeats == "last" else starts]
-        ticks = ticks[chosen]
-    return Answers.from_codes(item[chosen], annotator[chosen], ticks, shape)
+
+def _sort(keys: Array) -> tuple[Array, Array]:
+    """The stable order of non-negative integers, and the integers in that order."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        order = np.argsort(keys, kind="stable")
+        return order, keys[order]
+    # Sorting keys that carry their own position is several times faster than argsort.
+    packed = keys << bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    return packed & ((1 << bits) - 1), packed >> bits
 
 
 def _disagreement(item: Any, annotator: Any, sets: list[Array]) -> ValueError:
@@ -165,36 +168,3 @@ def _disagreement(item: Any, annotator: Any, sets: list[Array]) -> ValueError:
         f"and [{shown(sets[1])}]. If each row is one tick, pass repeats='union'. If the answer was "
         "given again, pass repeats='last' or repeats='first'."
     )
-
-
-def _instants(column: Coded) -> Array:
-    """Numbers that sort as the times do."""
-    column = column.distinct()
-    times = pd.Series(column.values, dtype=object)
-    advice = "Write times as 2025-03-01 14:30:00, or pass repeats='union'."
-    numbers = pd.to_numeric(times.astype(str), errors="coerce")
-    if numbers.notna().all():
-        return numbers.to_numpy()[column.codes]
-    texts = objects(_ZONE.sub(lambda zone: _ZONES[zone[0]], str(time)) for time in times)
-    # "03/04/2025" has two readings: either will do if only one fits, or both give one order.
-    orders = []
-    for dayfirst in (False, True) if re.match(r"\d\d?[-/.]", texts[0]) else (False,):
-        with warnings.catch_warnings(action="ignore"):
-            read = pd.to_datetime(
-                texts, errors="coerce", utc=True, format="mixed", dayfirst=dayfirst
-            )
-        if read.isna().any():
-            raise ValueError(
-                f"The time {shown(times[read.isna()], 1)} is needed to order repeated answers "
-                f"but cannot be read. {advice}"
-            )
-        leads = [re.match(r"\d\d?(?=[-/.])", text) for text in texts]
-        fields = read.tz_localize(None).day if dayfirst else read.month
-        if all(not lead or int(lead[0]) == n for lead, n in zip(leads, fields, strict=True)):
-            orders.append(read.to_series().rank(method="dense").to_numpy())
-    if not orders or not np.array_equal(orders[0], orders[-1]):
-        raise ValueError(
-            f"The order of repeated answers depends on whether the day or the month comes first "
-            f"in times such as {shown(times, 2)}. {advice}"
-        )
-    return orders[0][column.codes]

@@ -5,19 +5,21 @@ from __future__ import annotations
 import ast
 import json
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from crowdsets._annotations.ids import shown, spelling
-from crowdsets._annotations.options import MAX_CELL_LENGTH, MAX_INFERRED_CLASSES, Options
+from crowdsets._annotations.options import MAX_CELL_LENGTH, MAX_INFERRED_CLASSES, Options, warn
 
 _SEPARATORS = ("|", ";", "\n", "\t", ",")
+_RARE_SEPARATORS = ("/", "+", "&", " ")  # also common within labels
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _BARE = r"[-+]?\d[\d.]*+(?:e[-+]?\d+)?|[Tt]rue|[Ff]alse"
 _ELEMENT = re.compile(rf"\s*(?:np\.\w+\()?({_QUOTED}|{_BARE})\)?(?:\s*,|\s+|$)")
-_BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|\((.*,.*|)\)|(?:frozen)?set\(\{?(.*?)\}?\)", re.DOTALL)
+_BRACKETS = re.compile(
+    r"\[(.*)\]|\{(.*)\}|\(([^,]*,.*|)\)|(?:frozen)?set\(\{?(.*?)\}?\)", re.DOTALL
+)
 _LIST_START = re.compile(r"""[\[{]\s*["'\[{(]""")
 
 
@@ -113,59 +115,78 @@ class Splitter:
     def _regroup(self, pieces: list[str], cell: str) -> list[str]:
         """The one way to read the pieces as known labels, some of which hold the separator."""
         keys = tuple(map(spelling, pieces))
-        readings: list[list[list[str]]] = [[[]]]  # up to two for each number of pieces
+        # Up to two readings of each number of pieces, as chains of (earlier chain, label).
+        readings: list[list[Any]] = [[None]]
         for stop in range(1, len(keys) + 1):
             found = []
             for start in range(max(0, stop - self.longest), stop):
                 if keys[start:stop] in self.phrases:
                     label = pieces[start] if stop - start == 1 else self.phrases[keys[start:stop]]
-                    found += [[*reading, label] for reading in readings[start]]
-            readings.append(found[:2] or [[*reading, pieces[stop - 1]] for reading in readings[-1]])
-        if len(readings[-1]) > 1:
+                    found += [(reading, label) for reading in readings[start]]
+            readings.append(found[:2] or [(reading, pieces[stop - 1]) for reading in readings[-1]])
+        first, *others = map(_unchained, readings[-1])
+        if others:
             raise ValueError(
-                f"The cell {shown([cell])} has two readings: {readings[-1][0]} and "
-                f"{readings[-1][1]}. Write such cells as lists, or join them with another sep."
+                f"The cell {shown([cell])} has two readings: {first} and "
+                f"{others[0]}. Write such cells as lists, or join them with another sep."
             )
-        return readings[-1][0]
+        return first
 
     def check(self) -> None:
         """With no declared classes to go by, refuse or flag a separator that looks wrong."""
         if self.declared or self.sep is None:
             return
         labels = dict.fromkeys(label for cell in self.joined for label in cell)
-        in_use = any(len(cell) > 1 for cell in self.joined)
-        alone = set(map(spelling, self.labels))
-        for other in _SEPARATORS:
+        beside_others = {label for cell in self.joined if len(cell) > 1 for label in cell}
+        known = set(map(spelling, self.labels))
+        for other in _SEPARATORS + (() if beside_others else _RARE_SEPARATORS):
             suspects = [label for label in labels if other in label and label not in self.exact]
-            _check_joined(suspects, other, alone, in_use)
-        if self.sep not in "|\n\t":
+            _check_joined(suspects, other, known, beside_others)
+        if self.sep not in "|;\n\t":
             _warn_inseparable(self.joined, self.sep)
+
+
+def _unchained(chain: Any) -> list[str]:
+    labels = []
+    while chain:
+        chain, label = chain
+        labels.append(label)
+    return labels[::-1]
 
 
 def _parts(label: str, sep: str) -> list[str]:
     return [spelling(part.strip("[]{}'\" ")) for part in label.split(sep) if part.strip()]
 
 
-def _check_joined(suspects: list[str], other: str, alone: set[str], in_use: bool) -> None:
-    """`suspects` hold the separator `other`; `in_use` says that the chosen one splits some cell."""
+def _check_joined(
+    suspects: list[str], other: str, known: set[str], beside_others: set[str]
+) -> None:
+    """Judge labels that hold the separator `other` by whether their parts turn up elsewhere.
 
-    def message(label: str) -> str:
-        return (
-            f"The label {shown([label])} looks like labels joined by {other!r}. If so, pass "
-            f"sep={other!r} and use it in every cell. If it is one label, list the classes with "
-            "classes=, or pass sep=None to take each cell whole."
-        )
-
+    `beside_others` are the labels that the separator in use was seen to cut out of a cell.
+    """
     split = {label: _parts(label, other) for label in suspects}
     seen = Counter(part for parts in split.values() for part in set(parts))
+    doubtful = []
     for label, parts in split.items():
-        known = [part in alone for part in parts]
-        recurs = all(part in alone or seen[part] > 1 for part in parts)
-        if recurs or (other != "," and any(known)) or (not in_use and (other != "," or any(known))):
-            raise ValueError(message(label))
-    doubtful = [label for label in suspects if not in_use or alone.intersection(split[label])]
+        if other in _RARE_SEPARATORS:
+            joined = len(parts) > 1 and known.issuperset(parts)
+        else:
+            signs = [other != ",", not beside_others, not known.isdisjoint(parts)]
+            joined = sum(signs) > 1 or all(part in known or seen[part] > 1 for part in parts)
+            doubtful += [label] * (any(signs) or label not in beside_others)
+        if joined:
+            raise ValueError(_looks_joined(label, other))
     if doubtful:
-        warnings.warn(message(doubtful[0]), stacklevel=2)
+        warn(_looks_joined(doubtful[0], other))
+
+
+def _looks_joined(label: str, other: str) -> str:
+    return (
+        f"The label {shown([label])} looks like labels joined by {other!r}. If so, pass "
+        f"sep={other!r} and use it in every cell. If it is one label, list the classes with "
+        "classes=, or pass sep=None to take each cell whole."
+    )
 
 
 def _warn_inseparable(cells: Iterable[list[str]], sep: str) -> None:
@@ -181,16 +202,15 @@ def _warn_inseparable(cells: Iterable[list[str]], sep: str) -> None:
         if not others and None not in (left, right) and before[right] == {left}
     ]
     if pairs:
-        warnings.warn(
+        warn(
             f"{'; '.join(pairs[:3])} only ever occur together, so they may be one label that "
-            f"holds the separator {sep!r}. List the classes with classes= to settle it.",
-            stacklevel=2,
+            f"holds the separator {sep!r}. List the classes with classes= to settle it."
         )
 
 
 def separator_hint(label: Any, known: Collection[Any]) -> str:
     """Advice for an undeclared label that is declared ones joined by another separator."""
-    for other in _SEPARATORS if isinstance(label, str) else ():
+    for other in _SEPARATORS + _RARE_SEPARATORS if isinstance(label, str) else ():
         if other in label and all(part in known for part in _parts(label, other)):
             return f" {shown([label])} looks joined by {other!r}: pass sep={other!r}."
     return ""

@@ -79,7 +79,8 @@ def to_column(parts: Parts, name: str) -> pd.Series:
 
 
 def _cells_and_ids(column: Any) -> tuple[Array, Array]:
-    if getattr(column, "ndim", 2) == 2 and len(shape := getattr(column, "shape", ())) == 2:
+    shape: tuple[int, ...] = getattr(column, "shape", ())
+    if len(shape) == 2:
         if shape[1] != 1:
             raise ValueError(
                 f"Expected one column of answers, not {shape[1]}. Select the column that "
@@ -116,9 +117,9 @@ def from_column(column: Any, classes: Any) -> Parts:
             f"An answer on item {shown([item.at(missing.argmax())])} has no annotator id."
         )
     annotator, merged = annotator.sorted(), Counter[str]()
-    ticks, classes = read_ticks(Coded(np.arange(len(labels)), labels), options, [], merged)
-    answers = assemble(item, annotator, ticks, classes, "error", merged)
-    return Parts(answers, item_ids, annotator.values, classes, None, merged)
+    ticks = read_ticks(Coded(np.arange(len(labels)), labels), options, [], merged)
+    answers = assemble(item, annotator, ticks, "error", merged)
+    return Parts(answers, item_ids, annotator.values, ticks.classes, None, merged)
 
 
 def _is_odd(cell: Any) -> bool:

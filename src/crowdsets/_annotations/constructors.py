@@ -115,7 +115,9 @@ class Constructors:
         3
         """
         settings = Options(blank=blank, **options)
-        records = wide.wide_records(Table.of(frame), item, annotators, annotator, items, time)
+        records = wide.wide_records(
+            Table.of(frame), item, annotators, annotator, items, time, settings.classes
+        )
         return cls(*build(records, settings))
 
     @classmethod

@@ -26,6 +26,15 @@ def _frozen(ids: Any) -> Array:
     return ids if settled and ids.dtype.kind in "biufO" else as_ids(ids)
 
 
+def _rows(key: Array, n_items: int) -> Array:
+    """Non-negative positions from a mask or from integers."""
+    if key.dtype == bool:
+        return np.arange(n_items)[key]
+    if (outside := (key < -n_items) | (key >= n_items)).any():
+        raise IndexError(f"There is no row {key[outside][0]} among {n_items} items.")
+    return key.astype(np.intp) % max(n_items, 1)
+
+
 class Annotations(Constructors):
     """Tick-box answers with their ids. A row is an item. Immutable.
 
@@ -124,7 +133,7 @@ class Annotations(Constructors):
                     f"Rows are indexed by position or mask, not by {shown(key, 3)}. "
                     "Choose items by id with select(items=...)."
                 )
-            rows = np.arange(len(self))[key if len(key) else slice(0)]
+            rows = _rows(key, len(self))
         return type(self)(*column.take(self._parts, rows))
 
     def __iter__(self) -> Iterator[column.Row]:

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from crowdsets._annotations.build import Parts, assemble
 from crowdsets._annotations.ids import Coded, factorize, objects, positions, shown
-from crowdsets._annotations.labels import match_classes, one_spelling, tick_matrix
+from crowdsets._annotations.labels import Ticks, match_classes, one_spelling, tick_matrix
 from crowdsets._annotations.options import Options, declared_classes, listed
 from crowdsets._core.answers import Answers, Array
 
@@ -117,8 +117,7 @@ def concat(batches: Sequence[Parts], options: Options, *, match_items: bool = Tr
     answers = assemble(
         Coded(np.concatenate(item), item_ids),
         Coded(np.concatenate(annotator), annotator_ids),
-        sparse.vstack(ticks, format="csr"),
-        classes,
+        Ticks(sparse.vstack(ticks, format="csr"), np.arange(sum(map(len, item))), classes),
         options.repeats,
         merged,
     )

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -61,9 +62,10 @@ def is_blank(value: Any) -> bool:
 
 def blanks(values: Array) -> Array:
     """`is_blank` for each element of an object array."""
-    if infer_dtype(values, skipna=False) == "string":
-        return (values == "") | np.fromiter(map(str.isspace, values), bool, len(values))
-    if infer_dtype(values, skipna=False) in _NATIVE:
+    kind = infer_dtype(values, skipna=False)
+    if kind == "string":
+        return ~np.fromiter(map(str.strip, values.tolist()), bool, len(values))
+    if kind in _NATIVE:
         return pd.isna(values)
     return np.fromiter(map(is_blank, values), bool, len(values))
 
@@ -90,11 +92,11 @@ def factorize(values: Any) -> tuple[Array, Array]:
             numbers = (seen.setdefault(_key(value), len(seen)) for value in values)
             codes = np.fromiter(numbers, np.intp, len(values))
             return codes, values[np.unique(codes, return_index=True)[1]]
-    codes, distinct = pd.factorize(values)
+    codes, distinct = pd.factorize(getattr(values, "array", values))
     distinct = objects(distinct)
     if len(codes) and codes.min() < 0:
         codes, order = pd.factorize(codes)
-        distinct = np.append(distinct, None)[order]
+        distinct = np.append(distinct, objects([None]))[order]
     return codes, distinct
 
 
@@ -141,7 +143,9 @@ def spelling(value: Any) -> Any:
         return tuple(map(spelling, value))
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return " ".join(unicodedata.normalize("NFC", str(value)).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    # pandas and spreadsheets write whole numbers as "1.0" once a column holds a blank.
+    return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
 
 
 def shown(values: Iterable[Any], limit: int = 8) -> str:
@@ -156,18 +160,21 @@ class Coded:
     """A column as `values[codes]`, so that work is done once per value and not once per row."""
 
     codes: Array
-    values: Array  # objects; they may repeat or go unused
+    values: Array  # objects
+    tidy: bool = False  # the values are distinct, all in use, and in order of first appearance
 
     @classmethod
     def of(cls, column: Any) -> Coded:
         """Code a column. Cells that hold collections are left as they are, one to a row."""
+        if isinstance(column, Coded):
+            return column
         if getattr(column, "dtype", np.dtype(object)).kind == "O" and not isinstance(
             getattr(column, "dtype", None), pd.StringDtype | pd.CategoricalDtype
         ):
             column = objects(column)
             if infer_dtype(column) not in _PLAIN:
                 return cls(np.arange(len(column)), column)
-        return cls(*factorize(column))
+        return cls(*factorize(column), tidy=True)
 
     @classmethod
     def join(cls, parts: Sequence[Coded]) -> Coded:
@@ -187,20 +194,36 @@ class Coded:
     def take(self, rows: Array) -> Coded:
         return Coded(self.codes[rows], self.values)
 
+    def stripped(self) -> Coded:
+        """A column of text without the spaces around its cells."""
+        if len(text := "".join(self.values.tolist())) == sum(map(len, text.split())):
+            return self
+        values = objects(map(str.strip, self.values))
+        return self if (values == self.values).all() else Coded(self.codes, values)
+
     def blank(self) -> Array:
         """Which rows hold nothing."""
-        return blanks(self.values)[self.codes]
+        blank = self._blanks
+        return blank[self.codes] if blank.any() else np.zeros(len(self), dtype=bool)
+
+    @cached_property
+    def _blanks(self) -> Array:
+        return blanks(self.values)
 
     def used(self) -> Coded:
         """The same column with only the values in use, in order of first appearance."""
+        if self.tidy:
+            return self
         codes, order = pd.factorize(self.codes)
         return Coded(codes, self.values[order])
 
     def distinct(self) -> Coded:
         """The same column with each value in use held once, in order of first appearance."""
+        if self.tidy:
+            return self
         used = self.used()
         codes, values = factorize(used.values)
-        return Coded(codes[used.codes], values)
+        return Coded(codes[used.codes], values, tidy=True)
 
     def sorted(self) -> Coded:
         order = sort_order(self.values)

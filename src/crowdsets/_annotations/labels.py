@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter, defaultdict
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pandas.api.types import infer_dtype
@@ -27,6 +28,14 @@ from crowdsets._core.answers import Array, pointers
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
+class Ticks(NamedTuple):
+    """What each row ticked: row `r` has the set `sets[cell[r]]`."""
+
+    sets: sparse.csr_array  # cells x classes
+    cell: Array
+    classes: Array
+
+
 def one_spelling(column: Coded, what: str, rule: str) -> tuple[Coded, int]:
     """Settle distinct values that differ only in case, spaces or type; count the rows changed."""
     values = column.values
@@ -35,8 +44,9 @@ def one_spelling(column: Coded, what: str, rule: str) -> tuple[Coded, int]:
     group, _ = factorize(objects(map(spelling, values)))
     first = np.unique(group, return_index=True)[1][group]
     changed = first != np.arange(len(values))
-    if rule == "error" and changed.any():
-        other = changed.argmax()
+    for other in np.flatnonzero(changed) if rule == "error" else ():
+        if _composed(values[other]) == _composed(values[first[other]]):
+            continue
         declare = "list the right spellings in classes=, " if what == "label" else ""
         raise ValueError(
             f"The {what}s {shown([values[first[other]]])} and {shown([values[other]])} differ only "
@@ -46,15 +56,22 @@ def one_spelling(column: Coded, what: str, rule: str) -> tuple[Coded, int]:
     return Coded(first[column.codes], values).used(), int(changed[column.codes].sum())
 
 
+def _composed(value: Any) -> str:
+    """Text that is the same however its accents are stored."""
+    return unicodedata.normalize("NFC", repr(value))
+
+
 def _one_spelling_each(values: Array) -> bool:
     """A quick test that spares most columns of ids the full comparison."""
     kind = infer_dtype(values, skipna=False)
     if kind != "string":
         return kind in ("integer", "floating", "boolean")
-    text = "".join(values)
-    if not (text.isascii() and text.isprintable()) or " " in text:
+    text = "".join(values.tolist())
+    if not (text.isascii() and text.isprintable()) or " " in text or ".0" in text:
         return False
-    return text in (text.lower(), text.upper()) or len(set(map(str.lower, values))) == len(values)
+    if text == text.lower() or text == text.upper():
+        return True
+    return len(set(map(str.lower, values.tolist()))) == len(values)
 
 
 def match_classes(labels: Array, classes: Array) -> Array:
@@ -66,9 +83,7 @@ def match_classes(labels: Array, classes: Array) -> Array:
     for code, name in enumerate(classes.tolist()):
         known[spelling(name)].append(code)
     for at in np.flatnonzero(found < 0):
-        key = spelling(labels[at])
-        # pandas writes whole numbers as "1.0" once a column holds a blank.
-        codes = known.get(key) or known.get(isinstance(key, str) and key.removesuffix(".0"), [])
+        codes = known.get(spelling(labels[at]), [])
         if len(codes) > 1:
             raise ValueError(
                 f"The label {shown([labels[at]])} could be any of the classes "
@@ -125,10 +140,8 @@ def _check_not_free_text(labels: Array, counts: Array) -> None:
         raise not_labels(f"{once:,} occur only once, such as {shown(labels[counts == 1], 3)}")
 
 
-def read_ticks(
-    cells: Coded, options: Options, offered: list[Any], merged: Counter[str]
-) -> tuple[sparse.csr_array, Array]:
-    """Ticks as `cells.values` x classes, and the classes. Counts what it merges in `merged`.
+def read_ticks(cells: Coded, options: Options, offered: list[Any], merged: Counter[str]) -> Ticks:
+    """Split the cells and settle the classes, counting what is merged in `merged`.
 
     `offered` lists options that the source names, ticked or not.
     """
@@ -165,4 +178,4 @@ def read_ticks(
         name = shown(options.none)
         merged[f"answers of {name} read as empty"] += int(rows[has_none & alone].sum())
         merged[f"ticks of {name} ignored beside others"] += int(rows[has_none & ~alone].sum())
-    return ticks, classes
+    return Ticks(ticks, cells.codes, classes)

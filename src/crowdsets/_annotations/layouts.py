@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,10 +16,10 @@ from crowdsets._core.answers import Array
 
 Keys = tuple[list[int], list[int]]
 
-_TOLOKA_OUTPUT = "output:"
+_TOLOKA_OUTPUT = re.compile(r"^output:", re.IGNORECASE)
 _BOXES = {
-    **dict.fromkeys(["1", "1.0", "true", "yes", "y", "x", "on", "checked"], 1),
-    **dict.fromkeys(["0", "0.0", "false", "no", "n", "off", "unchecked"], 0),
+    **dict.fromkeys(["1", "true", "yes", "y", "x", "on", "checked"], 1),
+    **dict.fromkeys(["0", "false", "no", "n", "off", "unchecked"], 0),
 }
 _BLANK, _OTHER = -1, -2
 _LAYOUT_ADVICE = (
@@ -28,7 +29,7 @@ _LAYOUT_ADVICE = (
 
 
 def _outputs(table: Table) -> list[int]:
-    return [at for at, n in enumerate(table.names) if str(n).lower().startswith(_TOLOKA_OUTPUT)]
+    return [at for at, n in enumerate(table.names) if _TOLOKA_OUTPUT.match(str(n))]
 
 
 def key_columns(table: Table, item: Any, annotator: Any, advice: str = "") -> Keys:
@@ -102,8 +103,7 @@ def box_cells(table: Table, columns: list[int], names: list[Any]) -> Coded:
 
 def box_columns(table: Table, taken: list[int]) -> list[int]:
     """The columns that stand for classes when the user names none."""
-    others = (at for at, name in enumerate(table.names) if at not in taken and name != "")
-    return _outputs(table) or list(others)
+    return _outputs(table) or table.choose(None, "labels", other_than=taken)[0]
 
 
 def indicator_records(
@@ -117,24 +117,19 @@ def indicator_records(
     """A row for each answer and a column for each class."""
     keys = key_columns(table, item, annotator, _LAYOUT_ADVICE)
     table.drop_non_answers(keys[1])
-    if labels is not None:
-        columns = table.find_all(list(labels) if isinstance(labels, Mapping) else labels, "labels")
-    else:
+    if labels is None:
         times = [] if time is None else [table.find(time, "time")]
         columns = box_columns(table, [*keys[0], *keys[1], *times])
         named = [at for name in listed(classes) for at in table.matches(name)]
-        if named:  # other columns are left alone, unless they too are tick boxes
+        if named:  # other columns are left alone, unless they may be a class spelled otherwise
             boxes = (at for at in columns if is_box(table.column(at)))
             columns = named if len(named) == len(classes) else sorted({*named, *boxes})
+        names = [table.names[at] for at in columns]
+    else:
+        columns, names = table.choose(labels, "labels", other_than=[])
     if not columns:
         raise ValueError(f"There is no column for a class in {table.source}. Add one for each.")
-    outputs = _outputs(table)
-    names = [
-        table.names[at][len(_TOLOKA_OUTPUT) :] if at in outputs else table.names[at]
-        for at in columns
-    ]
-    if isinstance(labels, Mapping):
-        names = list(labels.values())
+    names = [_TOLOKA_OUTPUT.sub("", name) if isinstance(name, str) else name for name in names]
     records = keyed_records(table, keys, box_cells(table, columns, names), time)
     records.offered = names
     return records

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +14,14 @@ MAX_CLASSES = 100_000
 MAX_INFERRED_CLASSES = 10_000
 MAX_CELL_LENGTH = 100_000
 MAX_LABEL_LENGTH = 1_000
+
+
+def warn(message: str) -> None:
+    """Warn at the line of the user's code that called into the package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("crowdsets."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from crowdsets._annotations.ids import Coded, blanks, objects, shown, spelling
+from crowdsets._annotations.ids import Coded, objects, shown, spelling
 from crowdsets._annotations.options import listed
 from crowdsets._core.answers import Array
 
@@ -25,8 +27,14 @@ ALIASES = {
     ),
     "labels": ("label",),
 }
-_STATUS_COLUMNS = ("ASSIGNMENT:status", "AssignmentStatus")
-_NOT_ANSWERS = ("rejected", "skipped", "expired", "active")
+# Column -> status -> why such a row is no answer, for Toloka, MTurk and CrowdFlower.
+_NOT_ANSWERS = {
+    "ASSIGNMENT:status": {
+        status: status for status in ("rejected", "skipped", "expired", "active")
+    },
+    "AssignmentStatus": {"rejected": "rejected"},
+    "_tainted": {"true": "tainted"},
+}
 
 
 def header_key(name: Any) -> str:
@@ -52,7 +60,7 @@ class Table:
 
     @classmethod
     def of(cls, frame: Any) -> Table:
-        """Wrap a pandas frame, a frame that narwhals knows, a dict of columns or a list of dicts."""
+        """Wrap a data frame, a dict of columns or a list of dicts."""
         if isinstance(frame, Table):
             return frame
         if isinstance(frame, Mapping | list):
@@ -74,16 +82,24 @@ class Table:
                 f"Expected a pandas or polars data frame, not {type(frame).__name__}. Read a file "
                 "with read_annotations(path), and collect a lazy frame first."
             )
-        return cls(other.columns, lambda at: cells_of(other[:, at]), len(other))
+        return cls(other.columns, lambda at: _coded(other[:, at]), len(other))
 
     def __len__(self) -> int:
         return self.n_rows if self.rows is None else len(self.rows)
 
     def matches(self, *names: Any) -> list[int]:
         """The columns with one of these names: exactly if there are any, else loosely."""
-        exact = [at for at, name in enumerate(self.names) if name in names]
-        keys = set(map(header_key, names))
-        return exact or [at for at, name in enumerate(self.names) if header_key(name) in keys]
+        exact, loose = self._places
+        found = {at for name in names for at in exact.get(name, ())}
+        return sorted(found or {at for name in names for at in loose.get(header_key(name), ())})
+
+    @cached_property
+    def _places(self) -> tuple[dict[Any, list[int]], dict[str, list[int]]]:
+        exact, loose = defaultdict(list), defaultdict(list)
+        for at, name in enumerate(self.names):
+            exact[name].append(at)
+            loose[header_key(name)].append(at)
+        return exact, loose
 
     def lookup(self, name: Any) -> list[int]:
         return self.matches(name) or self.matches(*ALIASES.get(name, ()))
@@ -111,12 +127,20 @@ class Table:
             raise ValueError(f"{keyword}= must name at least one column, not {names!r}.")
         return found
 
+    def choose(
+        self, chosen: Any, keyword: str, other_than: list[int]
+    ) -> tuple[list[int], list[Any]]:
+        """Columns and what they stand for: from names, from ``{name: value}``, or all the rest."""
+        if isinstance(chosen, Mapping):
+            return self.find_all(list(chosen), keyword), list(chosen.values())
+        rest = (at for at, name in enumerate(self.names) if at not in other_than and name != "")
+        columns = list(rest) if chosen is None else self.find_all(chosen, keyword)
+        return columns, [self.names[at] for at in columns]
+
     def column(self, at: int) -> Coded:
         if at not in self._columns:
             column = Coded.of(self.fetch(at))
-            if self.as_typed:
-                column = Coded(column.codes, objects(map(str.strip, column.values)))
-            self._columns[at] = column
+            self._columns[at] = column.stripped() if self.as_typed else column
         return self._columns[at] if self.rows is None else self._columns[at].take(self.rows)
 
     def place(self, row: Any) -> str:
@@ -130,10 +154,10 @@ class Table:
             if reason:
                 self.left_out[reason] += int(mask.sum())
 
-    def where(self, at: int, test: Callable[[Any], bool]) -> Array:
-        """Which rows pass a test on their cell in one column."""
+    def holds(self, at: int, spellings: set[str]) -> Array:
+        """Which rows have one of these values, in any spelling, in a column."""
         column = self.column(at)
-        return np.fromiter(map(test, column.values), bool, len(column.values))[column.codes]
+        return np.array([spelling(v) in spellings for v in column.values], dtype=bool)[column.codes]
 
     def drop_non_answers(self, key: Iterable[int]) -> None:
         """Leave out empty rows, repeats of the header and rows that a platform's status rules out.
@@ -149,12 +173,13 @@ class Table:
             empty &= column.blank()
             if header.any() and self.names[at]:
                 names = [self.names[at], f"\ufeff{self.names[at]}"]
-                header &= ((column.values == names[0]) | (column.values == names[1]))[column.codes]
+                named = (column.values == names[0]) | (column.values == names[1])
+                header &= named.any() and named[column.codes]
         self.leave_out(header, "repeats of the header")
         self.leave_out(empty[~header], None)
-        for at in self.matches(*_STATUS_COLUMNS):
-            for status in _NOT_ANSWERS:
-                self.leave_out(self.where(at, lambda v, s=status: spelling(v) == s), status)  # type: ignore[misc]
+        for name, reasons in _NOT_ANSWERS.items():
+            for at, (status, reason) in product(self.matches(name), reasons.items()):
+                self.leave_out(self.holds(at, {status}), reason)
 
     def ids(self, columns: list[int], what: str) -> Coded:
         """The ids in one column, or tuples of those in several; with none, the author."""
@@ -162,7 +187,7 @@ class Table:
             return Coded(np.zeros(len(self), dtype=np.intp), objects([self.author]))
         parts = [self.column(at) for at in columns]
         for at, part in zip(columns, parts, strict=True):
-            if blanks(part.values).any() and (missing := part.blank()).any():
+            if (missing := part.blank()).any():
                 raise ValueError(
                     f"The {what} id is missing in column {self.names[at]!r}, "
                     f"{self.place(missing.argmax())} ({missing.sum():,} such in all). "
@@ -186,7 +211,14 @@ def combinations(columns: Iterable[Array]) -> tuple[Array, Array]:
     return numbers, np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
 
 
-def cells_of(series: nw.Series[Any]) -> Array:
-    """A column as NumPy holds it, where that keeps every value as it is."""
-    simple = series.dtype.is_integer() or series.dtype in (nw.String, nw.Boolean)
-    return series.to_numpy() if simple and not series.null_count() else objects(series.to_list())
+def _coded(series: nw.Series[Any]) -> Coded:
+    """Code a column of a frame other than pandas', keeping every value as it is."""
+    if series.dtype.is_integer() and not series.null_count():
+        return Coded.of(series.to_numpy())
+    if series.implementation.is_polars() and series.dtype in (nw.String, nw.List):
+        numbered = series.alias("cell").to_frame().with_row_index("row")
+        codes, first = pd.factorize(
+            numbered.select(nw.col("row").min().over("cell"))["row"].to_numpy()
+        )
+        return Coded(codes, objects(series[first].to_list()), tidy=series.dtype == nw.String)
+    return Coded.of(objects(series.to_list()))

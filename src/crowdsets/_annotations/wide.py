@@ -2,54 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections import Counter
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from crowdsets._annotations.build import Records
 from crowdsets._annotations.ids import Coded, is_blank, objects, shown, spelling
+from crowdsets._annotations.options import listed, warn
 from crowdsets._annotations.table import Table
 
 # Columns that Google Forms and Microsoft Forms add beside the questions.
 FORM_TIMES = ("Completion time", "Timestamp")
 FORM_PEOPLE = ("Email Address", "Username", "Email", "Name")
 _FORM_EXTRAS = ("ID", "Start time", "Last modified time", "Score", "Total score", "Total points")
+_NOTES = re.compile(r"\b(remark|note|comment|feedback)s?\b", re.IGNORECASE)
+_BREAKS = re.compile(r"""[|;,\n/\[\]{}'"]""")
 
 
 def is_form(table: Table) -> bool:
-    """Whether the table starts as Google Forms and Microsoft Forms start theirs."""
-    return any(at < 3 for at in table.matches(*FORM_TIMES)) and not table.lookup("item")
+    """Whether the table has the column of times that Google Forms and Microsoft Forms add."""
+    return bool(table.matches(*FORM_TIMES)) and not table.lookup("item")
 
 
 def _row_ids(table: Table, name: Any, what: str) -> tuple[list[int], Coded]:
     """The columns that say what each row of a wide table is, and the ids."""
-    index = table.index
-    if name == what and not table.lookup(name):
-        if table.first_row:
-            name = table.names[0]
-        elif index is not None and any(level is not None for level in index.names):
-            name = list(index.names)
-        elif index is not None and index.dtype.kind not in "iu":
-            name = None
-        else:
-            table.find(name, what, f" Pass {what}=None if the rows have no ids but their index.")
-    columns = [] if name is None else table.find_all(name, what)
-    if columns:
-        table.drop_non_answers(columns)
-        return columns, table.ids(columns, what)
-    if what == "annotator":
-        table.drop_non_answers([])
-    ids = Coded.of(np.arange(table.n_rows) + table.first_row if index is None else index)
-    return [], ids if table.rows is None else ids.take(table.rows)
+    index, advice = table.index, f" Pass {what}=None if the rows have no ids but their place."
+    unnamed = name == what and not table.lookup(name)
+    if unnamed and table.first_row:
+        name = table.names[0]
+    elif unnamed and index is not None and None not in index.names:
+        name = list(index.names)
+    elif unnamed and index is not None and index.dtype.kind not in "iu":
+        name = None
+    if name is None:
+        if what == "annotator" or table.first_row:
+            table.drop_non_answers([])
+        ids = Coded.of(np.arange(table.n_rows) + table.first_row if index is None else index)
+        return [], ids if table.rows is None else ids.take(table.rows)
+    columns = table.find_all(name, what, advice)
+    table.drop_non_answers(columns)
+    ids = table.ids(columns, what)
+    if unnamed and table.first_row and len(ids.distinct().values) < len(ids):
+        raise ValueError(
+            f"The first column of {table.source}, {name!r}, repeats values, so it may not hold "
+            f"the {what} ids. Name the column that does with {what}=.{advice}"
+        )
+    return columns, ids
 
 
 def _respondent(table: Table) -> Any:
     """The column of a form that names its respondents, or None if they are anonymous."""
     for name in FORM_PEOPLE:
         for at in table.matches(name):
-            named = table.where(at, lambda v: not is_blank(v) and spelling(v) != "anonymous")
-            if named.any():
+            if not (table.column(at).blank() | table.holds(at, {"anonymous"})).all():
                 return table.names[at]
     return None
 
@@ -61,6 +69,7 @@ def wide_records(
     annotator: Any = None,
     items: Any = None,
     time: Any = None,
+    classes: Any = None,
 ) -> Records:
     """A row for each item and a column for each annotator, or the other way round."""
     by_item = item != "item" or annotators is not None
@@ -70,41 +79,56 @@ def wide_records(
             "Pass item= and annotators= if each row is an item, or annotator= and items= if each "
             "row is an annotator, but not both."
         )
-    extras: list[int] = []
-    if not by_item and is_form(table):
-        by_annotator = True
-        extras = [at for n in (*FORM_TIMES, *FORM_PEOPLE, *_FORM_EXTRAS) for at in table.matches(n)]
+    taken: list[int] = []
+    form = not by_item and is_form(table)
+    if form:
+        taken = [at for n in (*FORM_TIMES, *FORM_PEOPLE, *_FORM_EXTRAS) for at in table.matches(n)]
         annotator = _respondent(table) if annotator is None else annotator
         time = table.names[table.matches(*FORM_TIMES)[0]] if time is None else time
-    elif not by_item and annotator is None and (items is not None or table.lookup("annotator")):
-        by_annotator, annotator = items is not None or not table.lookup("item"), "annotator"
-    what, keyword, name, chosen = (
-        ("annotator", "items", annotator, items)
-        if by_annotator
-        else ("item", "annotators", item, annotators)
-    )
-    keys, rows = _row_ids(table, name, what)
-    times = [] if time is None else [table.find(time, "time")]
-    if chosen is None:
-        width = len(table.names)
-        columns = [at for at in range(width) if at not in {*keys, *times, *extras}]
-        columns = [at for at in columns if table.names[at] != ""]
+    elif annotator is None:
+        annotator = "annotator"
+    if not (by_item or by_annotator):
+        by_annotator = form or bool(table.lookup("annotator") and not table.lookup("item"))
+    if by_annotator:
+        keyword, chosen, (keys, rows) = "items", items, _row_ids(table, annotator, "annotator")
     else:
-        columns = table.find_all(list(chosen) if isinstance(chosen, Mapping) else chosen, keyword)
-    headers = (
-        list(chosen.values())
-        if isinstance(chosen, Mapping)
-        else [table.names[at] for at in columns]
-    )
+        keyword, chosen, (keys, rows) = "annotators", annotators, _row_ids(table, item, "item")
+    times = [] if time is None else [table.find(time, "time")]
+    columns, headers = table.choose(chosen, keyword, other_than=[*taken, *keys, *times])
     _check_headers(table, headers, keyword)
+    if chosen is None and classes is None:
+        _check_no_notes(table, columns, keyword)
 
     row = np.tile(np.arange(len(table)), len(columns))
     across = Coded(np.repeat(np.arange(len(columns)), len(table)), objects(headers))
     ids = (across, rows.take(row)) if by_annotator else (rows.take(row), across)
     cells = Coded.join([table.column(at) for at in columns])
     when = table.column(times[0]).take(row) if times else None
-    separators = (";", "|", ",") if extras else ("|",)
+    separators = (";", "|", ",") if form else ("|",)
     return Records(*ids, cells, when, table.left_out, separators=separators)
+
+
+def _check_no_notes(table: Table, columns: list[int], keyword: str) -> None:
+    """Catch a column of notes or data: it shares no label with the columns of answers."""
+    words = {}
+    for at in columns:
+        cells = (cell for cell in table.column(at).used().values if not is_blank(cell))
+        texts = dict.fromkeys(str(label) for cell in cells for label in listed(cell))
+        words[at] = {spelling(part) for text in texts for part in _BREAKS.split(text)} - {""}
+    seen = Counter(chain.from_iterable(words.values()))
+    alone = [at for at, own in words.items() if own and all(seen[word] == 1 for word in own)]
+    for at in alone if max(seen.values(), default=0) > 1 else ():
+        n_filled = (~table.column(at).blank()).sum()
+        message = (
+            f"Column {table.names[at]!r} of {table.source} shares no label with the others, so it "
+            f"may not hold answers. List the columns that do with {keyword}=, or pass classes=."
+        )
+        if _NOTES.search(str(table.names[at])) or (
+            n_filled >= 10 and len(words[at]) > n_filled / 2
+        ):
+            raise ValueError(message)
+        if n_filled >= 3 and keyword == "annotators":
+            warn(message)
 
 
 def _check_headers(table: Table, headers: list[Any], keyword: str) -> None:

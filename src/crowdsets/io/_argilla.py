@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from crowdsets._annotations import Annotations
+from crowdsets._annotations.options import check_choice, warn
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export
 from crowdsets.io._files import File, json_records, record_table
 
+_STATUSES = ("submitted", "draft", "discarded")
 _USERS = ".responses.users"
 
 
@@ -65,13 +66,15 @@ def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, Any, str | No
 
 
 def _parse(file: File) -> Export:
-    rows, answers, left_out, lists, unknown = [], [], Counter[str](), set(), False
+    answers: list[dict[str, Any]] = []
+    rows, left_out, lists, unknown = [], Counter[str](), set(), False
     for record in json_records(file.text(), file.name):
         by_user: dict[Any, dict[str, Any]] = {}
         unfinished = {}
         for name, user, value, status in _responses(record):
             unknown |= status is None
             if status is not None and (status := status.strip().lower()) != "submitted":
+                check_choice(f"In {file.name}, a response's status", status, _STATUSES)
                 unfinished[user] = status
             elif isinstance(value, list) and not any(isinstance(part, dict) for part in value):
                 lists.add(name)
@@ -88,10 +91,9 @@ def _parse(file: File) -> Export:
         rows += [{**record, **nested, "user_id": user} for user in by_user]
         answers += by_user.values()
     if unknown:
-        warnings.warn(
+        warn(
             f"{file.name} does not hold the status of its responses, so drafts and discarded ones "
-            "cannot be told from answers. Export with flatten=True to leave them out.",
-            stacklevel=4,
+            "cannot be told from answers. Export with flatten=True to leave them out."
         )
     table = record_table(rows, file.name, ("id", "user_id"), left_out)
     return Export(table, _exports.questions_of(answers, lists), None, ("fields.", "metadata."))

@@ -41,6 +41,7 @@ class Question:
     cells: Coded
     tick_boxes: bool  # False if it may as well be a single choice, free text or data
     offered: list[Any] = field(default_factory=list)
+    like_data: bool = False  # never read unless it is named
     aliases: set[Any] = field(default_factory=set)
 
 
@@ -56,10 +57,10 @@ class Export:
 
 def questions_of(answers: list[dict[Any, Any]], tick_boxes: Iterable[Any]) -> dict[Any, Question]:
     """Questions from each row's ``{question: labels}``."""
-    sure, rows = set(tick_boxes), np.arange(len(answers))
+    sure, rows = dict.fromkeys(tick_boxes), np.arange(len(answers))
     return {
         name: Question(Coded(rows, objects(row.get(name) for row in answers)), name in sure)
-        for name in dict.fromkeys(chain.from_iterable(answers))
+        for name in dict.fromkeys(chain(*answers, sure))
     }
 
 
@@ -105,7 +106,8 @@ def choose_question(exports: list[Export], question: Any) -> Any:
         names = [name for name, _ in found if name == question] or [
             name for name, q in found if key in map(header_key, [name, *q.aliases])
         ]
-    if len(set(names)) == 1:
+    unsure = question is None and all(q.like_data for name, q in found if name in names)
+    if len(set(names)) == 1 and not unsure:
         return names[0]
     sources = ", ".join(export.table.source for export in exports)
     if not found:
@@ -116,7 +118,9 @@ def choose_question(exports: list[Export], question: Any) -> Any:
         )
     examples = {name: _example(q.cells) for name, q in found if name in names or not names}
     listing = "; ".join(f"{name!r} (such as {example})" for name, example in examples.items())
-    problem = "are several questions" if names else f"is no question {question!r}"
+    problem = f"is no question {question!r}"
+    if names:
+        problem = "are several questions" if len(examples) > 1 else "is no sure question"
     raise ValueError(f"There {problem} in {sources}. Choose one with question=: {listing}.")
 
 

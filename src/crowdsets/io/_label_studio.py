@@ -14,7 +14,8 @@ from crowdsets._annotations.options import check_choice, listed
 from crowdsets._annotations.table import Table, combinations
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export, Question
-from crowdsets.io._files import File, json_records, record_table, text_table
+from crowdsets.io._files import File, json_records, record_table
+from crowdsets.io._grids import text_table
 
 _OWN_COLUMNS = (
     *("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"),
@@ -92,18 +93,19 @@ def _ticks(value: Any, control: str, name: _Names) -> list[Any] | None:
 
 
 def _parse(file: File, name: _Names) -> Export:
-    text = file.text()
-    if not text.lstrip().startswith(("[", "{")):
-        return _parse_flat(text_table(text, file.name, _OWN_COLUMNS), name)
-    tasks = json_records(text, file.name)
+    if file.kind != ".json" and not file.text(1000).lstrip().startswith(("[", "{")):
+        return _parse_flat(text_table(file, _OWN_COLUMNS), name)
+    tasks = json_records(file.text(), file.name)
     if not any("annotations" in task or "completions" in task for task in tasks):
         return _parse_flat(record_table(tasks, file.name), name)
-    rows, answers, left_out = [], [], Counter[str]()
+    rows, answers, left_out, controls = [], [], Counter[str](), {}
     for task in tasks:
         data = {f"data.{key}": value for key, value in (task.get("data") or {}).items()}
         annotations = task.get("annotations") or task.get("completions") or []
         left_out["tasks without annotations"] += not annotations
         for annotation in annotations:
+            answer = _answer(annotation, name)
+            controls.update(answer)
             if reason := _reason_to_leave_out(annotation):
                 left_out[reason] += 1
                 continue
@@ -112,15 +114,18 @@ def _parse(file: File, name: _Names) -> Export:
                 person = person.get("email") or person.get("id")
             time = annotation.get("updated_at") or annotation.get("created_at")
             rows.append({"id": task.get("id"), "annotator": person, "updated_at": time, **data})
-            answer: dict[str, list[Any]] = {}
-            for result in annotation["result"] or ():
-                control = result.get("from_name")
-                if (labels := _ticks(result.get("value") or {}, control, name)) is not None:
-                    answer.setdefault(control, []).extend(labels)
             answers.append(answer)
     table = record_table(rows, file.name, ("id", "annotator", "updated_at"), left_out)
-    controls = {control for answer in answers for control in answer}
     return Export(table, _exports.questions_of(answers, controls), "updated_at", ("data.",))
+
+
+def _answer(annotation: dict[str, Any], name: _Names) -> dict[str, list[Any]]:
+    answer: dict[str, list[Any]] = {}
+    for result in annotation["result"] or ():
+        control = result.get("from_name")
+        if (labels := _ticks(result.get("value") or {}, control, name)) is not None:
+            answer.setdefault(control, []).extend(labels)
+    return answer
 
 
 def _reason_to_leave_out(annotation: dict[str, Any]) -> str | None:
@@ -170,7 +175,9 @@ def _flat_question(table: Table, at: int, task: int, name: _Names) -> Question |
     varies = len(combinations([tasks.codes, said.codes])[1]) > len(tasks.values)
     n_said = len({repr(cell) for cell in cells if cell is not None})
     recurs = 2 * n_said <= (~column.blank()).sum()
-    return Question(Coded(column.codes, objects(cells)), structured or bool(varies and recurs))
+    like_data = not (structured or varies) and n_said == len(tasks.values)
+    ticks = structured or bool(varies and recurs)
+    return Question(Coded(column.codes, objects(cells)), ticks, like_data=like_data)
 
 
 def _check_task_ids(tables: list[Table]) -> None:
@@ -189,6 +196,6 @@ def _check_task_ids(tables: list[Table]) -> None:
                 if known != value and other is not table:
                     raise ValueError(
                         f"{other.source} and {table.source} number their tasks differently (see "
-                        f"task {task!r}). Name the field that identifies an item with item=, one of "
-                        f"{shown(fields)}, or pass item='id' if the ids are right."
+                        f"task {task!r}). Name the field that identifies an item with item=, "
+                        f"one of {shown(fields)}, or pass item='id' if the ids are right."
                     )

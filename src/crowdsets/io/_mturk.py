@@ -11,7 +11,8 @@ from crowdsets._annotations.layouts import box_cells
 from crowdsets._annotations.table import Table
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export, Question
-from crowdsets.io._files import File, read_table
+from crowdsets.io._files import File
+from crowdsets.io._grids import read_table
 
 _PREFIX = "answer."
 _LOOSE_BOXES = "checkboxes"  # the question made of boxes that each have a name and no value
@@ -63,7 +64,7 @@ def _parse(file: File) -> Export:
         group, _, value = name.partition(".")
         if name.lower() == "taskanswers":
             questions |= _json_questions(column, header)
-        elif value and _is_true_or_false(column):
+        elif value.lower() not in ("", "label", "labels") and _is_true_or_false(column):
             if name.lower().endswith(".on"):
                 group, value = _LOOSE_BOXES, name[: -len(".on")]
             boxes[group][at] = value
@@ -86,7 +87,7 @@ def _box_question(table: Table, group: str, values: dict[int, str]) -> Question:
     labels = list(values.values())
     # A lone box is more often "I agree" or "the image is broken" than the task itself.
     return Question(
-        box_cells(table, list(values), labels), len(labels) > 1, labels, {f"Answer.{group}"}
+        box_cells(table, list(values), labels), len(labels) > 1, labels, aliases={f"Answer.{group}"}
     )
 
 

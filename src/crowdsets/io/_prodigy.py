@@ -8,13 +8,15 @@ from functools import partial
 from typing import Any
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import shown
+from crowdsets._annotations.ids import shown, spelling
+from crowdsets._annotations.options import check_choice, listed
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export
 from crowdsets.io._files import File, json_records, record_table
 
 # What Prodigy calls a session that has no name: the time at which it started.
 _UNNAMED_SESSION = re.compile(r"(.*-)?\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
+_MAX_QUESTIONS = 200
 _NOT_ANSWERS = {"ignore": "ignored", "reject": "rejected"}
 
 
@@ -32,7 +34,8 @@ def read_prodigy(
     """Read the output of Prodigy's ``db-out`` for a choice task.
 
     Ignored and rejected lines and a reviewer's decisions are left out. A label is the text of
-    its option on that line, so options may be renumbered between lines.
+    its option on that line, so options may be renumbered between lines; list the options' ids in
+    `classes` to get those instead.
 
     Parameters
     ----------
@@ -51,7 +54,8 @@ def read_prodigy(
     -------
     Annotations
     """
-    parse = partial(_parse, questions=_Questions())
+    classes = set(map(spelling, listed(options.get("classes"))))
+    parse = partial(_parse, questions=_Questions(), classes=classes)
     exports = _exports.parse_exports("Prodigy", path, parse, encoding, annotator_from_file)
     return _exports.answers_of(exports, question, item, annotator or "_person", "skip", **options)
 
@@ -73,33 +77,46 @@ class _Questions:
             )
             self.names[key] = name = next(similar, "|".join(map(str, labels)))
             self.options.setdefault(name, {}).update(dict.fromkeys(labels))
+            if len(self.options) > _MAX_QUESTIONS:
+                raise ValueError(
+                    f"The lines have over {_MAX_QUESTIONS} different lists of options. Items must "
+                    "share their classes: keep the lines of one question."
+                )
         return self.names[key]
 
 
-def _parse(file: File, questions: _Questions) -> Export:
+def _parse(file: File, questions: _Questions, classes: set[Any]) -> Export:
     rows, answers, left_out = [], [], Counter[str]()
     for line in json_records(file.text(), file.name):
         verdict = str(line["answer"]).strip().lower()
+        check_choice(f"In {file.name}, a line's answer", verdict, ("accept", *_NOT_ANSWERS))
         if verdict != "accept" or "versions" in line:
-            left_out["reviews" if verdict == "accept" else _NOT_ANSWERS.get(verdict, verdict)] += 1
+            left_out[_NOT_ANSWERS.get(verdict, "decisions of a reviewer")] += 1
             continue
         session = line.get("_annotator_id") or line.get("_session_id")
         person = session if session and not _UNNAMED_SESSION.fullmatch(str(session)) else file.label
         meta = {f"meta.{key}": value for key, value in (line.get("meta") or {}).items()}
         rows.append({**line, **meta, "_person": person})
-        answers.append(_answer(line, questions, file.name))
+        answers.append(_answer(line, questions, classes, file.name))
     table = record_table(rows, file.name, ("_input_hash", "_person"), left_out)
-    found = _exports.questions_of(answers, questions.options)
+    asked = dict.fromkeys(name for answer in answers for name in answer)
+    found = _exports.questions_of(answers, asked)
     for name, question in found.items():
         question.offered = list(questions.options.get(name, ()))
         question.aliases = set(question.offered)
     return Export(table, found, _exports.first_column(table, "_timestamp"), ("meta.",))
 
 
-def _answer(line: dict[str, Any], questions: _Questions, source: str) -> dict[str, list[Any]]:
+def _answer(
+    line: dict[str, Any], questions: _Questions, classes: set[Any], source: str
+) -> dict[str, list[Any]]:
     if not line.get("options"):
         return {"accept": line["accept"]} if "accept" in line else {}
     texts = {option["id"]: option.get("text") or option["id"] for option in line["options"]}
+    if classes.issuperset(map(spelling, texts)) and classes.isdisjoint(
+        map(spelling, texts.values())
+    ):
+        texts = {key: key for key in texts}
     ticked = line.get("accept") or []
     if unknown := [tick for tick in ticked if tick not in texts]:
         raise ValueError(

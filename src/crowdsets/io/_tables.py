@@ -10,7 +10,8 @@ from crowdsets._annotations import Annotations, layouts, wide
 from crowdsets._annotations.build import Records, build
 from crowdsets._annotations.options import Options, check_choice, listed
 from crowdsets._annotations.table import ALIASES, Table
-from crowdsets.io._files import files, read_table
+from crowdsets.io._files import files
+from crowdsets.io._grids import read_table
 
 
 def read_annotations(
@@ -66,7 +67,8 @@ def read_annotations(
       classes: 'cat', 'dog'
     """
     check_choice("layout", layout, ("auto", "long", "wide", "indicators"))
-    classes = Options(**options).classes
+    settings = Options(**options)
+    classes = settings.classes
     if annotators is not None or items is not None:
         check_choice("With annotators= or items=, layout", layout, ("auto", "wide"))
         layout = "wide"
@@ -93,8 +95,9 @@ def read_annotations(
                 numbers = range(table.first_row, table.first_row + table.n_rows)
                 table.index = pd.Index([f"{file.label}:{number}" for number in numbers])
             person = None if annotator == "annotator" else annotator
-            parts.append(wide.wide_records(table, item, annotators, person, items, time))
-    settings = Options(**{"blank": "skip" if layout == "wide" else "empty", **options})
+            parts.append(wide.wide_records(table, item, annotators, person, items, time, classes))
+    if layout == "wide":
+        settings.blank = options.get("blank", "skip")
     return Annotations(*build(Records.join(parts), settings))
 
 

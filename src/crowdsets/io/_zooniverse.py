@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -11,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import Coded, shown
-from crowdsets._annotations.options import listed
+from crowdsets._annotations.ids import Coded, shown, spelling
+from crowdsets._annotations.options import listed, warn
 from crowdsets._annotations.table import Table
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export
-from crowdsets.io._files import File, read_table
+from crowdsets.io._files import File
+from crowdsets.io._grids import read_table
 
 _COLUMNS = ("annotations", "subject_ids", "user_name", "workflow_id", "workflow_version")
 _UNRESOLVED = "unknown answer label"
@@ -71,8 +71,8 @@ def read_zooniverse(
 def _keep(table: Table, column: str, wanted: Any, reason: str) -> None:
     if wanted is None:
         return
-    at, keep = table.find(column, column), set(map(str, listed(wanted)))
-    table.leave_out(table.where(at, lambda cell: str(cell) not in keep), reason)
+    keep = set(map(spelling, listed(wanted)))
+    table.leave_out(~table.holds(table.find(column, column), keep), reason)
 
 
 def _tasks(entries: list[Any]) -> Iterator[dict[str, Any]]:
@@ -105,7 +105,7 @@ def _parse(file: File, workflow: Any, version: Any) -> Export:
     texts = defaultdict(set)
     for cell in column.values:
         answers.append(answer := {})
-        for task in _tasks(_exports.json_cell(cell, "annotations")):
+        for task in _tasks(_exports.json_cell(cell or "[]", "annotations")):
             key, value = task["task"], task.get("value")
             if (labels := _labels(value)) is None:
                 drawn.update([key] * isinstance(value, list))
@@ -157,8 +157,7 @@ def _check_versions(exports: list[Export], name: Any, declared: bool) -> None:
     if not all(isinstance(label, str) for label in labels):
         raise ValueError(f"{mixed} and give options by position. Choose one with version=.")
     if not declared and any(own != labels for own in versions.values()):
-        warnings.warn(
+        warn(
             f"{mixed}, and labels can change between versions. Check the classes; choose with "
-            "version=, or merge old and new labels with rename_classes().",
-            stacklevel=3,
+            "version=, or merge old and new labels with rename_classes()."
         )
