@@ -92,7 +92,7 @@ def factorize(values: Any) -> tuple[Array, Array]:
             numbers = (seen.setdefault(_key(value), len(seen)) for value in values)
             codes = np.fromiter(numbers, np.intp, len(values))
             return codes, values[np.unique(codes, return_index=True)[1]]
-    codes, distinct = pd.factorize(getattr(values, "array", values))
+    codes, distinct = pd.factorize(values)
     distinct = objects(distinct)
     if len(codes) and codes.min() < 0:
         codes, order = pd.factorize(codes)
