@@ -1,5 +1,27 @@
 """True labels, honest probabilities and annotator quality from tick-box answers."""
 
-from crowdsets._annotations import Annotations
+from importlib.metadata import version
 
-__all__ = ["Annotations"]
+from crowdsets import datasets, io, metrics
+from crowdsets._annotations import Annotations
+from crowdsets._estimators.multilabel import BMMB, BNC
+from crowdsets._estimators.one_class import IBCC, CandidateEM
+from crowdsets._estimators.voting import ApprovalVoting, CandidateVoting, MajorityVoting
+from crowdsets.io import read_annotations
+
+__version__ = version("crowdsets")
+
+__all__ = [
+    "BMMB",
+    "BNC",
+    "IBCC",
+    "Annotations",
+    "ApprovalVoting",
+    "CandidateEM",
+    "CandidateVoting",
+    "MajorityVoting",
+    "datasets",
+    "io",
+    "metrics",
+    "read_annotations",
+]

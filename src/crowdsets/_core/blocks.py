@@ -1,0 +1,196 @@
+"""Blocks of items, and the mapping of one function over them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from itertools import pairwise, repeat
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from crowdsets._core.answers import Answers, Array
+from crowdsets._core.features import WEIGHTINGS, Feature, Operator, Tables
+
+T = TypeVar("T")
+Sums = dict[Any, Any]  # numbers and arrays that add over blocks, key by key
+
+# Items x classes in a block: its dense arrays then stay in the processor's cache.
+BLOCK_CELLS = 2**17
+MAX_BLOCK_CELLS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Gold:
+    """Known truth: `labels[j]` is the boolean row of classes true of item `rows[j]`."""
+
+    rows: Array  # ascending
+    labels: Array
+
+    def take(self, rows: Array) -> Gold | None:
+        """The gold of the items `rows`, renumbered by their place in it."""
+        found = np.minimum(np.searchsorted(self.rows, rows), len(self.rows) - 1)
+        known = self.rows[found] == rows
+        return Gold(np.flatnonzero(known), self.labels[found[known]]) if known.any() else None
+
+
+class Block:
+    """Some items' answers, with the sparse matrices built from them on first use.
+
+    `key` tells blocks apart, so that each draws its own random numbers.
+    """
+
+    def __init__(self, answers: Answers, gold: Gold | None = None, key: int = 0) -> None:
+        self.answers, self.gold, self.key = answers, gold, key
+        self.shape = (answers.n_items, answers.n_classes)
+        self._sizes = np.flatnonzero(np.bincount(answers.sizes(), minlength=1)).astype(float)
+        self._operators: dict[Feature, tuple[Operator, float]] = {}
+
+    def _operator(self, feature: Feature) -> tuple[Operator, float]:
+        """The feature's matrix and a factor. Weightings that are constant here share a matrix."""
+        if feature not in self._operators:
+            weigh = WEIGHTINGS[feature.weighting]
+            plain = feature._replace(weighting="one", total=False)
+            values = np.unique(weigh(self._sizes))
+            if feature == plain:
+                found = Operator(self.answers, feature, None), 1.0
+            elif len(values) <= 1:
+                found = self._operator(plain)[0], float(values.sum())
+            else:
+                weights = weigh(self.answers.sizes().astype(float))
+                found = Operator(self.answers, feature, weights), 1.0
+            self._operators[feature] = found
+        return self._operators[feature]
+
+    def spread(self, tables: Tables) -> Array:
+        """A new items x classes array: the sum of what the tables give to each."""
+        merged: dict[Operator, Array] = {}
+        for feature, table in tables.items():
+            operator, factor = self._operator(feature)
+            table = table if factor == 1 else factor * table
+            merged[operator] = merged[operator] + table if operator in merged else table
+        parts = (operator.spread(table) for operator, table in merged.items())
+        result = next(parts)
+        if result.shape[1] == 1 < self.shape[1]:
+            result = np.repeat(result, self.shape[1], axis=1)
+        for part in parts:
+            result += part
+        return result
+
+    def collect(self, features: Iterable[Feature], posterior: Array) -> Tables:
+        """The expected counts of each feature. Entries may share memory."""
+        done: dict[Operator, Array] = {}
+        counts = {}
+        for feature in features:
+            operator, factor = self._operator(feature)
+            if operator not in done:
+                done[operator] = operator.collect(posterior)
+            counts[feature] = done[operator] if factor == 1 else factor * done[operator]
+        return counts
+
+    def with_gold(self, proba: Array) -> Array:
+        """`proba`, with the rows of gold items overwritten by their truth."""
+        if self.gold:
+            proba[self.gold.rows] = self.gold.labels
+        return proba
+
+    def totals(self, features: Iterable[Feature]) -> Tables:
+        """The counts of each feature if every class were true of every item."""
+        return self.collect(features, np.ones(self.shape))
+
+
+def add_up(parts: Iterable[Sums]) -> Sums:
+    """Add dictionaries key by key, in the order given, leaving the parts untouched."""
+    total: Sums = {}
+    owned = set()
+    for part in parts:
+        for key, value in part.items():
+            if key in owned:
+                total[key] += value
+            elif key in total:
+                total[key] = total[key] + value
+                owned.add(key)
+            else:
+                total[key] = value
+    return total
+
+
+class Data(Protocol):
+    """All that a fit asks of its answers. Functions are pure and results are small."""
+
+    n_annotators: int
+    n_classes: int
+
+    def map(self, function: Callable[..., T], *args: Any) -> Iterable[T]:
+        """``function(block, *args)`` for each block, in order."""
+
+    def sum(self, function: Callable[..., Sums], *args: Any) -> Sums:
+        """The sum of ``function(block, *args)`` over the blocks."""
+
+    def step(
+        self, function: Callable[..., tuple[Sums, Any]], states: Any, *args: Any
+    ) -> tuple[Sums, Any]:
+        """Like `sum` for ``function(block, state, *args) -> (sums, new state)``.
+
+        The states stay with the blocks. The caller only hands them back, or None at first.
+        """
+
+
+def cut_points(answers: Answers) -> Array:
+    """Bounds of equal blocks. They depend on the data alone, so results ignore `n_jobs`.
+
+    Each block returns tables with a row per annotator, so it should hold several answers for
+    each, as far as `MAX_BLOCK_CELLS` allows.
+    """
+    cells = answers.n_items * answers.n_classes
+    for_cache = max(cells, answers.n_answers) / BLOCK_CELLS
+    for_tables = answers.n_answers / (16 * max(answers.n_annotators, 1))
+    count = int(np.ceil(max(min(for_cache, for_tables), cells / MAX_BLOCK_CELLS, 1)))
+    count = min(count + (count > 1 and count % 2), max(answers.n_items, 1))
+    return np.linspace(0, answers.n_items, count + 1).astype(int)
+
+
+class Blocks:
+    """`Data` in memory, mapped over in turn or on a pool of threads."""
+
+    def __init__(
+        self, answers: Answers, gold: Gold | None = None, pool: Executor | None = None
+    ) -> None:
+        self.n_annotators, self.n_classes = answers.n_annotators, answers.n_classes
+        self.blocks: Sequence[Block] = [
+            Block(answers.span(start, stop), gold and gold.take(np.arange(start, stop)), key)
+            for key, (start, stop) in enumerate(pairwise(cut_points(answers)))
+        ]
+        self._map: Callable[..., Iterator[Any]] = pool.map if pool and len(self.blocks) > 1 else map
+
+    def map(self, function: Callable[..., T], *args: Any) -> Iterable[T]:
+        return self._map(lambda block: function(block, *args), self.blocks)
+
+    def sum(self, function: Callable[..., Sums], *args: Any) -> Sums:
+        return add_up(self.map(function, *args))
+
+    def step(
+        self, function: Callable[..., tuple[Sums, Any]], states: Any, *args: Any
+    ) -> tuple[Sums, Any]:
+        results = self._map(
+            lambda block, state: function(block, state, *args), self.blocks, states or repeat(None)
+        )
+        kept = []
+
+        def sums() -> Iterator[Sums]:
+            for part, state in results:
+                kept.append(state)
+                yield part
+
+        return add_up(sums()), kept
+
+    def stack(self, function: Callable[..., Array], *args: Any) -> Array:
+        """The rows that ``function(block, *args)`` gives, for all items, in one array."""
+        n_items, start = sum(block.shape[0] for block in self.blocks), 0
+        for part in self.map(function, *args):
+            if start == 0:
+                rows = np.empty((n_items, *part.shape[1:]), dtype=part.dtype)
+            rows[start : start + len(part)] = part
+            start += len(part)
+        return rows

@@ -1,0 +1,160 @@
+"""Predicting each answer from its item's other answers.
+
+This needs no truth, and it is what scores a model, chooses between models and sets the temperature.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize, minimize_scalar
+
+from crowdsets._core.annotators import Parts, features_of
+from crowdsets._core.answers import Answers, Array
+from crowdsets._core.blocks import Block
+from crowdsets._core.features import Tables, row_sums
+from crowdsets._core.loop import varying
+from crowdsets._core.model import Model, Predictor, Temperature, by_annotator, centred_tables
+from crowdsets._core.truth import Truth
+
+SAMPLE_ANSWERS, SAMPLE_CELLS = 20_000, 2**21
+CHUNK_CELLS = 2**17
+GROWTH_BOUNDS = (-0.5, 1.5)
+GROWTH_SPREAD = 0.5  # of the normal prior that keeps the temperature near 1 on scant evidence
+SLIP = 0.05
+ANSWERS_BESIDE_GOLD = 100  # held-out answers count as at most this many once there is gold
+
+
+def cells_per_answer(parts: Parts, n_classes: int) -> int:
+    return n_classes ** (1 + any(feature.kind == "pair" for feature in features_of(parts)))
+
+
+def sample_size(parts: Parts, n_classes: int) -> int:
+    """How many answers `HeldOut.in_training` can afford."""
+    return min(SAMPLE_ANSWERS, SAMPLE_CELLS // cells_per_answer(parts, n_classes))
+
+
+def _one_answer_each(answers: Answers) -> Answers:
+    return replace(answers, item_ptr=np.arange(answers.n_answers + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """A block's answers one by one: answers x classes."""
+
+    block: Block
+    evidence: Array
+    emission: Array
+    constant: Array  # per answer: the part of the emission that holds whatever the truth
+
+    @classmethod
+    def of(cls, block: Block, tables: Tables, emission: Tables) -> HeldOut:
+        """For items that the tables were not fitted on."""
+        each = Block(_one_answer_each(block.answers))
+        return cls(block, *_per_answer(each, tables, emission))
+
+    @classmethod
+    def in_training(cls, block: Block, model: Model) -> HeldOut:
+        """For training items: each is first taken out of its annotators' counts.
+
+        Every answer becomes an item of its own, given by an annotator of its own.
+        """
+        evidence = block.spread(model.predictor.tables)
+        if block.gold:
+            model.truth.clamp(evidence, block.gold)
+        posterior = model.truth.posterior(evidence)
+        answers, items = _one_answer_each(block.answers), block.answers.items()
+        parts = model.parts + model.emission
+        totals = by_annotator(model.counts)
+        features = [feature for feature in features_of(parts) if feature in totals]
+        weighed = [f for f in features if f in model.predictor.tables]
+        by_class = [f for f in features if f not in weighed and not f.total]
+        step = max(CHUNK_CELLS // cells_per_answer(parts, answers.n_classes), 16)
+        chunks = []
+        for start in range(0, max(answers.n_answers, 1), step):
+            chunk = answers.span(start, min(start + step, answers.n_answers))
+            n = chunk.n_answers
+            each = Block(replace(chunk, annotator=np.arange(n, dtype=np.int32), n_annotators=n))
+            rows = items[start : start + n]
+            own = each.collect(by_class, posterior.proba[rows])
+            own |= each.collect(weighed, posterior.weights[rows])
+            own |= each.totals(f for f in features if f.total)
+            counts = {f: totals[f][chunk.annotator] - own[f] for f in features}
+            tables = centred_tables(model.parts, counts)
+            same = model.emission is model.parts
+            emission = tables if same else centred_tables(model.emission, counts)
+            chunks.append(_per_answer(each, tables, emission))
+        return cls(block, *map(np.concatenate, zip(*chunks, strict=True)))
+
+    def at_face_value(self) -> HeldOut:
+        """The same answers, each taken to name the true class unless it is a rare slip.
+
+        A model's own emission would reward it for classes that drift from their meaning. This
+        one is the same for all models, and only rewards foreseeing what gets ticked.
+        """
+        answers = self.block.answers
+        ticks = answers.tick_matrix().toarray()
+        ticks *= (answers.n_classes / np.maximum(answers.sizes(), 1))[:, None]
+        emission = np.log((1 - SLIP) * ticks + SLIP)
+        return replace(self, emission=emission, constant=np.zeros(len(ticks)))
+
+    def item_evidence(self) -> Array:
+        answers = self.block.answers
+        n = answers.n_answers
+        owner = sparse.csr_array((np.ones(n), np.arange(n), answers.item_ptr), (answers.n_items, n))
+        return owner @ self.evidence
+
+    def forecasts(self, truth: Truth) -> Callable[[Temperature], Array]:
+        """Each answer's log-probability given the others, as a function of the temperature."""
+        items = self.block.answers.items()
+        belief = truth.soften(truth.predict(self.item_evidence()[items] - self.evidence))
+        others = np.diff(self.block.answers.item_ptr)[items] - 1
+        forecast = truth.forecast(self.emission.copy())
+        return lambda temperature: forecast(belief(temperature(others))) + self.constant
+
+
+def _per_answer(each: Block, tables: Tables, emission: Tables) -> tuple[Array, Array, Array]:
+    totals = {feature: table for feature, table in emission.items() if feature.total}
+    constant = row_sums(each.spread(totals)) if totals else np.zeros(each.shape[0])
+    return each.spread(varying(tables)), each.spread(varying(emission)), constant
+
+
+def item_scores(block: Block, predictor: Predictor, emission: Tables) -> Array:
+    """For each item, the summed log-probability of each of its answers given the others."""
+    forecasts = HeldOut.of(block, predictor.tables, emission).forecasts(predictor.truth)
+    return np.bincount(block.answers.items(), forecasts(predictor.temperature), block.shape[0])
+
+
+def fit_temperature(held_out: HeldOut, truth: Truth) -> tuple[Temperature, float]:
+    """The temperature that best predicts held-out answers, and their log-likelihood under it."""
+    forecasts = held_out.forecasts(truth)
+
+    def loss(growth: float) -> float:
+        return 0.5 * (growth / GROWTH_SPREAD) ** 2 - forecasts(Temperature(growth)).sum()
+
+    best = minimize_scalar(loss, bounds=GROWTH_BOUNDS, options={"xatol": 1e-3})
+    return Temperature(float(best.x)), -float(best.fun)
+
+
+def fit_temperature_to_gold(held_out: HeldOut, known: HeldOut, truth: Truth) -> Temperature:
+    """The temperature that best predicts the gold of `known`, steadied by held-out answers."""
+    assert known.block.gold is not None
+    labels, n_answers = known.block.gold.labels, np.diff(known.block.answers.item_ptr)
+    belief, forecasts = (
+        truth.soften(truth.predict(known.item_evidence())),
+        held_out.forecasts(truth),
+    )
+    weight = min(ANSWERS_BESIDE_GOLD / len(held_out.evidence), 1)
+
+    def loss(point: Array) -> float:
+        temperature = Temperature(point[0], np.exp(point[1]))
+        fit = truth.log_score(belief(temperature(n_answers)), labels).sum()
+        fit += weight * forecasts(temperature).sum()
+        return 0.5 * (point @ point) / GROWTH_SPREAD**2 - fit
+
+    bounds = [GROWTH_BOUNDS, (-1.0, 3.0)]
+    growth, log_scale = minimize(loss, [0.0, 0.0], bounds=bounds, options={"eps": 1e-5}).x
+    return Temperature(float(growth), float(np.exp(log_scale)))

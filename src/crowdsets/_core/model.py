@@ -1,0 +1,106 @@
+"""A fitted model: priors and counts, from which every parameter and prediction follows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from crowdsets._core.annotators import Parts, Rate, tables_of
+from crowdsets._core.answers import Array
+from crowdsets._core.blocks import Block, Sums
+from crowdsets._core.features import Feature, Tables
+from crowdsets._core.loop import varying
+from crowdsets._core.priors import Fixed
+from crowdsets._core.truth import Truth
+
+
+def by_annotator(counts: Sums) -> Tables:
+    """The counts that have a row for each annotator."""
+    return {f: c for f, c in counts.items() if isinstance(f, Feature) and f.kind != "crowd_pair"}
+
+
+def centred_tables(parts: Parts, counts: Tables) -> Tables:
+    """The tables of whichever annotators `counts` describes, under the crowd's priors."""
+    return tables_of((part.centre(counts) for part in parts), counts)[0]
+
+
+@dataclass(frozen=True)
+class Temperature:
+    """How much an item's log-posterior is flattened, by its number of answers.
+
+    Answers on one item share their mistakes, so each further one says less than the model thinks.
+    """
+
+    growth: float = 0.0
+    scale: float = 1.0
+
+    def __call__(self, n_answers: Array) -> Array:
+        return np.where(n_answers > 0, self.scale * (1.0 + n_answers) ** self.growth, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """The least that turns answers into probabilities."""
+
+    tables: Tables
+    truth: Truth
+    temperature: Temperature
+
+    def __call__(self, block: Block) -> Array:
+        """Probabilities for a block's items, from their answers alone."""
+        return self.calibrated(self.truth.predict(block.spread(self.tables)), block)
+
+    def calibrated(self, proba: Array, block: Block) -> Array:
+        if self.temperature == Temperature():
+            return proba
+        return self.truth.soften(proba)(self.temperature(np.diff(block.answers.item_ptr)))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Three views of the same annotators, which may be the same parts.
+
+    Tables have one row more than there are annotators. The last serves newcomers.
+    """
+
+    name: str
+    parts: Parts  # weigh the answers; a blend need not be a distribution
+    emission: Parts  # the distribution of an answer given the truth
+    rates: Parts  # hit and false-tick rates, or one reliability, for people to read
+    truth: Truth
+    counts: Sums  # as in a `State`; they add over batches of items
+    n_answers: Array  # per annotator
+    temperature: Temperature = Temperature()
+
+    def _with_newcomer(self, parts: Parts) -> Tables:
+        """The counts, with the crowd standing in for whoever gave no answer.
+
+        A pooled prior is the crowd's already. Under a fixed one they get the crowd's counts.
+        """
+        idle = np.append(self.n_answers == 0, True)
+        borrow = any(isinstance(getattr(part, "prior", None), Fixed) for part in parts)
+        padded = {}
+        for feature, count in by_annotator(self.counts).items():
+            padded[feature] = np.concatenate([count, np.zeros_like(count[:1])])
+            if borrow:
+                padded[feature][idle] = count.sum(axis=0)
+        return padded
+
+    def tables(self, parts: Parts) -> Tables:
+        return centred_tables(parts, self._with_newcomer(parts))
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(varying(self.tables(self.parts)), self.truth, self.temperature)
+
+    def rate_posteriors(self) -> tuple[Array, Array]:
+        """Beta parameters of the hit and false-tick rates: 2 x annotators x (classes or 1)."""
+        counts = self._with_newcomer(self.rates)
+        betas = [part.centre(counts).beta(counts) for part in self.rates if isinstance(part, Rate)]
+        return (betas[0], betas[0][::-1]) if len(betas) == 1 else (betas[0], betas[1])
+
+    def with_temperature(self, temperature: Temperature) -> Self:
+        return replace(self, temperature=temperature)

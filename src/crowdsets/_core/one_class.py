@@ -1,0 +1,187 @@
+"""Fitting one true class per item: which annotator models are offered, and how they start."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from crowdsets._core import loop
+from crowdsets._core.annotators import Confusion, Matrix, Parts, candidate_rates, single_choice
+from crowdsets._core.answers import Array
+from crowdsets._core.census import Census
+from crowdsets._core.features import Feature
+from crowdsets._core.loop import State
+from crowdsets._core.model import Model
+from crowdsets._core.priors import GUARD, Fixed, Pooled
+from crowdsets._core.procedure import Candidate, Procedure, Result
+from crowdsets._core.truth import OneClass, Subtypes, softmax_rows
+from crowdsets._core.voting import class_shares, dirichlet_start
+
+ANNOTATOR_MODELS = ("rates", "choice", "rates+confusion", "choice+confusion", "subtypes")
+ITEMS_PER_CLASS = 10  # with fewer, one hard item passes for a pattern of confusion
+ITEMS_FOR_SUBTYPES = 200
+CONFUSION_POWER = 0.6  # wrong ticks on an item are correlated, so their pattern is discounted
+SUBTYPE_PRIOR = 4.0  # right answers for each wrong one that a sub-type is expected to get
+FEW_SETS = 0.1  # below this share of answers with several ticks, answers are single choices
+MAX_MATRIX_CELLS = 50_000_000
+KNOWN = 1e9  # answers' worth of counts that stand for a rate known exactly
+
+
+def _pooled_rates(census: Census) -> Parts:
+    per_class = census.affords(4 * census.n_classes)
+    return candidate_rates(census.n_classes, Pooled(0.9), Pooled(0.05), per_class)
+
+
+def _confusion(census: Census, weighting: str, power: float, personal: bool = False) -> Parts:
+    if census.n_classes < 3:
+        return ()
+    personal = personal or census.affords(census.n_classes**2)
+    return (Confusion(Feature("pair" if personal else "crowd_pair", weighting), power),)
+
+
+def _choice(census: Census, power: float = 1.0) -> Parts:
+    per_class = census.affords(4 * census.n_classes)
+    return single_choice(census.n_classes, Pooled(0.9, class_share=0.5), per_class, power)
+
+
+def _offer(name: str, census: Census) -> Candidate:
+    """The annotator model of that name, under pooled priors."""
+    rates = _pooled_rates(census)
+    if name == "rates":
+        return Candidate(name, rates)
+    if name == "rates+confusion":
+        return Candidate(name, rates + _confusion(census, "one", CONFUSION_POWER))
+    if name == "subtypes":
+        c = census.n_classes
+        _check_size(census, 2 * c * c, "sub-types")
+        pseudo = np.tile(np.where(np.eye(c, dtype=bool), SUBTYPE_PRIOR, 1 / max(c - 1, 1)), 2)
+        matrix = Matrix(Fixed(pseudo[:, None, :], variational=True))
+        return Candidate(
+            name, (matrix,), _choice(census) if _single_choices(census) else rates, rates
+        )
+    # Sharing an answer among its ticks weakens it, and the power restores the average answer.
+    parts, emission = _choice(census, census.mean_size), _choice(census)
+    if name == "choice+confusion":
+        parts += _confusion(census, "share", CONFUSION_POWER * census.mean_size)
+        emission += _confusion(census, "share", 1.0)
+    if not _single_choices(census):
+        emission = rates + (_confusion(census, "one", CONFUSION_POWER) if "+" in name else ())
+    return Candidate(name, parts, emission, rates)
+
+
+def _single_choices(census: Census) -> bool:
+    return census.by_size[2:].sum() <= FEW_SETS * census.by_size[1:].sum()
+
+
+def _names(census: Census) -> list[str]:
+    """The annotator models that the data can support."""
+    if census.n_items < ITEMS_PER_CLASS * census.n_classes:
+        return ["choice" if _single_choices(census) else "rates"]
+    names = ["choice"] if _single_choices(census) else ["rates", "choice"]
+    if census.n_classes > 2:
+        return [name + "+confusion" for name in names]
+    # With more classes, sub-types took over what the classes mean on real crowds.
+    return names + ["subtypes"] * (census.n_items >= ITEMS_FOR_SUBTYPES and census.n_classes == 2)
+
+
+def _from_vote(procedure: Procedure, parts: Parts, truth: OneClass | None) -> State:
+    """Start from candidate voting. Without `truth`, the vote also anchors the class prior."""
+    if truth is None and isinstance(parts[0], Matrix):
+        truth = Subtypes(np.ones(2 * procedure.census.n_classes))
+    plain = OneClass(np.ones(procedure.census.n_classes))
+    state = loop.begin(procedure.data, parts, truth or plain, class_shares)
+    return state if truth else replace(state, truth=OneClass(1 + state.counts["classes"]))
+
+
+def _complete(procedure: Procedure, candidate: Candidate, first: State) -> Result:
+    def random(seed: int) -> State:
+        guess = partial(dirichlet_start, seed=seed)
+        return loop.begin(procedure.data, first.parts, first.truth, guess)
+
+    return procedure.finish(candidate, procedure.converge(procedure.starts(first, random)))
+
+
+def fit_pooled(procedure: Procedure, name: str) -> Result:
+    """Priors learned from the crowd, for the named annotator model or the best one ("auto")."""
+    names = _names(procedure.census) if name == "auto" else [name]
+    candidates = [_offer(name, procedure.census) for name in names]
+    start = partial(_from_vote, procedure, truth=None)
+    return _complete(procedure, *procedure.choose(candidates, start))
+
+
+def _fit_fixed(procedure: Procedure, candidate: Candidate, truth: OneClass) -> Result:
+    first = State(candidate.parts, truth, {})
+    if procedure.settings.init == "vote":
+        first = _from_vote(procedure, candidate.parts, truth)
+    return _complete(procedure, candidate, first)
+
+
+def _smoothed_rates(n_classes: int, smoothing: float) -> Parts:
+    return candidate_rates(n_classes, Fixed.beta(smoothing, smoothing), Fixed.beta(0, 0), True)
+
+
+def fit_smoothed(procedure: Procedure, smoothing: float) -> Result:
+    """The candidate paper's estimates: maximum likelihood, with the hit rates smoothed."""
+    c = procedure.census.n_classes
+    _check_size(procedure.census, c, "rates per annotator and class")
+    candidate = Candidate("rates", _smoothed_rates(c, smoothing))
+    return _fit_fixed(procedure, candidate, OneClass(np.full(c, GUARD)))
+
+
+def fit_matrices(
+    procedure: Procedure, prior: tuple[float, float] | None, variational: bool
+) -> Result:
+    """A confusion matrix per annotator, under a pooled or a (diagonal, other) Dirichlet prior."""
+    census, c = procedure.census, procedure.census.n_classes
+    _check_size(census, c * c, "a confusion matrix per annotator")
+    if prior is None:
+        parts = _choice(census) + _confusion(census, "share", 1.0, personal=True)
+        candidate = Candidate("matrix", parts, rates=_pooled_rates(census))
+        start = partial(_from_vote, procedure, truth=None)
+        return _complete(procedure, *procedure.choose([candidate], start))
+    # The mode of a Dirichlet has one pseudo-count fewer than its parameters.
+    pseudo = np.where(np.eye(c, dtype=bool), *prior)[:, None, :] - (not variational)
+    matrix = Matrix(Fixed(np.maximum(pseudo, GUARD), variational))
+    candidate = Candidate("matrix", (matrix,), rates=_pooled_rates(census))
+    return _fit_fixed(procedure, candidate, OneClass(np.full(c, variational or GUARD), variational))
+
+
+def _check_size(census: Census, cells_per_annotator: int, what: str) -> None:
+    cells = len(census.by_annotator) * cells_per_annotator
+    if cells > MAX_MATRIX_CELLS:
+        raise ValueError(
+            f"Fitting {what} for {len(census.by_annotator):,} annotators and "
+            f"{census.n_classes:,} classes needs {cells:,} parameters ({cells * 8e-9:,.1f} GB for "
+            f"each of several copies); the limit is {MAX_MATRIX_CELLS:,}. Use CandidateEM() at its "
+            "defaults, which pools what the answers cannot support."
+        )
+
+
+def known_model(hit_rate: Array, false_tick_rate: Array, class_prior: Array) -> Model:
+    """The model with these annotators x classes rates."""
+    n_annotators, c = hit_rate.shape
+    parts = _smoothed_rates(c, 0.0)
+    counts = {
+        Feature("answer"): np.full(hit_rate.shape, KNOWN),
+        Feature("tick"): KNOWN * hit_rate,
+        Feature("answer", "size"): KNOWN * (hit_rate + (c - 1) * false_tick_rate),
+        "classes": KNOWN * class_prior,
+    }
+    truth = OneClass(np.full(c, GUARD)).update(counts)
+    return Model("rates", parts, parts, parts, truth, counts, np.full(n_annotators, KNOWN))
+
+
+def confusion_matrices(model: Model) -> Array:
+    """Annotators x true x ticked classes, for a model whose answers are single ticks."""
+    tables, c = model.tables(model.emission), len(model.truth.prior)
+    log_p = np.zeros((len(model.n_answers) + 1, c, c))
+    for feature, table in tables.items():
+        if feature.kind == "answer":
+            log_p += table[:, :, None]
+        elif feature.kind == "tick":
+            log_p += table[:, :, None] * np.eye(c)
+        else:
+            log_p += table.swapaxes(1, 2)
+    return softmax_rows(log_p.reshape(-1, c))[0].reshape(-1, c, c)

@@ -1,0 +1,299 @@
+"""Truth models: from evidence to a posterior over each item's class or labels.
+
+Evidence is items x classes: a log-likelihood per class for one true class, and a log-likelihood
+ratio per label for several. `posterior` may overwrite it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit
+
+from crowdsets._core.answers import Array
+from crowdsets._core.blocks import Gold, Sums
+from crowdsets._core.features import row_sums
+from crowdsets._core.priors import estimate, normalised
+
+CERTAIN = 600.0  # log-odds that no answers outweigh, and whose exponential is still finite
+TINY = 1e-300
+MEAN_FIELD_SWEEPS = 20
+TILE_CELLS = 2**16  # components x labels x items handled at once by a mixture
+
+
+class Posterior(NamedTuple):
+    proba: Array  # items x classes
+    log_likelihood: Array  # per item, on the scale of the evidence
+    counts: Sums  # what the truth model's own M-step needs
+    state: Array | None = None  # handed to the next E-step on the same items
+    latent: Array | None = None  # the posterior over sub-types, where classes have them
+
+    @property
+    def weights(self) -> Array:
+        """What the annotators' answers are counted under: a column per column of evidence."""
+        return self.proba if self.latent is None else self.latent
+
+
+def column_sums(matrix: Array) -> Array:
+    return np.ones(len(matrix)) @ matrix
+
+
+def softmax_rows(scores: Array) -> tuple[Array, Array]:
+    """Normalised exponentials of each row, in place, and the log of each row's sum."""
+    # A maximum along a short axis is slow. Where the values allow, none is needed.
+    shift: Array | float = 0.0
+    if scores.size and not -CERTAIN < scores.min() <= scores.max() < CERTAIN:
+        shift = scores.max(axis=1)
+        scores -= shift[:, None]
+    total = row_sums(np.exp(scores, out=scores))
+    scores *= (1 / total)[:, None]
+    return scores, np.log(total) + shift
+
+
+def logistic(log_odds: Array) -> tuple[Array, Array]:
+    """Probabilities, in place, and each row's sum of ``log(1 + odds)``."""
+    excess = 0.0
+    if log_odds.size and log_odds.max() > CERTAIN:
+        excess = row_sums(np.maximum(log_odds - CERTAIN, 0))
+        np.minimum(log_odds, CERTAIN, out=log_odds)
+    odds = np.exp(log_odds, out=log_odds)
+    total = odds + 1
+    odds /= total
+    return odds, row_sums(np.log(total, out=total)) + excess
+
+
+class _Shiftable:
+    def shift(self, evidence: Array, by_class: Array) -> Array:
+        """Add evidence from elsewhere, items x classes, in place."""
+        evidence += by_class
+        return evidence
+
+
+@dataclass(frozen=True, eq=False)
+class OneClass(_Shiftable):
+    """Exactly one class is true."""
+
+    pseudo: Array  # per class
+    variational: bool = False
+    log_prior: Array = None  # type: ignore[assignment]  # set by `update`
+    prior: Array = None  # type: ignore[assignment]
+    penalty: float = 0.0
+    multilabel = False
+
+    def update(self, counts: Sums) -> Self:
+        log_prior, penalty = estimate(counts["classes"], self.pseudo, self.variational)
+        prior = normalised(counts["classes"] + self.pseudo)
+        return replace(self, log_prior=log_prior, prior=prior, penalty=penalty)
+
+    def count(self, proba: Array) -> Posterior:
+        """Take `proba` as the posterior, to start from."""
+        return Posterior(proba, np.zeros(len(proba)), {"classes": column_sums(proba)})
+
+    def clamp(self, evidence: Array, gold: Gold) -> float:
+        """Rule out what gold denies. Returns what this takes from the log-likelihood."""
+        evidence[gold.rows] = np.where(gold.labels, evidence[gold.rows], -np.inf)
+        return 0.0
+
+    def posterior(self, evidence: Array, state: Array | None = None) -> Posterior:
+        evidence += self.log_prior
+        proba, log_likelihood = softmax_rows(evidence)
+        return self.count(proba)._replace(log_likelihood=log_likelihood)
+
+    def predict(self, evidence: Array) -> Array:
+        """The posterior of items that have no state from a fit."""
+        return self.posterior(evidence).proba
+
+    def soften(self, proba: Array) -> Callable[[Array], Array]:
+        """`proba` as a function of a temperature per row. No decision changes."""
+        log_proba = np.log(np.maximum(proba, TINY))
+        return lambda temperature: softmax_rows(log_proba / temperature[:, None])[0]
+
+    def forecast(self, emission: Array) -> Callable[[Array], Array]:
+        """Each answer's log-probability as a function of the belief about its item."""
+        given, log_sum = softmax_rows(emission)
+        return lambda proba: np.log(row_sums(proba * given) + TINY) + log_sum
+
+    def log_score(self, proba: Array, labels: Array) -> Array:
+        """The log-probability that each row gives to its known truth."""
+        return np.log(row_sums(proba * labels) + TINY)
+
+
+@dataclass(frozen=True, eq=False)
+class Subtypes(OneClass):
+    """One true class, whose items are either clear or contested.
+
+    Evidence has a column for each class's clear items, then one for its contested items.
+    Annotators who go wrong together then make an item contested, not a member of another class.
+    """
+
+    def update(self, counts: Sums) -> Self:
+        new = super().update(counts)
+        return replace(new, prior=new.prior.reshape(2, -1).sum(axis=0))
+
+    def _of_states(self, latent: Array, log_likelihood: Array) -> Posterior:
+        clear, contested = np.hsplit(latent, 2)
+        counts = {"classes": column_sums(latent)}
+        return Posterior(clear + contested, log_likelihood, counts, latent=latent)
+
+    def count(self, proba: Array) -> Posterior:
+        """An item starts as clear in the measure that its class is likely."""
+        return self._of_states(np.hstack([proba**2, proba * (1 - proba)]), np.zeros(len(proba)))
+
+    def clamp(self, evidence: Array, gold: Gold) -> float:
+        return super().clamp(evidence, replace(gold, labels=np.tile(gold.labels, 2)))
+
+    def shift(self, evidence: Array, by_class: Array) -> Array:
+        return super().shift(evidence, np.tile(by_class, 2))
+
+    def posterior(self, evidence: Array, state: Array | None = None) -> Posterior:
+        evidence += self.log_prior
+        return self._of_states(*softmax_rows(evidence))
+
+
+@dataclass(frozen=True, eq=False)
+class Labels(_Shiftable):
+    """Labels are independent within each component of a mixture, which may have just one.
+
+    With `mean_field`, labels and components are updated in turn under variational Bayes, and
+    the components' responsibilities are the state. Otherwise the joint posterior is exact.
+    """
+
+    pseudo: Array  # (present, absent) x components x labels, or what broadcasts to it
+    weight_pseudo: Array  # per component
+    mean_field: bool = False
+    log_rates: Array = None  # type: ignore[assignment]  # set by `update`, like the next three
+    log_weights: Array = None  # type: ignore[assignment]
+    components: Array = None  # type: ignore[assignment]
+    weights: Array = None  # type: ignore[assignment]
+    penalty: float = 0.0
+    multilabel = True
+
+    @property
+    def prior(self) -> Array:
+        return self.weights @ self.components
+
+    def update(self, counts: Sums) -> Self:
+        present, items = counts["labels"], counts["components"]
+        outcomes = np.stack([present, np.maximum(items[:, None] - present, 0)])
+        log_rates, penalty = estimate(outcomes, self.pseudo, self.mean_field)
+        log_weights, weight_penalty = estimate(items, self.weight_pseudo, self.mean_field)
+        return replace(
+            self,
+            log_rates=log_rates,
+            log_weights=log_weights,
+            components=normalised(outcomes + self.pseudo)[0],
+            weights=normalised(items + self.weight_pseudo),
+            penalty=penalty + weight_penalty,
+        )
+
+    def responsibilities(self, proba: Array) -> tuple[Array, Array]:
+        """Items x components: the mean-field update given the labels, and its normaliser."""
+        present, absent = self.log_rates
+        return softmax_rows(proba @ (present - absent).T + (absent.sum(axis=1) + self.log_weights))
+
+    def count(self, proba: Array) -> Posterior:
+        """Take `proba` as the labels' posterior, and find the components that go with it."""
+        if len(self.weight_pseudo) == 1:
+            counts = {
+                "labels": column_sums(proba)[None],
+                "components": np.array([len(proba) * 1.0]),
+            }
+            return Posterior(proba, np.zeros(len(proba)), counts)
+        shares, log_sum = self.responsibilities(proba)
+        counts = {"labels": shares.T @ proba, "components": column_sums(shares)}
+        return Posterior(proba, log_sum, counts, shares if self.mean_field else None)
+
+    def clamp(self, evidence: Array, gold: Gold) -> float:
+        """Make gold certain. Returns what this takes from the log-likelihood."""
+        taken = float((evidence[gold.rows] - CERTAIN)[gold.labels].sum())
+        evidence[gold.rows] = np.where(gold.labels, CERTAIN, -CERTAIN)
+        return taken
+
+    def posterior(self, evidence: Array, state: Array | None = None) -> Posterior:
+        present, absent = self.log_rates
+        if len(self.weights) == 1:
+            evidence += present[0] - absent[0]
+            proba, log_sum = logistic(evidence)
+            return self.count(proba)._replace(log_likelihood=log_sum + absent.sum())
+        if not self.mean_field:
+            return self._exact(evidence)
+        if state is None:
+            state = self.responsibilities(self._exact(evidence.copy()).proba)[0]
+        # The bound is log_sum, plus the labels' evidence and entropy. Those two come to the
+        # logistic's normaliser less the part of the log-odds that the old state supplied.
+        supplied = state @ (present - absent)
+        evidence += supplied
+        proba, normaliser = logistic(evidence)
+        result = self.count(proba)
+        bound = result.log_likelihood + normaliser - np.einsum("ij,ij->i", proba, supplied)
+        return result._replace(log_likelihood=bound)
+
+    def _exact(self, evidence: Array) -> Posterior:
+        """Sum over components, a tile of items at a time and with items on the fast axis."""
+        (n, c), k = evidence.shape, len(self.weights)
+        flat, log_likelihood = logistic(evidence)  # the posterior under even odds
+        rates = self.components
+        slope, floor = (2 * rates - 1)[:, :, None], (1 - rates)[:, :, None]
+        labels, items = np.zeros((k, c)), np.zeros(k)
+        step = max(TILE_CELLS // (k * c), 64)
+        for start in range(0, n, step):
+            rows = slice(start, start + step)
+            tile = np.ascontiguousarray(flat[rows].T)
+            fit = slope * tile
+            fit += floor  # how well each component's rate for a label fits its evidence
+            # One logarithm serves 16 labels: their product cannot underflow.
+            scores = sum(np.log(fit[:, j : j + 16].prod(axis=1)) for j in range(0, c, 16))
+            scores = scores + np.log(self.weights)[:, None]
+            top = scores.max(axis=0)
+            shares = np.exp(scores - top)
+            total = shares.sum(axis=0)
+            shares /= total
+            log_likelihood[rows] += top + np.log(total)
+            items += shares.sum(axis=1)
+            by_label = np.divide(shares[:, None, :], fit, out=fit).swapaxes(0, 1)
+            labels += (by_label @ tile[:, :, None])[:, :, 0].T
+            flat[rows] *= (rates.T[:, None, :] @ by_label)[:, 0, :].T
+        counts = {"labels": labels * rates, "components": items}
+        return Posterior(np.minimum(flat, 1, out=flat), log_likelihood, counts)
+
+    def predict(self, evidence: Array) -> Array:
+        """The posterior of items that have no state from a fit."""
+        if not self.mean_field or len(self.weights) == 1:
+            return self.posterior(evidence).proba
+        posterior = self.posterior(evidence.copy())
+        for _ in range(MEAN_FIELD_SWEEPS):
+            posterior = self.posterior(evidence.copy(), posterior.state)
+        return posterior.proba
+
+    def soften(self, proba: Array) -> Callable[[Array], Array]:
+        """`proba` as a function of a temperature per row.
+
+        Log-odds shrink towards the span from the label's prior to even odds. So no decision
+        changes, and a rare label that nobody ticked stays rare.
+        """
+        log_odds = np.log(np.maximum(proba, TINY) / np.maximum(1 - proba, 1e-16))
+        prior = np.log(self.prior / (1 - self.prior))
+        fixed = np.clip(log_odds, np.minimum(prior, 0), np.maximum(prior, 0))
+        log_odds -= fixed
+        return lambda temperature: expit(fixed + log_odds / temperature[:, None])
+
+    def forecast(self, emission: Array) -> Callable[[Array], Array]:
+        """Each answer's log-probability, label by label, relative to all labels being absent."""
+        gain = np.expm1(np.clip(emission, -30, 30))
+        return lambda proba: row_sums(np.log1p(proba * gain))
+
+    def log_score(self, proba: Array, labels: Array) -> Array:
+        """The log-probability that each row gives to its known truth, label by label."""
+        return row_sums(np.log(np.where(labels, proba, 1 - proba) + 1e-16))
+
+    def log_probability(self, label_sets: Array) -> Array:
+        """The log-probability of each boolean row as an item's whole set of labels."""
+        log_rates = np.log([self.components, 1 - self.components])
+        means = replace(self, log_rates=log_rates, log_weights=np.log(self.weights))
+        return means.responsibilities(label_sets)[1]
+
+
+Truth = OneClass | Labels

@@ -1,0 +1,48 @@
+"""Votes: the baselines' scores, and the models' starting points."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from crowdsets._core.answers import Array, owners
+from crowdsets._core.blocks import Block
+from crowdsets._core.features import WEIGHTINGS, row_sums
+
+
+def tally(block: Block, weighting: str = "one") -> Array:
+    """Items x classes: the ticks, each weighted by the size of its set."""
+    answers = block.answers
+    cells = owners(answers.tick_ptr[answers.item_ptr]).astype(np.intp)
+    cells *= answers.n_classes
+    cells += answers.tick
+    weights = None
+    if weighting != "one" and (sizes := answers.sizes()).max(initial=0) > 1:
+        weights = np.repeat(WEIGHTINGS[weighting](sizes), sizes)
+    votes = np.bincount(cells, weights, minlength=answers.n_items * answers.n_classes)
+    return votes.reshape(block.shape).astype(float, copy=False)
+
+
+def class_shares(block: Block, weighting: str = "share") -> Array:
+    """Each class's share of an item's votes; even shares where no vote was cast."""
+    votes = tally(block, weighting)
+    totals = row_sums(votes)
+    votes[totals == 0] = 1
+    votes /= np.where(totals == 0, votes.shape[1], totals)[:, None]
+    return votes
+
+
+def label_shares(block: Block) -> Array:
+    """The share of an item's answers that tick each label; 0 where there are no answers."""
+    votes = tally(block)
+    votes /= np.maximum(np.diff(block.answers.item_ptr), 1)[:, None]
+    return votes
+
+
+def dirichlet_start(block: Block, seed: int) -> Array:
+    """The candidate paper's random start: a Dirichlet draw around smoothed candidate voting."""
+    n_answers = np.maximum(np.diff(block.answers.item_ptr), 1)[:, None]
+    n_classes = block.shape[1]
+    smoothed = tally(block, "share") / n_answers + 1 / n_classes
+    smoothed *= (n_classes / row_sums(smoothed))[:, None]
+    draws = np.random.default_rng([seed, block.key]).standard_gamma(smoothed)
+    return draws / row_sums(draws)[:, None]

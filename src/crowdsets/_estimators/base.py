@@ -1,0 +1,177 @@
+"""What all aggregators share: input, gold, decisions and their place in scikit-learn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from copy import copy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from crowdsets._annotations import Annotations
+from crowdsets._core.answers import Answers, Array
+from crowdsets._core.blocks import Block, Blocks, Data, Gold
+from crowdsets._estimators.gold import as_gold, with_gold_codes
+from crowdsets._estimators.inputs import as_annotations, is_distributed
+from crowdsets._estimators.parameters import Rule
+from crowdsets._estimators.reports import ItemReports
+
+TIE = 1e-12  # probabilities this close are equal, whatever order they were summed in
+
+
+class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
+    """Turns answers into a class, or a set of labels, for each item."""
+
+    _multilabel: ClassVar[bool]
+    _rules: ClassVar[dict[str, Rule]] = {}
+    classes: Any
+    classes_: Array
+
+    def _fit_data(self, data: Data, classes: Array, annotator_ids: Array) -> None:
+        """Set the fitted attributes, except those with a row per item."""
+        self.classes_ = classes
+
+    def _arrays(self, answers: Annotations) -> Answers:
+        """The answers, numbered as `_block_proba` expects."""
+        return answers._answers
+
+    def _block_proba(self, block: Block) -> Array:
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        for name, rule in self._rules.items():
+            rule.check(f"{name} of {type(self).__name__}", getattr(self, name))
+
+    @contextmanager
+    def _blocks(self, answers: Answers, gold: Gold | None = None) -> Iterator[Blocks]:
+        n_threads = effective_n_jobs(getattr(self, "n_jobs", None))
+        with ThreadPoolExecutor(n_threads) as pool:
+            yield Blocks(answers, gold, pool if n_threads > 1 else None)
+
+    @contextmanager
+    def _draft(self) -> Iterator[Self]:
+        """A copy to fit. It replaces this estimator's state only if nothing interrupts it."""
+        self._check_parameters()
+        draft = copy(self)
+        yield draft
+        self.__dict__ = draft.__dict__
+
+    def _training_input(self, X: Any, y: Any, classes: Any) -> tuple[Annotations, Gold | None]:
+        answers = as_annotations(self, X, classes, reset=True)
+        if classes is None and hasattr(self, "n_features_in_"):
+            answers = with_gold_codes(answers, y)
+        if answers.n_answers == 0:
+            raise ValueError("X holds no answers, so there is nothing to fit. Check its source.")
+        if len(answers.classes) == 0:
+            raise ValueError("Nobody ticked anything, so the classes are unknown. Give classes=.")
+        return answers, as_gold(y, answers.item_ids, answers.classes, self._multilabel)
+
+    def _fitted_input(self, X: Any) -> Annotations:
+        check_is_fitted(self)
+        return as_annotations(self, X, self.classes_, reset=False)
+
+    def _decide(self, proba: Array) -> Array:
+        if self._multilabel:
+            return (proba > 0.5 + TIE).astype(int)
+        best = np.take_along_axis(proba, proba.argmax(axis=1)[:, None], axis=1)
+        return self.classes_[(proba >= best - TIE).argmax(axis=1)]
+
+    def _block_labels(self, block: Block) -> Array:
+        """The decisions on a block's items, with gold kept."""
+        return self._decide(block.with_gold(self._block_proba(block)))
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the answers.
+
+        Parameters
+        ----------
+        X : Annotations
+            Or a sparse matrix in the layout of `Annotations.to_sparse` (give `classes`), an
+            items x annotators array of class codes with NaN for unseen items, or the column
+            that `Annotations.to_column` gives.
+        y : dict, array-like of length n_items, or pandas Series, optional
+            Gold: the known class, or set of labels, of some items. A dict or a Series is matched
+            by item id. In a sequence, None or NaN marks an item without gold. Several labels may
+            also come as a 0/1 matrix, with rows of NaN for the gaps.
+
+        Returns
+        -------
+        self
+        """
+        with self._draft() as draft:
+            if is_distributed(X):
+                from crowdsets.distributed import _fit
+
+                _fit(draft, X, y)
+            else:
+                answers, gold = draft._training_input(X, y, self.classes)
+                with self._blocks(answers._answers, gold) as data:
+                    draft._fit_data(data, answers.classes, answers.annotator_ids)
+                    draft.labels_ = data.stack(draft._block_labels)
+        return self
+
+    def _per_item(self, X: Any, decide: bool) -> Any:
+        if is_distributed(X):
+            from crowdsets.distributed import _predict
+
+            return _predict(self, X, decide)
+        with self._blocks(self._arrays(self._fitted_input(X))) as data:
+            return data.stack(self._block_labels if decide else self._block_proba)
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class or label, from the fit and each item's own answers.
+
+        Parameters
+        ----------
+        X : Annotations
+            Or another form that `fit` takes. Items and annotators may be new.
+
+        Returns
+        -------
+        ndarray of shape (n_items, n_classes)
+            Rows follow ``X.item_ids`` and columns `classes_`. With one true class, rows sum to 1.
+        """
+        return self._per_item(X, decide=False)
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class of each item, or its labels that are likelier than not.
+
+        A tie between classes goes to the first in `classes_`. A label at exactly 0.5 is left out.
+
+        Parameters
+        ----------
+        X : Annotations
+            Or another form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_items,) or (n_items, n_classes)
+            Your own class values, or for several labels a 0/1 matrix.
+        """
+        return self._per_item(X, decide=True)
+
+    def transform(self, X: Any) -> Array:
+        """`predict_proba`, as a step of a pipeline. Gold never shows through it."""
+        return self.predict_proba(X)
+
+    def fit_predict(self, X: Any, y: Any = None) -> Array:
+        """``fit(X, y).predict(X)``. For the same labels with gold kept, read `labels_`."""
+        return self.fit(X, y).predict(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns of `transform`: the classes, as text."""
+        check_is_fitted(self)
+        return np.array([str(value) for value in self.classes_], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inputs = tags.input_tags
+        inputs.categorical = inputs.positive_only = inputs.allow_nan = True
+        inputs.sparse = self.classes is not None
+        return tags

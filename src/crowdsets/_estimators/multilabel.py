@@ -1,0 +1,227 @@
+"""The models for several true labels per item."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from crowdsets._core import multilabel
+from crowdsets._core.answers import Array
+from crowdsets._core.procedure import Procedure, Result
+from crowdsets._core.truth import Labels
+from crowdsets._estimators import parameters as rules
+from crowdsets._estimators.gold import as_gold
+from crowdsets._estimators.model import ModelAggregator
+
+PAPER: dict[str, Any] = {
+    "annotator_model": "symmetric",
+    "rate_prior": "by_answers",
+    "label_prior": (0.06, 0.84),
+    "inference": "mean_field",
+    "calibrate": False,
+    "stop": "relative",
+    "tol": 1e-4,
+    "max_iter": 500,
+}
+
+
+class _LabelModel(ModelAggregator):
+    _multilabel = True
+    _rules: ClassVar = ModelAggregator._rules | {
+        "annotator_model": rules.one_of("auto", "two_rates", "symmetric"),
+        "rate_prior": rules.one_of("pooled", "by_answers") | rules.POSITIVE_PAIR,
+        "label_prior": rules.one_of("pooled") | rules.POSITIVE_PAIR,
+        "inference": rules.one_of("exact", "mean_field"),
+    }
+    annotator_model: str
+    rate_prior: Any
+    label_prior: Any
+    inference: str
+
+    def _run(self, procedure: Procedure) -> Result:
+        named = {"pooled": None, "by_answers": multilabel.prior_by_answers(procedure.census)}
+        rate_prior, label_prior = (
+            named[prior] if isinstance(prior, str) else prior
+            for prior in (self.rate_prior, self.label_prior)
+        )
+        k: Any = getattr(self, "n_components", 1)
+        choices = multilabel.Choices(
+            self.annotator_model,
+            None if k == "auto" else k,
+            rate_prior,
+            label_prior,
+            self.inference == "mean_field",
+        )
+        return multilabel.fit_labels(procedure, choices)
+
+    @property
+    def _labels(self) -> Labels:
+        assert isinstance(self._model.truth, Labels)
+        return self._model.truth
+
+    @property
+    def reliability_(self) -> Array:
+        """Annotators x labels: the chance of getting a box right, ticked or blank."""
+        prior = self.class_prior_
+        return prior * self.hit_rate_ + (1 - prior) * (1 - self.false_tick_rate_)
+
+    @property
+    def n_components_(self) -> int:
+        """The number of components that was fitted."""
+        return len(self._labels.weights)
+
+    @property
+    def weights_(self) -> Array:
+        """The share of items in each component."""
+        return self._labels.weights
+
+    @property
+    def components_(self) -> Array:
+        """Components x labels: the chance of each label within each component."""
+        return self._labels.components
+
+    def label_set_proba(self, label_sets: Any) -> Array:
+        """The probability that an item, before any answer is seen, has exactly each set of labels.
+
+        Parameters
+        ----------
+        label_sets : list of sets, or 0/1 array of shape (n_sets, n_classes)
+
+        Returns
+        -------
+        ndarray of shape (n_sets,)
+        """
+        if isinstance(label_sets, set | frozenset):
+            label_sets = [label_sets]
+        n_sets = len(label_sets)
+        sets = as_gold(label_sets, np.arange(n_sets), self.classes_, multilabel=True)
+        proba = np.full(n_sets, np.nan)
+        if sets:
+            proba[sets.rows] = np.exp(self._labels.log_probability(sets.labels))
+        return proba
+
+
+class BMMB(_LabelModel):
+    """Several true labels per item, with a mixture for the labels that go together.
+
+    Learns how far to trust each annotator's ticks and blanks, with no gold and no tuning.
+
+    Parameters
+    ----------
+    n_components : "auto" or int, default="auto"
+        "auto" doubles the components, up to 16, while held-out answers are predicted better.
+    classes : list, optional
+        The labels, in column order. By default those of the answers.
+    annotator_model : {"auto", "two_rates", "symmetric"}, default="auto"
+        A hit rate and a false-tick rate per annotator and label, or one reliability for both.
+        "auto" picks the one that better predicts held-out answers.
+    rate_prior : "pooled", "by_answers" or (float, float), default="pooled"
+        The Beta prior of getting a box right. "pooled" learns it from the crowd. "by_answers" is
+        (12, 1) under two answers per item, (6, 1) under four, and (4, 1) from there on.
+    label_prior : "pooled" or (float, float), default="pooled"
+        The Beta prior of a label within a component. "pooled" centres it on the label's overall
+        frequency.
+    inference : {"exact", "mean_field"}, default="exact"
+        EM with the exact posterior of each item, where a prior's two numbers are added to the
+        counts, or mean-field variational Bayes.
+    calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
+        As in `CandidateEM`. The start "vote" makes components by splitting, with no randomness.
+
+    Attributes
+    ----------
+    classes_, annotator_ids_ : ndarray
+        The order of the columns and rows of the arrays below.
+    labels_ : ndarray of shape (n_items, n_classes)
+        The training items' labels as 0 and 1, with gold kept.
+    hit_rate_, false_tick_rate_, reliability_ : ndarray of shape (n_annotators, n_classes)
+    class_prior_ : ndarray of shape (n_classes,)
+    n_components_ : int
+    weights_ : ndarray of shape (n_components,)
+    components_ : ndarray of shape (n_components, n_classes)
+    annotator_model_ : str
+    n_iter_ : int
+    converged_ : bool
+    lower_bounds_ : ndarray of shape (n_iter_,)
+        The objective after each iteration: the ELBO, or the log-likelihood plus the priors'
+        terms. It never falls.
+
+    Notes
+    -----
+    In Wei, Zeng and Yin (2017), `reliability_` is Psi, `components_` is tau, `weights_` is pi,
+    `rate_prior` is (a, b), `label_prior` is (alpha, beta), and `label_set_proba` is equation 15.
+
+    Examples
+    --------
+    >>> from crowdsets.datasets import make_multilabel_crowd
+    >>> crowd = make_multilabel_crowd(300, 30, 6, answers_per_item=5, random_state=0)
+    >>> BMMB().fit_predict(crowd.answers).shape
+    (300, 6)
+    """
+
+    _rules: ClassVar = _LabelModel._rules | {"n_components": rules.one_of("auto") | rules.COUNT}
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        classes: Any = None,
+        annotator_model: str = "auto",
+        rate_prior: str | tuple[float, float] = "pooled",
+        label_prior: str | tuple[float, float] = "pooled",
+        inference: str = "exact",
+        calibrate: bool = True,
+        init: str = "vote",
+        stop: str = "objective",
+        max_iter: int = 200,
+        tol: float = 1e-5,
+        n_init: int = 1,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+    @classmethod
+    def from_paper(cls, **params: Any) -> Self:
+        """The paper's procedure, as in `BNC.from_paper`, with six random components to start.
+
+        `params` override.
+        """
+        return cls(**(PAPER | {"n_components": 6, "init": "random"} | params))
+
+
+class BNC(_LabelModel):
+    """Several true labels per item, each on its own: `BMMB` with one component.
+
+    Its parameters, less `n_components`, and its attributes are those of `BMMB`.
+    """
+
+    def __init__(
+        self,
+        classes: Any = None,
+        *,
+        annotator_model: str = "auto",
+        rate_prior: str | tuple[float, float] = "pooled",
+        label_prior: str | tuple[float, float] = "pooled",
+        inference: str = "exact",
+        calibrate: bool = True,
+        init: str = "vote",
+        stop: str = "objective",
+        max_iter: int = 200,
+        tol: float = 1e-5,
+        n_init: int = 1,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+    @classmethod
+    def from_paper(cls, **params: Any) -> Self:
+        """The procedure of Wei, Zeng and Yin (2017), with its bound corrected.
+
+        One reliability per annotator and label, their priors, mean-field updates, and a stop once
+        the ELBO gains under 0.01%. On real crowds it often loses to voting. `params` override.
+        """
+        return cls(**(PAPER | params))

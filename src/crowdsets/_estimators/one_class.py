@@ -1,0 +1,256 @@
+"""The models for one true class per item."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crowdsets._annotations.ids import distinct_ids
+from crowdsets._core import one_class
+from crowdsets._core.answers import Array
+from crowdsets._core.procedure import Procedure, Result
+from crowdsets._estimators import parameters as rules
+from crowdsets._estimators.model import ModelAggregator
+
+
+class CandidateEM(ModelAggregator):
+    """One true class per item, from the sets of classes that annotators thought possible.
+
+    Learns how far to trust each annotator, with no gold and no tuning. Single labels work too.
+
+    Parameters
+    ----------
+    classes : list, optional
+        The classes, in column order. By default those of the answers.
+    annotator_model : str, default="auto"
+        "rates": each box is ticked on its own, at a hit rate or a false-tick rate. "choice": an
+        answer is one choice shared among its ticks, so a large set says little.
+        "rates+confusion" and "choice+confusion" also learn which classes get mistaken for
+        which. "subtypes" splits each class into clear and contested items, which absorbs
+        annotators who go wrong together. "auto" picks by the data.
+    smoothing : "pooled" or float, default="pooled"
+        "pooled" learns each rate's prior from the crowd. A number adds that many hits and misses
+        to each hit rate and leaves the rest to maximum likelihood; the model is then "rates".
+    calibrate : bool, default=True
+        Soften the probabilities by the temperature that best predicts held-out answers, and gold
+        if there is any. No decision changes.
+    init : {"vote", "random"}, default="vote"
+        The first start: the vote itself, or a random draw around it like all further starts.
+    stop : {"objective", "relative", "rates"}, default="objective"
+        What must change by less than `tol`: the objective per answer, the objective relative to
+        itself, or either mean rate relative to itself.
+    max_iter : int, default=200
+        The most iterations of a start, once the priors have been learned.
+    tol : float, default=1e-5
+        See `stop`. With 0, exactly `max_iter` iterations run.
+    n_init : int, default=1
+        The number of starts. The one with the highest objective is kept.
+    random_state : int or generator, optional
+        Seeds the random starts. The default fit has none.
+    n_jobs : int, optional
+        Threads; -1 for one per core. The result does not depend on it.
+    verbose : int, default=0
+        Show a progress bar.
+
+    Attributes
+    ----------
+    classes_, annotator_ids_ : ndarray
+        The order of the columns and rows of the arrays below.
+    labels_ : ndarray of shape (n_items,)
+        The training items' classes, with gold kept.
+    hit_rate_, false_tick_rate_ : ndarray of shape (n_annotators, n_classes)
+    class_prior_ : ndarray of shape (n_classes,)
+    annotator_model_ : str
+    n_iter_ : int
+    converged_ : bool
+    lower_bounds_ : ndarray of shape (n_iter_,)
+        The log-likelihood plus the priors' terms, after each iteration. It never falls.
+
+    Notes
+    -----
+    In the candidate-labelling paper, `hit_rate_` is alpha, `false_tick_rate_` is beta,
+    `smoothing` is gamma, and `tol` with ``stop="rates"`` is delta.
+
+    Examples
+    --------
+    >>> from crowdsets.datasets import make_candidate_crowd
+    >>> crowd = make_candidate_crowd(400, 7, 10, random_state=0)
+    >>> model = CandidateEM().fit(crowd.answers)
+    >>> bool((model.predict(crowd.answers) == crowd.truth).mean() > 0.95)
+    True
+    """
+
+    _multilabel = False
+    _rules: ClassVar = ModelAggregator._rules | {
+        "annotator_model": rules.one_of("auto", *one_class.ANNOTATOR_MODELS),
+        "smoothing": rules.one_of("pooled") | rules.NON_NEGATIVE,
+    }
+    annotator_model: str
+    smoothing: str | float
+
+    def __init__(
+        self,
+        classes: Any = None,
+        *,
+        annotator_model: str = "auto",
+        smoothing: str | float = "pooled",
+        calibrate: bool = True,
+        init: str = "vote",
+        stop: str = "objective",
+        max_iter: int = 200,
+        tol: float = 1e-5,
+        n_init: int = 1,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+    @classmethod
+    def from_paper(cls, **params: Any) -> Self:
+        """The candidate-labelling paper's procedure, with its equations corrected.
+
+        Smoothing 1, the best of 30 Dirichlet starts around candidate voting, and a stop once a
+        mean rate changes by under 5%. It often loses to the defaults. `params` override.
+        """
+        model: dict[str, Any] = {"annotator_model": "rates", "smoothing": 1.0, "calibrate": False}
+        search = {"init": "random", "n_init": 30, "stop": "rates", "tol": 0.05}
+        return cls(**(model | search | params))
+
+    @classmethod
+    def from_rates(
+        cls,
+        hit_rate: ArrayLike,
+        false_tick_rate: ArrayLike,
+        *,
+        class_prior: ArrayLike | None = None,
+        annotator_ids: Any = None,
+        classes: Any = None,
+    ) -> Self:
+        """A model of annotators whose rates are known, ready to predict without a fit.
+
+        This is the paper's privileged aggregation. Calling `fit` would replace the rates.
+
+        Parameters
+        ----------
+        hit_rate, false_tick_rate : array-like of shape (n_annotators, n_classes)
+            Or (n_annotators,) for one rate per annotator, which needs `classes`.
+        class_prior : array-like of shape (n_classes,), optional
+            Even by default.
+        annotator_ids, classes : list, optional
+            Positions by default. An annotator who is not listed gets the mean rates.
+
+        Returns
+        -------
+        CandidateEM
+        """
+        hits = _probabilities("hit_rate", hit_rate)
+        if hits.ndim != 2 and (classes is None or hits.ndim != 1):
+            raise ValueError(
+                f"hit_rate has shape {hits.shape}. Give annotators x classes, or one rate per "
+                "annotator together with classes=."
+            )
+        class_values = distinct_ids(range(hits.shape[1]) if classes is None else classes, "classes")
+        ids = range(len(hits)) if annotator_ids is None else annotator_ids
+        shape = len(ids := distinct_ids(ids, "annotator_ids")), len(class_values)
+        hits, false_ticks = (
+            _probabilities(name, rate, shape)
+            for name, rate in {"hit_rate": hits, "false_tick_rate": false_tick_rate}.items()
+        )
+        even = np.full(shape[1], 1 / shape[1])
+        prior = even if class_prior is None else _probabilities("class_prior", class_prior)
+        if prior.shape != even.shape or not np.isclose(prior.sum(), 1):
+            raise ValueError(f"class_prior must be {shape[1]} numbers that sum to 1; got {prior}.")
+        model = cls(classes, annotator_model="rates", calibrate=False)
+        known = one_class.known_model(hits, false_ticks, prior)
+        model._adopt(Result(known, (), True), class_values, ids)
+        return model
+
+    def _run(self, procedure: Procedure) -> Result:
+        if isinstance(self.smoothing, str):
+            return one_class.fit_pooled(procedure, self.annotator_model)
+        if self.annotator_model not in ("auto", "rates"):
+            raise ValueError(
+                f"smoothing={self.smoothing} applies to annotator_model='rates' only. Use "
+                f"smoothing='pooled' with {self.annotator_model!r}."
+            )
+        return one_class.fit_smoothed(procedure, self.smoothing)
+
+
+def _probabilities(name: str, values: ArrayLike, shape: tuple[int, int] | None = None) -> Array:
+    """Numbers from 0 to 1. With `shape`, one per annotator is repeated for each class."""
+    array = np.asarray(values, dtype=float)
+    if (outside := ~((array >= 0) & (array <= 1))).any():
+        raise ValueError(f"{name} holds {array[outside][0]}. Give probabilities from 0 to 1.")
+    if shape is None:
+        return array
+    if array.shape not in (shape, shape[:1]):
+        raise ValueError(f"{name} has shape {array.shape}. Give annotators x classes: {shape}.")
+    return np.broadcast_to(array.reshape(shape[0], -1), shape)
+
+
+class IBCC(ModelAggregator):
+    """Bayesian Dawid-Skene: one true class, and a confusion matrix for each annotator.
+
+    It is meant for single labels. A set of ticks counts as one answer shared among them.
+
+    Parameters
+    ----------
+    classes : list, optional
+        The classes, in column order. By default those of the answers.
+    prior : "pooled", "flat" or (float, float), default="pooled"
+        The Dirichlet prior of each row of a matrix. "pooled" learns it from the crowd. A pair
+        gives its parameters on and off the diagonal, and "flat" is (1, 1).
+    inference : {"map", "variational"}, default="map"
+        EM for the posterior mode, which under a flat prior is Dawid and Skene's estimate, or
+        variational Bayes, which needs a fixed prior.
+    calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
+        As in `CandidateEM`. `stop` cannot be "rates".
+
+    Attributes
+    ----------
+    confusion_matrices_ : ndarray of shape (n_annotators, n_classes, n_classes)
+        The other attributes are those of `CandidateEM`.
+    """
+
+    _multilabel = False
+    _rules: ClassVar = ModelAggregator._rules | {
+        "prior": rules.one_of("pooled", "flat") | rules.POSITIVE_PAIR,
+        "inference": rules.one_of("map", "variational"),
+        "stop": rules.one_of("objective", "relative"),
+    }
+    prior: Any
+    inference: str
+
+    def __init__(
+        self,
+        classes: Any = None,
+        *,
+        prior: str | tuple[float, float] = "pooled",
+        inference: str = "map",
+        calibrate: bool = True,
+        init: str = "vote",
+        stop: str = "objective",
+        max_iter: int = 200,
+        tol: float = 1e-5,
+        n_init: int = 1,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _run(self, procedure: Procedure) -> Result:
+        named = {"pooled": None, "flat": (1.0, 1.0)}
+        prior = named[self.prior] if isinstance(self.prior, str) else self.prior
+        variational = self.inference == "variational"
+        if prior is None and variational:
+            raise ValueError("inference='variational' needs a fixed prior, such as prior=(4, 1).")
+        return one_class.fit_matrices(procedure, prior, variational)
+
+    @property
+    def confusion_matrices_(self) -> Array:
+        """Annotators x true x ticked classes: the chance of each answer."""
+        return one_class.confusion_matrices(self._model)[:-1]
