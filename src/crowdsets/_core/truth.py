@@ -55,7 +55,7 @@ def softmax_rows(scores: Array) -> tuple[Array, Array]:
 
 def logistic(log_odds: Array) -> tuple[Array, Array]:
     """Probabilities, in place, and each row's sum of ``log(1 + odds)``."""
-    excess = 0.0
+    excess: Array | float = 0.0
     if log_odds.size and log_odds.max() > CERTAIN:
         excess = row_sums(np.maximum(log_odds - CERTAIN, 0))
         np.minimum(log_odds, CERTAIN, out=log_odds)

@@ -188,7 +188,7 @@ class BMMB(_LabelModel):
 
         `params` override.
         """
-        return cls(**(PAPER | {"n_components": 6, "init": "random"} | params))
+        return cls(**(PAPER | {"n_components": 6, "init": "random", **params}))
 
 
 class BNC(_LabelModel):

@@ -116,8 +116,8 @@ class CandidateEM(ModelAggregator):
         mean rate changes by under 5%. It often loses to the defaults. `params` override.
         """
         model: dict[str, Any] = {"annotator_model": "rates", "smoothing": 1.0, "calibrate": False}
-        search = {"init": "random", "n_init": 30, "stop": "rates", "tol": 0.05}
-        return cls(**(model | search | params))
+        search: dict[str, Any] = {"init": "random", "n_init": 30, "stop": "rates", "tol": 0.05}
+        return cls(**{**model, **search, **params})
 
     @classmethod
     def from_rates(
