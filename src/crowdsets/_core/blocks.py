@@ -41,6 +41,8 @@ class Block:
     `key` tells blocks apart, so that each draws its own random numbers.
     """
 
+    outside: Array | None = None  # items x classes: evidence that is not the answers'
+
     def __init__(self, answers: Answers, gold: Gold | None = None, key: int = 0) -> None:
         self.answers, self.gold, self.key = answers, gold, key
         self.shape = (answers.n_items, answers.n_classes)

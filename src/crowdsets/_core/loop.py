@@ -36,11 +36,16 @@ def varying(tables: Tables) -> Tables:
     return {feature: table for feature, table in tables.items() if not feature.total}
 
 
+def _evidence(block: Block, tables: Tables, truth: Truth) -> Array:
+    evidence = block.spread(tables)
+    return evidence if block.outside is None else truth.shift(evidence, block.outside)
+
+
 def e_step(
     block: Block, state: Any, tables: Tables, truth: Truth, features: tuple[Feature, ...]
 ) -> tuple[Sums, Any]:
     """Expected counts and the log-likelihood of one block."""
-    evidence = block.spread(tables)
+    evidence = _evidence(block, tables, truth)
     taken = truth.clamp(evidence, block.gold) if block.gold else 0.0
     posterior = truth.posterior(evidence, state)
     sums: Sums = {"log_likelihood": posterior.log_likelihood.sum() + taken, **posterior.counts}
@@ -67,7 +72,7 @@ def first_step(
 
 def recount(block: Block, tables: Tables, truth: Truth, features: tuple[Feature, ...]) -> Sums:
     """Counts by class of features that played no part in the fit."""
-    return block.collect(features, block.with_gold(truth.predict(block.spread(tables))))
+    return block.collect(features, block.with_gold(truth.predict(_evidence(block, tables, truth))))
 
 
 def begin(data: Data, parts: Parts, truth: Truth, guess: Callable[[Block], Array]) -> State:
