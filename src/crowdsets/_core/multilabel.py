@@ -50,10 +50,15 @@ def _offer(name: str, census: Census, choices: Choices) -> Candidate:
             return Candidate(name, label_reliability(hit, per_class))
         return Candidate(name, label_rates(hit, false_tick, per_class))
     right, wrong = choices.rate_prior
-    prior = Fixed.beta(right, wrong, choices.mean_field)
-    if name == "symmetric":
-        return Candidate(name, label_reliability(prior, True))
-    return Candidate(name, label_rates(prior, Fixed.beta(wrong, right, choices.mean_field), True))
+
+    def parts(variational: bool) -> Parts:
+        prior = Fixed.beta(right, wrong, variational)
+        if name == "symmetric":
+            return label_reliability(prior, True)
+        return label_rates(prior, Fixed.beta(wrong, right, variational), True)
+
+    # Expected log-probabilities sum to less than one, so answers are forecast by the means.
+    return Candidate(name, parts(choices.mean_field), parts(False) if choices.mean_field else None)
 
 
 def _labels(choices: Choices, prevalence: Array | float, n_components: int) -> Labels:

@@ -144,7 +144,8 @@ def fit_matrices(
     # The mode of a Dirichlet has one pseudo-count fewer than its parameters.
     pseudo = np.where(np.eye(c, dtype=bool), *prior)[:, None, :] - (not variational)
     matrix = Matrix(Fixed(np.maximum(pseudo, GUARD), variational))
-    candidate = Candidate("matrix", (matrix,), rates=_pooled_rates(census))
+    means = (Matrix(Fixed(matrix.prior.pseudo)),) if variational else None
+    candidate = Candidate("matrix", (matrix,), means, _pooled_rates(census))
     return _fit_fixed(procedure, candidate, OneClass(np.full(c, variational or GUARD), variational))
 
 
