@@ -261,11 +261,14 @@ class Labels(_Shiftable):
 
     def predict(self, evidence: Array) -> Array:
         """The posterior of items that have no state from a fit."""
-        if not self.mean_field or len(self.weights) == 1:
+        if not self.mean_field:
             return self.posterior(evidence).proba
         posterior = self.posterior(evidence.copy())
-        for _ in range(MEAN_FIELD_SWEEPS):
+        for _ in range(MEAN_FIELD_SWEEPS if len(self.weights) > 1 else 0):
             posterior = self.posterior(evidence.copy(), posterior.state)
+        # Without evidence the sweeps would settle on one component, and be sure of its labels.
+        rows = np.flatnonzero(evidence[:, 0] == 0)
+        posterior.proba[rows[~evidence[rows].any(axis=1)]] = self.prior
         return posterior.proba
 
     def soften(self, proba: Array) -> Callable[[Array], Array]:
