@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from joblib import effective_n_jobs
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._annotations import Annotations
+from crowdsets._annotations.column import id_index
+from crowdsets._annotations.ids import shown
 from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block, Blocks, Data, Gold
-from crowdsets._estimators.gold import as_gold, with_gold_codes
-from crowdsets._estimators.inputs import as_annotations, is_distributed
+from crowdsets._estimators.gold import as_gold, with_gold_classes
+from crowdsets._estimators.inputs import (
+    as_annotations,
+    is_column,
+    is_distributed,
+    item_weights,
+    within,
+)
+from crowdsets._estimators.matching import carries_ids, find
 from crowdsets._estimators.parameters import Rule
 from crowdsets._estimators.reports import ItemReports
 
@@ -32,10 +43,12 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
     _rules: ClassVar[dict[str, Rule]] = {}
     classes: Any
     classes_: Array
+    _gold_ids: tuple[Array, ...] = ()  # the items whose truth the fit was told, batch by batch
 
     def _fit_data(self, data: Data, classes: Array, annotator_ids: Array) -> None:
         """Set the fitted attributes, except those with a row per item."""
         self.classes_ = classes
+        self._keep_ledger(data, annotator_ids)
 
     def _arrays(self, answers: Annotations) -> Answers:
         """The answers, numbered as `_block_proba` expects."""
@@ -64,16 +77,23 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
 
     def _training_input(self, X: Any, y: Any, classes: Any) -> tuple[Annotations, Gold | None]:
         answers = as_annotations(self, X, classes, reset=True)
-        if classes is None and hasattr(self, "n_features_in_"):
-            answers = with_gold_codes(answers, y)
+        if classes is None and not isinstance(X, Annotations):
+            coded = hasattr(self, "n_features_in_")
+            answers = with_gold_classes(answers, y, self._multilabel, coded)
         if answers.n_answers == 0:
             raise ValueError("X holds no answers, so there is nothing to fit. Check its source.")
         if len(answers.classes) == 0:
             raise ValueError("Nobody ticked anything, so the classes are unknown. Give classes=.")
-        return answers, as_gold(y, answers.item_ids, answers.classes, self._multilabel)
+        return answers, self._gold(X, y, answers)
+
+    def _gold(self, X: Any, y: Any, answers: Annotations) -> Gold | None:
+        return as_gold(y, answers.item_ids, answers.classes, self._multilabel, named=carries_ids(X))
 
     def _fitted_input(self, X: Any) -> Annotations:
         check_is_fitted(self)
+        if self.classes is None and is_column(X):
+            # A column has no list of classes, so the fit may have lacked a rare one.
+            return within(as_annotations(self, X, None, reset=False), self.classes_)
         return as_annotations(self, X, self.classes_, reset=False)
 
     def _decide(self, proba: Array) -> Array:
@@ -105,15 +125,74 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         self
         """
         with self._draft() as draft:
+            draft._gold_ids = ()
             if is_distributed(X):
                 from crowdsets.distributed import _fit
 
                 _fit(draft, X, y)
             else:
-                answers, gold = draft._training_input(X, y, self.classes)
-                with self._blocks(answers._answers, gold) as data:
-                    draft._fit_data(data, answers.classes, answers.annotator_ids)
-                    draft.labels_ = data.stack(draft._block_labels)
+                draft._fit_input(X, y, self.classes)
+        return self
+
+    def _fit_input(self, X: Any, y: Any, classes: Any) -> None:
+        answers, gold = self._training_input(X, y, classes)
+        with self._blocks(answers._answers, gold) as data:
+            self._fit_data(data, answers.classes, answers.annotator_ids)
+            self.labels_ = data.stack(self._block_labels)
+        self._remember(answers._answers, gold)
+        self._note_gold(X, answers, gold)
+
+    def _note_gold(self, X: Any, answers: Annotations, gold: Gold | None) -> None:
+        if gold and carries_ids(X):
+            self._gold_ids += (answers.item_ids[gold.rows],)
+
+    def _remember(self, answers: Answers, gold: Gold | None) -> None:
+        """Keep what `_add_batch` needs of the answers that were just fitted."""
+
+    def _add_batch(self, answers: Annotations, gold: Gold | None) -> None:
+        """Learn from further items. A vote only adds to what it reports."""
+        self._add_to_ledger(answers, gold)
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
+        """Learn from a batch of new items, at a cost that does not grow with those before it.
+
+        The first call is `fit`. If a call fails, the model stays as it was.
+
+        Parameters
+        ----------
+        X : Annotations
+            Or another form that `fit` takes. Annotators may be new, except in a matrix, which
+            knows them by position. An item that was given before counts as a further item.
+        y : optional
+            Gold for items of the batch, as in `fit`.
+        classes : list, optional
+            All classes, if the first batch may lack some. None can be added later.
+
+        Returns
+        -------
+        self
+            Its `labels_` are those of this batch.
+        """
+        if is_distributed(X):
+            raise ValueError("partial_fit takes a batch in memory. Use fit for distributed data.")
+        settled = getattr(self, "classes_", self.classes)
+        if classes is not None and settled is not None:
+            if sorted(find(classes, settled)) != list(range(len(settled))):
+                raise ValueError(
+                    f"classes={shown(classes)} are not the model's ({shown(settled)}). Declare "
+                    "all classes before the first batch, or call fit to start again."
+                )
+        with self._draft() as draft:
+            if not hasattr(self, "classes_"):
+                draft._fit_input(X, y, classes if settled is None else settled)
+                return self
+            answers = as_annotations(draft, X, self.classes_, reset=False)
+            gold = draft._gold(X, y, answers)
+            if answers.n_answers:
+                draft._add_batch(answers, gold)
+            with self._blocks(draft._arrays(answers), gold) as data:
+                draft.labels_ = data.stack(draft._block_labels)
+            draft._note_gold(X, answers, gold)
         return self
 
     def _per_item(self, X: Any, decide: bool) -> Any:
@@ -156,13 +235,31 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         """
         return self._per_item(X, decide=True)
 
-    def transform(self, X: Any) -> Array:
-        """`predict_proba`, as a step of a pipeline. Gold never shows through it."""
-        return self.predict_proba(X)
+    def transform(self, X: Any) -> Any:
+        """`predict_proba`, as a step of a pipeline. Gold never shows through it.
+
+        After ``set_output(transform="pandas")`` the result is indexed by item id.
+        """
+        proba = self.predict_proba(X)
+        chosen = getattr(self, "_sklearn_output_config", {})
+        output = chosen.get("transform", get_config()["transform_output"])
+        if output == "pandas" and carries_ids(X) and not isinstance(X, pd.Series | pd.DataFrame):
+            return pd.DataFrame(proba, index=id_index(self._fitted_input(X).item_ids, "item"))
+        return proba
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
         """``fit(X, y).predict(X)``. For the same labels with gold kept, read `labels_`."""
         return self.fit(X, y).predict(X)
+
+    def _mean_score(self, X: Any, sample_weight: Any, by_item: Callable[[Block], Array]) -> float:
+        """The weighted mean, over the answers, of a score that `by_item` sums for each item."""
+        answers = self._arrays(self._fitted_input(X))
+        weights = item_weights(sample_weight, answers.n_items)
+        total = weights @ np.diff(answers.item_ptr)
+        if not total > 0:
+            raise ValueError("X holds no answers with weight, so there is nothing to score.")
+        with self._blocks(answers) as data:
+            return float(weights @ data.stack(by_item) / total)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the columns of `transform`: the classes, as text."""

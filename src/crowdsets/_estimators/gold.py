@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -10,26 +11,40 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crowdsets._annotations import Annotations, positions
-from crowdsets._annotations.ids import is_blank, objects, shown
+from crowdsets._annotations import Annotations
+from crowdsets._annotations.ids import as_ids, factorize, is_blank, objects, shown, sort_order
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Gold
+from crowdsets._estimators.matching import ITEM, find, split_ids
+
+_SETS = (list, set, frozenset, np.ndarray)
 
 
-def as_gold(y: Any, item_ids: Array, classes: Array, multilabel: bool) -> Gold | None:
+def as_gold(
+    y: Any, item_ids: Array, classes: Array, multilabel: bool, *, named: bool = True
+) -> Gold | None:
     """The gold in `y`, or None if it holds none.
 
-    `y` maps item ids to truth (a dict, or a pandas object by its index) or has an entry per item.
-    None and NaN are gaps, and so is -1 unless it is a class.
+    `y` maps item ids to truth (a dict, or a frame by its index or its "item" column) or has an
+    entry per item. None and NaN are gaps, and so is -1 unless it is a class. Unless `named`, the
+    items are only numbered, so an entry per item is taken in order whatever its index says.
     """
     if y is None:
         return None
-    if isinstance(y, Mapping):
-        rows, values = _rows_by_id(list(y), item_ids), objects(list(y.values()))
+    values, ids, maybe_positions = _entries(y, classes)
+    rows: Array | None
+    if ids is not None and not (maybe_positions and len(values) == len(item_ids)):
+        rows = _rows_by_id(ids, item_ids)
+    elif len(values) != len(item_ids):
+        raise ValueError(
+            f"y has {len(values):,} entries for {len(item_ids):,} items. Give one per item, with "
+            "None where the truth is unknown, or a dict from item id to truth."
+        )
     else:
-        values = _as_array(y, classes)
-        rows = _rows_of(y, len(values), item_ids)
+        rows = _rows_by_index(y.index, item_ids) if named and ids is not None else None
+    if rows is None:
+        rows = np.arange(len(item_ids))
     if values.ndim == 2:
         known, labels = _from_matrix(values, classes)
     else:
@@ -43,86 +58,145 @@ def as_gold(y: Any, item_ids: Array, classes: Array, multilabel: bool) -> Gold |
     return Gold(rows[known][order], labels[order]) if known.any() else None
 
 
-def with_gold_codes(answers: Annotations, y: Any) -> Annotations:
-    """Answers from an array of class codes, with any higher codes that only the gold holds."""
-    if not isinstance(y, np.ndarray) or y.ndim != 1:
+def with_gold_classes(answers: Annotations, y: Any, multilabel: bool, coded: bool) -> Annotations:
+    """Answers whose classes are merely those that were ticked, with any that only the gold holds.
+
+    A fold of a cross-validation may have no tick of a rare class. `coded` classes are 0, 1, ...
+    """
+    classes = answers.classes
+    if y is None or (values := _entries(y, classes)[0]).ndim != 1:
         return answers
-    top = pd.to_numeric(pd.Series(y), errors="coerce").max()
-    if len(answers.classes) <= top < MAX_INFERRED_CLASSES:
-        return answers.with_classes(range(int(top) + 1))
-    return answers
+    labels = _read_cells(values, classes, multilabel)[2]
+    new = labels[find(labels, classes) < 0]
+    if coded:
+        top = pd.to_numeric(pd.Series(new), errors="coerce").max()
+        extends = len(classes) <= top < MAX_INFERRED_CLASSES
+        return answers.with_classes(range(int(top) + 1)) if extends else answers
+    if not 0 < len(new) < len(labels) / 2:  # so many strangers are no gold, and an error follows
+        return answers
+    new = factorize(new)[1]
+    warnings.warn(
+        f"y holds {shown(new)}, which nobody ticked. Each is taken as a further class. Correct "
+        "any that is a slip, and declare classes= so that every fold has the same ones.",
+        stacklevel=2,
+    )
+    united = as_ids(np.concatenate([objects(classes), new]))
+    return answers.with_classes(united[sort_order(united)])
+
+
+def _entries(y: Any, classes: Array) -> tuple[Array, Array | None, bool]:
+    """The truth, its ids if it has any, and whether those are an index and so may be no ids."""
+    if isinstance(y, Annotations):
+        if len(y.annotator_ids) > 1:
+            raise ValueError(
+                f"y holds the answers of {len(y.annotator_ids):,} annotators, but it is for gold. "
+                "Select the one whose answers are the truth, or pass the answers as X."
+            )
+        table = y.to_long()
+        y = dict(zip(table["item"], map(frozenset, table["labels"]), strict=True))
+    if isinstance(y, Mapping):
+        return _as_array(list(y.values()), classes), objects(y), False
+    has_column = ITEM in getattr(y, "columns", ()) and find([ITEM], classes)[0] < 0
+    y, ids = split_ids(y, ITEM if has_column else None)
+    return _as_array(y, classes), ids, not has_column
 
 
 def _as_array(y: Any, classes: Array) -> Array:
     """A cell per item, or a matrix with a column per class."""
-    if isinstance(y, str) or not (isinstance(y, Iterable) or hasattr(y, "__array__")):
+    sequence = isinstance(y, Iterable) or hasattr(y, "__array__")
+    if isinstance(y, str | set | frozenset | np.generic) or not sequence:
         raise ValueError(f"y must hold one entry per item or map item ids to truth, not {y!r}.")
     if sparse.issparse(y):
         return y.toarray()
+    if hasattr(y, "columns"):
+        return _from_frame(y, classes)
     if isinstance(y, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(y), None, y.data)  # type: ignore[call-overload]
-    if hasattr(y, "columns") and (columns := positions(classes, list(y.columns))).min() >= 0:
-        return np.asarray(y)[:, columns]
+        y = np.where(np.ma.getmaskarray(y), None, y.data)  # type: ignore[call-overload]
     if hasattr(y, "to_list"):
-        return objects(y.to_list())
-    if isinstance(y, list | tuple) and not _is_indicator_rows(y, classes):
-        return objects(y)
-    values = np.asarray(y)
-    return values[:, 0] if values.shape[1:] == (1,) and len(classes) != 1 else values
+        y = y.to_list()
+    values = np.asarray(y) if hasattr(y, "__array__") else objects(y)
+    if values.ndim not in (1, 2):
+        raise ValueError(f"y has shape {values.shape}. Give one entry, or one 0/1 row, per item.")
+    if values.shape[1:] == (1,) and len(classes) != 1:
+        values = values[:, 0]
+    return _stacked(values, classes) if values.ndim == 1 and values.dtype == object else values
 
 
-def _is_indicator_rows(y: list | tuple, classes: Array) -> bool:
-    """Whether nested lists are a 0/1 matrix. Lists of the classes 0 and 1 would look the same."""
-    if not all(isinstance(row, list | np.ndarray) and len(row) == len(classes) for row in y):
-        return False
-    return all(
-        is_blank(cell) or (np.isscalar(cell) and cell in (0, 1)) for row in y for cell in row
-    )
+def _from_frame(y: Any, classes: Array) -> Array:
+    """A 0/1 column per class, by name where the columns are named so, or one column of cells."""
+    names = list(y.columns)
+    columns = find(classes, names)
+    if (columns >= 0).all():
+        return np.asarray(y)[:, columns]
+    if len(names) == 1:
+        return _as_array(y[names[0]], classes)
+    if (columns >= 0).any() and names != list(range(len(classes))):
+        raise ValueError(
+            f"y has the columns {shown(names)}, and none for {shown(classes[columns < 0])}. "
+            "Give a 0/1 column for each class."
+        )
+    return np.asarray(y)
 
 
-def _rows_by_id(ids: Any, item_ids: Array) -> Array:
-    rows = positions(ids, item_ids)
+def _stacked(cells: Array, classes: Array) -> Array:
+    """The cells as a matrix if each is a gap or a row of 0 and 1, and otherwise unchanged."""
+    given = ~pd.isna(cells)
+    rows = cells[given]
+    if not len(rows) or not all(
+        isinstance(row, list | tuple | np.ndarray)
+        and len(row) == len(classes)
+        and all(is_blank(cell) or (np.isscalar(cell) and cell in (0, 1, -1)) for cell in row)
+        for row in rows
+    ):
+        return cells
+    matrix = np.full((len(cells), len(classes)), None)
+    matrix[given] = [list(row) for row in rows]
+    return matrix
+
+
+def _rows_by_id(ids: Array, item_ids: Array) -> Array:
+    rows = find(ids, item_ids)
     if (rows < 0).any():
         raise ValueError(
             f"y holds gold for {np.count_nonzero(rows < 0):,} items that X does not have: "
-            f"{shown(objects(ids)[rows < 0])}. The ids of X look like {shown(item_ids, 3)}. "
-            "Correct the ids or their type, or leave these items out of y."
+            f"{shown(ids[rows < 0])}. The ids of X look like {shown(item_ids, 3)}. "
+            "Correct the ids or leave these items out of y. If y has no ids but follows the "
+            "order of X, pass it as a list with an entry for every item."
         )
     if (repeated := np.bincount(rows, minlength=1) > 1).any():
         raise ValueError(f"y lists {shown(item_ids[np.flatnonzero(repeated)])} twice. Keep one.")
     return rows
 
 
-def _rows_of(y: Any, length: int, item_ids: Array) -> Array:
-    """The item of each entry of `y`. A pandas index holds ids unless it holds row numbers."""
-    in_order = np.arange(len(item_ids))
-    if isinstance(y, pd.Series | pd.DataFrame):
-        if length != len(item_ids) or not pd.api.types.is_integer_dtype(y.index):
-            return _rows_by_id(y.index.to_list(), item_ids)
-        rows = positions(y.index.to_list(), item_ids)
-        if np.array_equal(np.sort(rows), in_order) and not np.array_equal(rows, in_order):
-            if y.index.name is None and np.array_equal(y.index, in_order):
-                raise ValueError(
-                    "The index of y could be item ids or row numbers, and the two disagree. "
-                    "Pass y.to_dict() to match by id, or y.to_numpy() to match by position."
-                )
-            return rows
-    if length != len(item_ids):
-        raise ValueError(
-            f"y has {length:,} entries for {len(item_ids):,} items. Give one per item, with None "
-            "where the truth is unknown, or a dict from item id to truth."
-        )
-    return in_order
+def _rows_by_index(index: pd.Index, item_ids: Array) -> Array | None:
+    """The item of each entry of a full-length index; None if that is the entry's own place.
+
+    Whole numbers without a name are row numbers, unless they are exactly the ids.
+    """
+    ids = objects(index)
+    rows = find(ids, item_ids)
+    if np.array_equal(rows, find(item_ids, item_ids)):
+        return None
+    if index.name is None and pd.api.types.is_integer_dtype(index):
+        in_order = np.arange(len(rows))
+        if not np.array_equal(np.sort(rows), in_order):
+            return None
+        if np.array_equal(index, in_order):
+            raise ValueError(
+                "The index of y could be item ids or row numbers, and the two disagree. "
+                "Pass y.to_dict() to match by id, or y.to_numpy() to match by position."
+            )
+    return _rows_by_id(ids, item_ids)
 
 
 def _from_matrix(values: Array, classes: Array) -> tuple[Array, Array]:
     if values.shape[1] != len(classes):
         raise ValueError(
             f"y has {values.shape[1]} columns for {len(classes)} classes. Give a 0/1 column per "
-            f"class, in the order {shown(classes)}."
+            f"class, in the order {shown(classes)}, or a column '{ITEM}' of ids and one of labels."
         )
     gaps = pd.isna(values)
-    values = np.where(gaps, -1, values)
+    values = np.where(gaps, -1, values.astype(np.int8) if values.dtype == bool else values)
     gaps |= values == -1
     known = ~gaps.all(axis=1)
     if (wrong := known & ~((values == 0) | (values == 1)).all(axis=1)).any():
@@ -133,29 +207,37 @@ def _from_matrix(values: Array, classes: Array) -> tuple[Array, Array]:
     return known, values[known] == 1
 
 
-def _from_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array, Array]:
+def _read_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array, Array, Array]:
+    """Which cells hold gold, and for each label in them its cell and its value."""
     values = objects(values)
-    nested = np.array([isinstance(v, list | set | frozenset | np.ndarray) for v in values], bool)
-    codes = np.full(len(values), -1)
-    codes[~nested] = positions(values[~nested], classes)
-    known = np.ones(len(values), dtype=bool)
-    rows, labels = [], []
-    for row in np.flatnonzero(codes < 0):
+    known = ~pd.isna(values)
+    nested = np.fromiter((isinstance(value, _SETS) for value in values), bool, len(values))
+    single = known & ~nested
+    single[single] = find(values[single], classes) >= 0
+    rows, labels = np.flatnonzero(single).tolist(), values[single].tolist()
+    for row in np.flatnonzero(known & ~single):
         cell = values[row]
         if isinstance(cell, str) and multilabel:
             cell = [label.strip() for label in cell.split("|") if label.strip()]
-        elif is_blank(cell) or (isinstance(cell, Real) and cell == -1):
+        elif not nested[row] and (is_blank(cell) or (isinstance(cell, Real) and cell == -1)):
             known[row] = False
             continue
-        cell = list(cell) if nested[row] or isinstance(cell, list | tuple) else [cell]
+        cell = list(cell) if isinstance(cell, (*_SETS, tuple)) else [cell]
         rows += [row] * len(cell)
         labels += cell
-    found = positions(labels, classes)
+    return known, np.array(rows, dtype=int), objects(labels)
+
+
+def _from_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array, Array]:
+    known, rows, labels = _read_cells(values, classes, multilabel)
+    found = find(labels, classes)
     if (found < 0).any():
         raise ValueError(
-            f"y holds {shown(dict.fromkeys(objects(labels)[found < 0]))}, which the classes "
-            f"({shown(classes)}) do not. Correct the values or their type, or declare classes=."
+            f"y holds {shown(factorize(labels[found < 0])[1])}, which the classes "
+            f"({shown(classes)}) do not. Correct the values or declare classes=. A Pipeline hands "
+            "its y to the aggregator as gold: for another target, fit the aggregator first and "
+            "wrap it in sklearn.frozen.FrozenEstimator."
         )
-    matrix = codes[:, None] == np.arange(len(classes))
-    matrix[np.array(rows, dtype=int), found] = True
-    return known, matrix[known]
+    matrix = np.zeros((known.sum(), len(classes)), dtype=bool)
+    matrix[np.cumsum(known)[rows] - 1, found] = True
+    return known, matrix

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +14,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_non_negative, validate_data
 
 from crowdsets._annotations import Annotations, Row, positions
-from crowdsets._annotations.ids import shown
+from crowdsets._annotations.ids import as_ids, objects, shown
 from crowdsets._core.answers import Answers, Array
+from crowdsets._estimators.matching import find
 
 
 def is_distributed(X: Any) -> bool:
@@ -22,8 +24,10 @@ def is_distributed(X: Any) -> bool:
     return hasattr(X, "npartitions")
 
 
-def _is_column(X: Any) -> bool:
-    """Whether each element of a list or an object array holds one item's answers."""
+def is_column(X: Any) -> bool:
+    """Whether `X` is a series, a frame, or a list or array with a cell of answers per item."""
+    if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_series(X):
+        return True
     if isinstance(X, np.ndarray):
         if X.dtype != object or X.shape[1:] not in ((), (1,)):
             return False
@@ -44,17 +48,18 @@ def as_annotations(estimator: BaseEstimator, X: Any, classes: Any, *, reset: boo
     A matrix knows its annotators only by position, so its width is recorded when `reset` and
     checked otherwise.
     """
-    frame = nw.dependencies.is_into_dataframe(X)
     if isinstance(X, Annotations):
         answers = X if classes is None else X.with_classes(classes)
-    elif frame and X.shape[1] != 1:
+    elif nw.dependencies.is_into_dataframe(X) and X.shape[1] != 1:
         raise ValueError(
             f"X is a frame with the columns {shown(X.columns)}, but a row of X must be an item. "
             "Convert it first: Annotations.from_long(frame) for a row per answer, "
             "Annotations.from_wide(frame) for a column per annotator."
         )
-    elif frame or nw.dependencies.is_into_series(X) or _is_column(X):
+    elif is_column(X):
         answers = Annotations.from_column(X, classes)
+    elif isinstance(X, Mapping) and not sparse.issparse(X):
+        raise ValueError("X is a dict. Convert it first: Annotations.from_long(columns).")
     elif isinstance(X, str) or hasattr(X, "__fspath__"):
         raise ValueError(f"X is the path {str(X)!r}. Read it first: read_annotations(path).")
     else:
@@ -62,6 +67,19 @@ def as_annotations(estimator: BaseEstimator, X: Any, classes: Any, *, reset: boo
     if reset:
         vars(estimator).pop("n_features_in_", None)
     return answers
+
+
+def within(answers: Annotations, classes: Array) -> Annotations:
+    """The answers over `classes`. Ticks of any other class are left out, with a warning."""
+    ticked = answers.classes[np.unique(answers._answers.tick)]
+    if len(new := ticked[find(ticked, classes) < 0]) == len(ticked) or not len(new):
+        return answers.with_classes(classes)  # if no class is known, this says so
+    warnings.warn(
+        f"Ticks of {shown(new)} are left out, since the fit saw no such class. Give the "
+        "aggregator classes= so that it has all of them, whichever items it is fitted on.",
+        stacklevel=2,
+    )
+    return answers.rename_classes(dict.fromkeys(new)).with_classes(classes)
 
 
 def _from_matrix(estimator: BaseEstimator, X: Any, classes: Any, reset: bool) -> Annotations:
@@ -96,12 +114,9 @@ def annotator_rows(ids: Array, known: Array) -> Array:
     if ids is known:
         return np.arange(len(known), dtype=np.int32)
     rows = positions(ids, known)
-    if (rows < 0).all() and (positions(map(str, ids), map(str, known)) >= 0).any():
-        warnings.warn(
-            f"All annotators are taken as new: their ids ({shown(ids, 3)}) have another type "
-            f"than those of the fit ({shown(known, 3)}). Convert the ids if they are the same.",
-            stacklevel=2,
-        )
+    if (rows < 0).all() and (ids.dtype == object) != (known.dtype == object):
+        rows = find(ids, known)  # numbers in one source, and their text in the other
+        rows[positions(rows, rows) != np.arange(len(rows))] = -1
     return np.where(rows < 0, len(known), rows).astype(np.int32)
 
 
@@ -112,3 +127,26 @@ def aligned(answers: Annotations, known: Array) -> Answers:
         rows = annotator_rows(answers.annotator_ids, known)
         arrays = replace(arrays, annotator=rows[arrays.annotator])
     return replace(arrays, n_annotators=len(known) + 1)
+
+
+def enrol(answers: Annotations, known: Array) -> tuple[Answers, Array, Array]:
+    """A batch over just those who answered, their rows among all annotators, and all ids."""
+    rows = annotator_rows(answers.annotator_ids, known)
+    new = rows == len(known)
+    rows[new] = len(known) + np.arange(new.sum())
+    if new.any():
+        known = as_ids(np.concatenate([objects(known), objects(answers.annotator_ids[new])]))
+    active, codes = np.unique(answers._answers.annotator, return_inverse=True)
+    arrays = replace(answers._answers, annotator=codes.astype(np.int32), n_annotators=len(active))
+    return arrays, rows[active], known
+
+
+def item_weights(sample_weight: Any, n_items: int) -> Array:
+    """A weight for each item: even, unless `sample_weight` is given."""
+    weights = np.ones(n_items) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    if weights.shape != (n_items,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}. Give one weight for each of the "
+            f"{n_items:,} items."
+        )
+    return weights

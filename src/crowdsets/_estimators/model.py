@@ -5,26 +5,36 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from crowdsets._annotations import Annotations
+from crowdsets._annotations import Annotations, positions
 from crowdsets._core.answers import Answers, Array
-from crowdsets._core.blocks import Block, Data
-from crowdsets._core.census import Census
+from crowdsets._core.blocks import Block, Data, Gold
+from crowdsets._core.census import Census, join
 from crowdsets._core.held_out import item_scores
 from crowdsets._core.loop import State
 from crowdsets._core.model import Model
 from crowdsets._core.priors import normalised
 from crowdsets._core.procedure import Procedure, Result, Settings
+from crowdsets._core.resume import absorb, resume
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.base import Aggregator
-from crowdsets._estimators.inputs import aligned
+from crowdsets._estimators.inputs import aligned, annotator_rows, enrol
 from crowdsets._estimators.reports import ModelReports
+
+MAX_WARM_GROWTH = 4  # choices that were made on a smaller share of the answers are made again
+# Early batches are too few to choose a model by, or to judge their own items well. So the first
+# answers are kept, and fitted afresh whenever they have grown by a factor. That costs a bounded
+# multiple of the batches' own size.
+MAX_KEPT_ANSWERS, REFIT_GROWTH = 50_000, 1.1
 
 
 class ModelAggregator(ModelReports, Aggregator):
@@ -37,6 +47,7 @@ class ModelAggregator(ModelReports, Aggregator):
         "max_iter": rules.COUNT,
         "tol": rules.NON_NEGATIVE,
         "n_init": rules.COUNT,
+        "warm_start": rules.FLAG,
         "random_state": rules.SEED,
         "n_jobs": rules.JOBS,
         "verbose": rules.LEVEL,
@@ -47,8 +58,11 @@ class ModelAggregator(ModelReports, Aggregator):
     max_iter: int
     tol: float
     n_init: int
+    warm_start: bool = False
     random_state: Any
     verbose: int
+    _kept: Block | None = None  # every item so far, while they are few
+    _next_refit = 0.0  # in answers
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments, unchanged, as attributes of the same names."""
@@ -78,7 +92,64 @@ class ModelAggregator(ModelReports, Aggregator):
 
             yield show
 
+    def _structure(self) -> str:
+        """The parameters that say which model is fitted, as opposed to how it is searched for."""
+        search = {"classes", *ModelAggregator._rules}
+        return repr({k: v for k, v in self.get_params(deep=False).items() if k not in search})
+
+    def _is_warm(self, census: Census, classes: Array) -> bool:
+        return (
+            self.warm_start
+            and getattr(self, "_fitted_structure", None) == self._structure()
+            and np.array_equal(positions(classes, self.classes_), np.arange(len(self.classes_)))
+            and census.n_answers <= MAX_WARM_GROWTH * self._model.n_answers.sum()
+        )
+
     def _fit_data(self, data: Data, classes: Array, annotator_ids: Array) -> None:
+        def run(procedure: Procedure) -> Result:
+            if not self._is_warm(procedure.census, classes):
+                return self._run(procedure)
+            rows = annotator_rows(annotator_ids, self.annotator_ids_)
+            return resume(procedure, self._model, rows)
+
+        self._solve(run, data, classes, annotator_ids)
+        self._keep_ledger(data, annotator_ids)
+        self._kept = None
+
+    def _remember(self, answers: Answers, gold: Gold | None) -> None:
+        if answers.n_answers < MAX_KEPT_ANSWERS:
+            self._kept = Block(answers, gold)
+            self._next_refit = min(REFIT_GROWTH * answers.n_answers, MAX_KEPT_ANSWERS)
+
+    def _refit_data(self, data: Data) -> None:
+        """Fit the training answers again from where the last fit ended."""
+        run = partial(resume, model=self._model, rows=np.arange(data.n_annotators))
+        self._solve(run, data, self.classes_, self.annotator_ids_)
+
+    def _add_batch(self, answers: Annotations, gold: Gold | None) -> None:
+        if getattr(self, "_fitted_structure", self._structure()) != self._structure():
+            raise ValueError(
+                f"The model was fitted with {self._fitted_structure}, and partial_fit cannot "
+                f"turn it into {self._structure()}. Set the parameters back, or call fit."
+            )
+        arrays, places, ids = enrol(answers, self.annotator_ids_)
+        if self._kept:
+            batch = replace(arrays, annotator=places[arrays.annotator])
+            kept = join([self._kept, Block(batch, gold)])
+            self._kept = kept = Block(replace(kept.answers, n_annotators=len(ids)), kept.gold)
+            if kept.answers.n_answers >= self._next_refit:
+                del self._fitted_structure  # so that the start is not warm
+                with self._blocks(kept.answers, kept.gold) as data:
+                    self._fit_data(data, self.classes_, ids)
+                return self._remember(kept.answers, kept.gold)
+        self._add_to_ledger(answers, gold)
+        run = partial(absorb, model=self._model, places=places, n_annotators=len(ids))
+        with self._blocks(arrays, gold) as data:
+            self._solve(run, data, self.classes_, ids)
+
+    def _solve(
+        self, run: Callable[[Procedure], Result], data: Data, classes: Array, annotator_ids: Array
+    ) -> None:
         with self._progress() as progress:
             settings = Settings(
                 self.max_iter,
@@ -89,14 +160,15 @@ class ModelAggregator(ModelReports, Aggregator):
                 self.calibrate,
                 progress,
             )
-            result = self._run(Procedure(data, Census.of(data), settings))
+            result = run(Procedure(data, Census.of(data), settings))
         self._adopt(result, classes, annotator_ids)
+        self._fitted_structure: str = self._structure()
         if not result.converged:
             warnings.warn(
                 f"{type(self).__name__} did not converge in {self.max_iter} iterations. "
                 "Raise max_iter or tol.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _adopt(self, result: Result, classes: Array, annotator_ids: Array) -> None:
@@ -156,16 +228,9 @@ class ModelAggregator(ModelReports, Aggregator):
         float
             The mean log-probability of an answer.
         """
-        answers, model = self._arrays(self._fitted_input(X)), self._model
-        weights = np.ones(answers.n_items) if sample_weight is None else np.asarray(sample_weight)
-        if weights.shape != (answers.n_items,):
-            raise ValueError(
-                f"sample_weight has shape {weights.shape}. Give one weight for each of the "
-                f"{answers.n_items:,} items."
-            )
-        total = weights @ np.diff(answers.item_ptr)
-        if not total > 0:
-            raise ValueError("X holds no answers with weight, so there is nothing to score.")
-        with self._blocks(answers) as data:
-            scores = data.stack(item_scores, model.predictor, model.tables(model.emission))
-        return float(weights @ scores / total)
+        check_is_fitted(self)
+        model = self._model
+        scores = partial(
+            item_scores, predictor=model.predictor, emission=model.tables(model.emission)
+        )
+        return self._mean_score(X, sample_weight, scores)

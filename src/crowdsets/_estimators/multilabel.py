@@ -125,7 +125,7 @@ class BMMB(_LabelModel):
     inference : {"exact", "mean_field"}, default="exact"
         EM with the exact posterior of each item, where a prior's two numbers are added to the
         counts, or mean-field variational Bayes.
-    calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
+    calibrate, init, stop, max_iter, tol, n_init, warm_start, random_state, n_jobs, verbose
         As in `CandidateEM`. The start "vote" makes components by splitting, with no randomness.
 
     Attributes
@@ -176,6 +176,7 @@ class BMMB(_LabelModel):
         max_iter: int = 200,
         tol: float = 1e-5,
         n_init: int = 1,
+        warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -211,6 +212,7 @@ class BNC(_LabelModel):
         max_iter: int = 200,
         tol: float = 1e-5,
         n_init: int = 1,
+        warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,

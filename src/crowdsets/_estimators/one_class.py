@@ -47,6 +47,9 @@ class CandidateEM(ModelAggregator):
         See `stop`. With 0, exactly `max_iter` iterations run.
     n_init : int, default=1
         The number of starts. The one with the highest objective is kept.
+    warm_start : bool, default=False
+        Start `fit` from the last solution, in place of `init` and `n_init`. A fit starts afresh
+        if the classes or the model's parameters changed, or the answers grew over fourfold.
     random_state : int or generator, optional
         Seeds the random starts. The default fit has none.
     n_jobs : int, optional
@@ -102,6 +105,7 @@ class CandidateEM(ModelAggregator):
         max_iter: int = 200,
         tol: float = 1e-5,
         n_init: int = 1,
+        warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -166,6 +170,7 @@ class CandidateEM(ModelAggregator):
         model = cls(classes, annotator_model="rates", calibrate=False)
         known = one_class.known_model(hits, false_ticks, prior)
         model._adopt(Result(known, (), True), class_values, ids)
+        model._keep_known_rates()
         return model
 
     def _run(self, procedure: Procedure) -> Result:
@@ -206,7 +211,7 @@ class IBCC(ModelAggregator):
     inference : {"map", "variational"}, default="map"
         EM for the posterior mode, which under a flat prior is Dawid and Skene's estimate, or
         variational Bayes, which needs a fixed prior.
-    calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
+    calibrate, init, stop, max_iter, tol, n_init, warm_start, random_state, n_jobs, verbose
         As in `CandidateEM`. `stop` cannot be "rates".
 
     Attributes
@@ -236,6 +241,7 @@ class IBCC(ModelAggregator):
         max_iter: int = 200,
         tol: float = 1e-5,
         n_init: int = 1,
+        warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
