@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from crowdsets import datasets, io, metrics
 from crowdsets._annotations import Annotations
+from crowdsets._estimators.label_sets import PairwiseIBCC, PowersetIBCC
 from crowdsets._estimators.multilabel import BMMB, BNC
 from crowdsets._estimators.one_class import IBCC, CandidateEM
 from crowdsets._estimators.voting import ApprovalVoting, CandidateVoting, MajorityVoting
@@ -20,6 +21,8 @@ __all__ = [
     "CandidateEM",
     "CandidateVoting",
     "MajorityVoting",
+    "PairwiseIBCC",
+    "PowersetIBCC",
     "datasets",
     "io",
     "metrics",

@@ -1,0 +1,226 @@
+"""The multi-label paper's baselines: confusion matrices whose classes are sets of labels."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from crowdsets._annotations import positions
+from crowdsets._annotations.ids import shown
+from crowdsets._core import set_fit
+from crowdsets._core.answers import Answers, Array
+from crowdsets._core.blocks import Data, Gold
+from crowdsets._core.procedure import Procedure, Result
+from crowdsets._core.set_matrices import Diagonal
+from crowdsets._core.set_model import Groups, SetModel
+from crowdsets._estimators import parameters as rules
+from crowdsets._estimators.inputs import is_distributed
+from crowdsets._estimators.model import ModelAggregator
+from crowdsets._estimators.multilabel import PAPER
+
+PAIRS = rules.Rule(
+    lambda pairs: (
+        isinstance(pairs, list | tuple | np.ndarray)
+        and all(isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2 for pair in pairs)
+    ),
+    "a list of pairs of labels",
+)
+
+
+class _SetIBCC(ModelAggregator):
+    _multilabel = True
+    _rules: ClassVar = ModelAggregator._rules | {
+        "prior": rules.one_of("pooled") | rules.POSITIVE_PAIR,
+        "stop": rules.one_of("objective", "relative"),
+    }
+    prior: Any
+
+    @classmethod
+    def from_paper(cls, **params: Any) -> Self:
+        """Plain iBCC, the baseline of Wei, Zeng and Yin (2017), with their stopping rule.
+
+        They give no prior for it, so it gets their reliability prior, (4, 1). `params` override.
+        """
+        search = {name: PAPER[name] for name in ("calibrate", "stop", "tol", "max_iter")}
+        return cls(**{"prior": (4.0, 1.0), **search, **params})
+
+    def _refusal(self, what: str) -> str:
+        return f"{type(self).__name__} cannot {what}. Use BMMB(), which can."
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        if is_distributed(X):
+            raise ValueError(self._refusal("be fitted on distributed data"))
+        return super().fit(X, y)
+
+    fit.__doc__ = ModelAggregator.fit.__doc__
+
+    @property
+    def partial_fit(self) -> Any:
+        """Not available: later batches would bring other sets."""
+        raise AttributeError(self._refusal("learn batch by batch, so it has no partial_fit"))
+
+    def _remember(self, answers: Answers, gold: Gold | None) -> None:
+        """Nothing is kept, as no batch can follow."""
+
+    def _refit_data(self, data: Data) -> None:
+        raise ValueError(self._refusal("be fitted jointly with a classifier"))
+
+    def _fit_sets(self, procedure: Procedure, pairs: list[list[int]] | None) -> Result:
+        fixed = None if isinstance(self.prior, str) else Diagonal(*self.prior)
+        return set_fit.fit_sets(procedure, pairs, fixed, self._blocks)
+
+    @property
+    def _groups(self) -> Groups:
+        assert isinstance(self._model, SetModel)
+        return self._model.groups
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        check_is_fitted(self)
+        return self._mean_score(X, sample_weight, self._groups.item_scores)
+
+    score.__doc__ = ModelAggregator.score.__doc__
+
+
+class PowersetIBCC(_SetIBCC):
+    """Several true labels per item, with each whole set of labels as one class.
+
+    Each annotator has a confusion matrix over the sets that occur in the training answers or gold,
+    and only those can be true. More than 4,096 are refused. It is a baseline: prefer `BMMB`.
+
+    Parameters
+    ----------
+    classes : list, optional
+        The labels, in column order. By default those of the answers.
+    prior : "pooled" or (float, float), default="pooled"
+        The Dirichlet prior of each row of a matrix. "pooled" centres it on the annotator's rates
+        in `BNC` and learns its strength, so that any set, even a new one, speaks for the sets
+        like it. A pair (right, wrong) gives `wrong` to each wrong set and `right` times their
+        number to the true set, and the fit is then variational Bayes.
+    calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
+        As in `CandidateEM`. `stop` cannot be "rates".
+
+    Attributes
+    ----------
+    label_sets_ : ndarray of shape (n_sets, n_classes)
+        The sets that can be true, as 0 and 1, likeliest first.
+    label_set_prior_ : ndarray of shape (n_sets,)
+    hit_rate_, false_tick_rate_ : ndarray of shape (n_annotators, n_classes)
+        The matrices summed up label by label.
+    classes_, annotator_ids_, labels_, class_prior_, n_iter_, converged_, lower_bounds_
+        As in `BMMB`.
+
+    Examples
+    --------
+    >>> from crowdsets.datasets import make_multilabel_crowd
+    >>> crowd = make_multilabel_crowd(300, 30, 3, answers_per_item=5, random_state=0)
+    >>> PowersetIBCC().fit(crowd.answers).label_sets_.shape
+    (8, 3)
+    """
+
+    def __init__(
+        self,
+        classes: Any = None,
+        *,
+        prior: str | tuple[float, float] = "pooled",
+        calibrate: bool = True,
+        init: str = "vote",
+        stop: str = "objective",
+        max_iter: int = 200,
+        tol: float = 1e-5,
+        n_init: int = 1,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _run(self, procedure: Procedure) -> Result:
+        return self._fit_sets(procedure, None)
+
+    @property
+    def label_set_prior_(self) -> Array:
+        """The probability of each of `label_sets_` before any answer is seen."""
+        return np.sort(self._groups.each[0].truth.prior)[::-1]
+
+    @property
+    def label_sets_(self) -> Array:
+        """The sets that can be true, as 0 and 1, likeliest first."""
+        group = self._groups.each[0]
+        return group.states.members[np.argsort(-group.truth.prior)].toarray().astype(int)
+
+
+class PairwiseIBCC(_SetIBCC):
+    """Several true labels per item, decided two at a time.
+
+    The labels are split into pairs, and each annotator has a 4 x 4 confusion matrix for each pair.
+    A label without a partner gets a 2 x 2 one. It is a baseline: prefer `BMMB`.
+
+    Parameters
+    ----------
+    classes : list, optional
+        The labels, in column order. By default those of the answers.
+    pairs : "auto" or list of (label, label), default="auto"
+        "auto" repeatedly pairs the two free labels whose votes have most mutual information,
+        since pairing keeps just that part of the labels' dependence.
+    prior, calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
+        As in `PowersetIBCC`. Each pair is fitted, and restarted, on its own.
+
+    Attributes
+    ----------
+    pairs_ : list of (label, label)
+        The other attributes are those of `PowersetIBCC`, less its two on sets.
+
+    Examples
+    --------
+    >>> from crowdsets.datasets import make_multilabel_crowd
+    >>> crowd = make_multilabel_crowd(300, 30, 4, answers_per_item=5, random_state=0)
+    >>> PairwiseIBCC(pairs=[(0, 2)]).fit(crowd.answers).pairs_
+    [(0, 2)]
+    """
+
+    _rules: ClassVar = _SetIBCC._rules | {"pairs": rules.one_of("auto") | PAIRS}
+    pairs: Any
+
+    def __init__(
+        self,
+        classes: Any = None,
+        *,
+        pairs: Any = "auto",
+        prior: str | tuple[float, float] = "pooled",
+        calibrate: bool = True,
+        init: str = "vote",
+        stop: str = "objective",
+        max_iter: int = 200,
+        tol: float = 1e-5,
+        n_init: int = 1,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _fit_data(self, data: Data, classes: Array, annotator_ids: Array) -> None:
+        self.classes_ = classes  # `_run` looks the given pairs up in them
+        super()._fit_data(data, classes, annotator_ids)
+
+    def _run(self, procedure: Procedure) -> Result:
+        set_fit.check_pairs(procedure.census)
+        if isinstance(self.pairs, str):
+            return self._fit_sets(procedure, set_fit.pair_labels(procedure.data))
+        labels = [label for pair in self.pairs for label in pair]
+        codes = positions(labels, self.classes_)
+        wrong = [v for v, c in zip(labels, codes, strict=True) if c < 0 or (codes == c).sum() > 1]
+        if wrong:
+            raise ValueError(
+                f"pairs cannot hold {shown(dict.fromkeys(wrong))}. Use each of the labels "
+                f"({shown(self.classes_)}) at most once."
+            )
+        return self._fit_sets(procedure, codes.reshape(-1, 2).tolist())
+
+    @property
+    def pairs_(self) -> list[tuple[Any, ...]]:
+        """The labels that are decided together."""
+        labels = (self.classes_[group.labels].tolist() for group in self._groups.each)
+        return [tuple(pair) for pair in labels if len(pair) == 2]
