@@ -2,10 +2,12 @@
 
 from crowdsets.metrics._alpha import AgreementReport, agreement_report, krippendorff_alpha
 from crowdsets.metrics._tables import class_agreement, pairwise_agreement
+from crowdsets.metrics._types import annotator_types
 
 __all__ = [
     "AgreementReport",
     "agreement_report",
+    "annotator_types",
     "class_agreement",
     "krippendorff_alpha",
     "pairwise_agreement",
