@@ -1,0 +1,1 @@
+"""Every experiment of both papers. Run ``python -m benchmarks.papers --help``."""
