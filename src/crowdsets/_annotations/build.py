@@ -70,7 +70,7 @@ def build(records: Records, options: Options) -> Parts:
     """Check the ids, split the cells, settle the repeats."""
     merged: Counter[str] = Counter()
     left_out = records.left_out.copy()
-    item = _ids(records.item, "item", options, merged)
+    item = checked_ids(records.item, "item", options, merged)
     records = replace(records, item=item)
     if options.blank == "skip":
         blank = records.cells.blank()
@@ -79,21 +79,21 @@ def build(records: Records, options: Options) -> Parts:
     if not len(records.item):
         reasons = f" Left out: {counted(left_out)}." if +left_out else ""
         raise ValueError(f"There are no answers. Give at least one row with an answer.{reasons}")
-    annotator = _ids(records.annotator, "annotator", options, merged).sorted()
+    annotator = checked_ids(records.annotator, "annotator", options, merged).sorted()
     cells = records.cells.used()
     if options.sep == "auto":
-        options = replace(options, sep=_separator(cells.values, records.separators))
+        options = replace(options, sep=separator(cells.values, records.separators))
     ticks = read_ticks(cells, options, records.offered, merged)
     answers = assemble(records.item, annotator, ticks, options.repeats, merged, records.time)
     return Parts(answers, item.values, annotator.values, ticks.classes, left_out, merged)
 
 
-def _separator(cells: Array, candidates: tuple[str, ...]) -> str:
+def separator(cells: Array, candidates: tuple[str, ...]) -> str:
     text = "".join(cell for cell in cells if isinstance(cell, str)) if candidates[1:] else ""
     return next((sep for sep in candidates if sep in text), candidates[0])
 
 
-def _ids(column: Coded, what: str, options: Options, merged: Counter[str]) -> Coded:
+def checked_ids(column: Coded, what: str, options: Options, merged: Counter[str]) -> Coded:
     column, changed = one_spelling(column.distinct(), f"{what} id", options.spellings)
     merged[f"{what} ids spelled another way"] += changed
     if column.blank().any():

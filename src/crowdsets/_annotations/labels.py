@@ -110,7 +110,7 @@ def tick_matrix(offsets: Array, codes: Array, n_classes: int) -> sparse.csr_arra
     return ticks
 
 
-def _flatten(cells: Array, split: Splitter, options: Options) -> tuple[Array, Coded]:
+def flatten(cells: Array, split: Splitter, options: Options) -> tuple[Array, Coded]:
     """The labels of all cells end to end, and the offsets of the cells."""
     tuples = {c for c in options.classes if isinstance(c, tuple)} if split.declared else ()
 
@@ -146,7 +146,7 @@ def read_ticks(cells: Coded, options: Options, offered: list[Any], merged: Count
     `offered` lists options that the source names, ticked or not.
     """
     split = Splitter(options)
-    offsets, found = _flatten(cells.values, split, options)
+    offsets, found = flatten(cells.values, split, options)
     rows = np.bincount(cells.codes, minlength=len(cells.values))
     counts = np.bincount(found.codes, np.repeat(rows, np.diff(offsets)), len(found.values))
     labels = np.concatenate([found.values, objects([] if split.declared else offered)])
