@@ -68,7 +68,7 @@ def test_the_pooled_model_equals_dense_matrices_centred_on_bnc():
     model = PowersetIBCC(calibrate=False, tol=1e-13, max_iter=2000).fit(ANSWERS)
     q_labels, group = model.predict_proba(ANSWERS), model._groups.each[0]
     sets = [set(np.flatnonzero(row)) for row in group.states.members.toarray()]
-    q = group.posterior(ANSWERS._answers, ANSWERS._answers.tick_matrix())
+    q = group.posterior(ANSWERS._answers, ANSWERS._answers.tick_matrix().tocsc())
     bnc = BNC(calibrate=False, tol=1e-13, max_iter=2000).fit(ANSWERS)
     rates, counts = np.stack([bnc.false_tick_rate_, bnc.hit_rate_]), np.zeros((4, 8, 8))
     for a, (s, true), (k, ticks) in product(range(4), enumerate(sets), enumerate(sets)):
@@ -198,13 +198,10 @@ def test_memory_follows_the_answers():
 
 
 @pytest.mark.parametrize("make", MAKERS[:2])
-def test_batches_and_distributed_fits_are_refused(make):
+def test_batches_are_refused(make):
     assert not hasattr(make(), "partial_fit")
     with pytest.raises(AttributeError, match="Use BMMB"):
         make().partial_fit(ANSWERS)
-    frame = pytest.importorskip("dask.dataframe").from_pandas(ANSWERS.to_long(), npartitions=2)
-    with pytest.raises(ValueError, match=r"distributed data\. Use BMMB"):
-        make().fit(frame)
 
 
 @each_model

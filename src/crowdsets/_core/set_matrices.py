@@ -7,6 +7,7 @@ usual loop, on answers whose "annotator" is the number of their (annotator, set)
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -127,10 +128,6 @@ class Centred:
 SetPrior = Diagonal | Centred
 
 
-def _log_ratio(counts: Array, totals: Array, variational: bool) -> Array:
-    return digamma(counts) - digamma(totals) if variational else np.log(counts / totals)
-
-
 def _log_rising(pseudo: Array | float, counts: Array) -> float:
     return float((gammaln(pseudo + counts) - gammaln(pseudo)).sum())
 
@@ -199,28 +196,45 @@ class Group:
         counts = np.vstack([self.counts, crowd])[order]
         return replace(self, keys=keys[order], counts=counts, totals=totals)
 
-    def _tables(self, answers: Answers, ticks: sparse.csr_array) -> tuple[Block, Array, Array]:
-        """The recoded answers, and their columns' posterior parameters with the rows' totals."""
-        columns = Columns.of(answers.annotator, ticks)
+    def _log_tables(self, columns: Columns, variational: bool) -> Array:
+        """Columns x states: expected log-probabilities, or the logs of the posterior means."""
         posterior, stored = self.prior.pseudo(columns, self.states), find(columns.keys, self.keys)
         posterior[stored >= 0] += self.counts[stored[stored >= 0]]
         totals = self.totals[columns.annotator] + self.prior.total(self.states)
-        return Block(columns.recode(answers, self.states)), posterior, totals
+        return digamma(posterior) - digamma(totals) if variational else np.log(posterior / totals)
 
-    def posterior(self, answers: Answers, ticks: sparse.csr_array) -> Array:
-        """Items x states. `ticks` has the group's labels only."""
-        block, posterior, totals = self._tables(answers, ticks)
-        table = _log_ratio(posterior, totals, self.prior.variational)
-        proba = self.truth.predict(block.spread({COLUMN: table}))
+    @cached_property
+    def _every_column(self) -> Array:
+        """The evidence of every possible answer: by annotator, then by the ticks as bits."""
+        n_sets, m = 2 ** len(self.labels), len(self.totals)
+        bits = np.arange(n_sets * m)[:, None] >> np.arange(len(self.labels)) & 1
+        columns = Columns.of(np.arange(m).repeat(n_sets), sparse.csr_array(bits))
+        return self._log_tables(columns, self.prior.variational)[columns.of_answer]
+
+    def _columns(self, answers: Answers, ticks: sparse.csc_array) -> Columns:
+        return Columns.of(answers.annotator, ticks[:, self.labels].tocsr())
+
+    def posterior(self, answers: Answers, ticks: sparse.csc_array) -> Array:
+        """Items x states. `ticks` is the answers' tick matrix."""
+        if len(self.labels) <= 2:  # so few columns are quicker listed once than found each time
+            table, column = self._every_column, answers.annotator << len(self.labels)
+            for bit, label in enumerate(self.labels):
+                column[ticks.indices[ticks.indptr[label] : ticks.indptr[label + 1]]] += 1 << bit
+        else:
+            columns = self._columns(answers, ticks)
+            table, column = self._log_tables(columns, self.prior.variational), columns.of_answer
+        shape = answers.n_items, len(table)
+        used = sparse.csr_array((np.ones(len(column)), column, answers.item_ptr), shape)
+        proba = self.truth.predict(used @ table)
         proba[np.diff(answers.item_ptr) == 0] = self.truth.prior
         return proba
 
-    def forecasts(self, answers: Answers, ticks: sparse.csr_array) -> Array:
+    def forecasts(self, answers: Answers, ticks: sparse.csc_array) -> Array:
         """Each answer's log-probability given its item's other answers."""
-        block, posterior, totals = self._tables(answers, ticks)
+        columns = self._columns(answers, ticks)
         evidence, emission = (
-            _log_ratio(posterior, totals, variational)[block.answers.annotator]
+            self._log_tables(columns, variational)[columns.of_answer]
             for variational in (self.prior.variational, False)
         )
-        held_out = HeldOut(block, evidence, emission, np.zeros(answers.n_answers))
+        held_out = HeldOut(Block(answers), evidence, emission, np.zeros(answers.n_answers))
         return held_out.forecasts(self.truth)(Temperature())

@@ -25,8 +25,8 @@ class Groups:
     each: tuple[Group, ...]
     rows: Array  # each annotator's row in the matrices: the last for those who gave no answer
 
-    def _pieces(self, block: Block) -> Iterator[tuple[slice, Group, Answers, sparse.csr_array]]:
-        """Runs of items, once for each group, with their ticks on its labels."""
+    def _pieces(self, block: Block) -> Iterator[tuple[slice, Group, Answers, sparse.csc_array]]:
+        """Runs of items, once for each group, with their tick matrix."""
         whole = replace(block.answers, annotator=self.rows[block.answers.annotator])
         step = max(CHUNK_CELLS // max(max(g.states.members.shape) for g in self.each), 1)
         load = whole.item_ptr[:-1] + np.arange(whole.n_items)
@@ -35,7 +35,7 @@ class Groups:
             answers = whole.span(start, stop)
             ticks = answers.tick_matrix().tocsc()
             for group in self.each:
-                yield slice(start, stop), group, answers, ticks[:, group.labels].tocsr()
+                yield slice(start, stop), group, answers, ticks
 
     def proba(self, block: Block) -> Array:
         """Items x labels: the summed posterior of the sets that hold the label."""

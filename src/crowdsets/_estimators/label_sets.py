@@ -16,7 +16,6 @@ from crowdsets._core.procedure import Procedure, Result
 from crowdsets._core.set_matrices import Diagonal
 from crowdsets._core.set_model import Groups, SetModel
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.inputs import is_distributed
 from crowdsets._estimators.model import ModelAggregator
 from crowdsets._estimators.multilabel import PAPER
 
@@ -46,26 +45,18 @@ class _SetIBCC(ModelAggregator):
         search = {name: PAPER[name] for name in ("calibrate", "stop", "tol", "max_iter")}
         return cls(**{"prior": (4.0, 1.0), **search, **params})
 
-    def _refusal(self, what: str) -> str:
-        return f"{type(self).__name__} cannot {what}. Use BMMB(), which can."
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        if is_distributed(X):
-            raise ValueError(self._refusal("be fitted on distributed data"))
-        return super().fit(X, y)
-
-    fit.__doc__ = ModelAggregator.fit.__doc__
-
     @property
     def partial_fit(self) -> Any:
         """Not available: later batches would bring other sets."""
-        raise AttributeError(self._refusal("learn batch by batch, so it has no partial_fit"))
+        raise AttributeError(
+            f"{type(self).__name__} has no partial_fit: it needs all answers at once. Use BMMB()."
+        )
 
     def _remember(self, answers: Answers, gold: Gold | None) -> None:
         """Nothing is kept, as no batch can follow."""
 
-    def _refit_data(self, data: Data) -> None:
-        raise ValueError(self._refusal("be fitted jointly with a classifier"))
+    def _refit_data(self, data: Data, outside: Array) -> None:
+        """Beside a classifier, the matrices stay as the answers alone gave them."""
 
     def _fit_sets(self, procedure: Procedure, pairs: list[list[int]] | None) -> Result:
         fixed = None if isinstance(self.prior, str) else Diagonal(*self.prior)
