@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from crowdsets._core import loop
+from crowdsets._core import loop, one_class
 from crowdsets._core.annotators import Parts, features_of, tables_of
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block, Data, Sums
@@ -20,8 +20,8 @@ from crowdsets._core.loop import State
 from crowdsets._core.model import Model, by_annotator
 from crowdsets._core.priors import Fixed
 from crowdsets._core.procedure import Candidate, Procedure, Result
-from crowdsets._core.truth import Labels, OneClass, Truth, column_sums
-from crowdsets._core.voting import class_shares
+from crowdsets._core.truth import Labels, OneClass, Truth
+from crowdsets._core.voting import wins
 
 
 def _learns(parts: Parts) -> bool:
@@ -29,16 +29,9 @@ def _learns(parts: Parts) -> bool:
     return not all(isinstance(getattr(part, "prior", None), Fixed) for part in parts)
 
 
-def _votes(block: Block) -> Sums:
-    return {"votes": column_sums(block.with_gold(class_shares(block)))}
-
-
-def _anchored(model: Model, data: Data, afresh: bool) -> Truth:
-    """The truth model. Where the vote anchors the class prior, these votes count too."""
-    truth = model.truth
-    if type(truth) is not OneClass or not _learns(model.parts):
-        return truth
-    return replace(truth, pseudo=(1 if afresh else truth.pseudo) + data.sum(_votes)["votes"])
+def _is_anchored(model: Model) -> bool:
+    """Whether the class prior is tied to the winners of the vote."""
+    return type(model.truth) is OneClass and _learns(model.parts)
 
 
 def _select(counts: Sums, rows: Array) -> Sums:
@@ -60,7 +53,8 @@ def _other_views(model: Model) -> list[Parts | None]:
 
 def resume(procedure: Procedure, model: Model, rows: Array) -> Result:
     """Fit the procedure's data, starting from the model and keeping the choices that it made."""
-    state = _first_state(procedure.data, model, rows, _anchored(model, procedure.data, True))
+    truth = one_class._anchored(procedure) if _is_anchored(model) else model.truth
+    state = _first_state(procedure.data, model, rows, truth)
     if _learns(model.parts):
         state = procedure.learn_priors(state)
     candidate = Candidate(model.name, model.parts, *_other_views(model))
@@ -112,7 +106,10 @@ def absorb(procedure: Procedure, model: Model, places: Array, n_annotators: int)
     counts |= {f: _padded(count, n_annotators) for f, count in by_annotator(counts).items()}
     data = cast(Data, _AfterHistory(procedure.data, _select(counts, places)))
     rows = np.minimum(places, len(model.n_answers))
-    state = _first_state(data, model, rows, _anchored(model, procedure.data, False))
+    truth = model.truth
+    if _is_anchored(model):
+        truth = replace(truth, pseudo=truth.pseudo + procedure.data.sum(wins)["wins"])
+    state = _first_state(data, model, rows, truth)
     state = replace(procedure, data=data).converge([state])
 
     found = state.counts

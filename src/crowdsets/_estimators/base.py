@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import shown
 from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block, Blocks, Data, Gold
+from crowdsets._core.trust import crowd_rates
 from crowdsets._estimators.gold import as_gold, with_gold_classes
 from crowdsets._estimators.inputs import (
     as_annotations,
@@ -29,6 +31,7 @@ from crowdsets._estimators.inputs import (
     item_weights,
     within,
 )
+from crowdsets._estimators.item_keys import item_keys
 from crowdsets._estimators.matching import carries_ids, find
 from crowdsets._estimators.parameters import Rule
 from crowdsets._estimators.reports import ItemReports
@@ -62,10 +65,13 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
             rule.check(f"{name} of {type(self).__name__}", getattr(self, name))
 
     @contextmanager
-    def _blocks(self, answers: Answers, gold: Gold | None = None) -> Iterator[Blocks]:
+    def _blocks(
+        self, answers: Answers, gold: Gold | None = None, item_ids: Array | None = None
+    ) -> Iterator[Blocks]:
+        keys = None if item_ids is None else partial(item_keys, item_ids)
         n_threads = effective_n_jobs(getattr(self, "n_jobs", None))
         with ThreadPoolExecutor(n_threads) as pool:
-            yield Blocks(answers, gold, pool if n_threads > 1 else None)
+            yield Blocks(answers, gold, pool if n_threads > 1 else None, keys)
 
     @contextmanager
     def _draft(self) -> Iterator[Self]:
@@ -136,7 +142,7 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
 
     def _fit_input(self, X: Any, y: Any, classes: Any) -> None:
         answers, gold = self._training_input(X, y, classes)
-        with self._blocks(answers._answers, gold) as data:
+        with self._blocks(answers._answers, gold, answers.item_ids) as data:
             self._fit_data(data, answers.classes, answers.annotator_ids)
             self.labels_ = data.stack(self._block_labels)
         self._remember(answers._answers, gold)
@@ -148,6 +154,15 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
 
     def _remember(self, answers: Answers, gold: Gold | None) -> None:
         """Keep what `_add_batch` needs of the answers that were just fitted."""
+
+    def _refit_data(self, data: Blocks, outside: Array) -> None:
+        """Fit the training answers again, with further evidence. A vote has nothing to fit."""
+
+    def _beliefs(self, data: Blocks) -> Array:
+        """Probabilities from the answers alone, with gold kept. Shares of a vote are none."""
+        ledger = self._full_ledger()
+        crowd = crowd_rates(ledger), ledger.prevalence
+        return data.stack(lambda block: block.with_gold(self._block_belief(block, *crowd)))
 
     def _add_batch(self, answers: Annotations, gold: Gold | None) -> None:
         """Learn from further items. A vote only adds to what it reports."""
@@ -176,12 +191,12 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         if is_distributed(X):
             raise ValueError("partial_fit takes a batch in memory. Use fit for distributed data.")
         settled = getattr(self, "classes_", self.classes)
-        if classes is not None and settled is not None:
-            if sorted(find(classes, settled)) != list(range(len(settled))):
-                raise ValueError(
-                    f"classes={shown(classes)} are not the model's ({shown(settled)}). Declare "
-                    "all classes before the first batch, or call fit to start again."
-                )
+        both = classes is not None and settled is not None
+        if both and sorted(find(classes, settled)) != list(range(len(settled))):
+            raise ValueError(
+                f"classes={shown(classes)} are not the model's ({shown(settled)}). Declare "
+                "all classes before the first batch, or call fit to start again."
+            )
         with self._draft() as draft:
             if not hasattr(self, "classes_"):
                 draft._fit_input(X, y, classes if settled is None else settled)
@@ -253,6 +268,10 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
 
     def _mean_score(self, X: Any, sample_weight: Any, by_item: Callable[[Block], Array]) -> float:
         """The weighted mean, over the answers, of a score that `by_item` sums for each item."""
+        if is_distributed(X):
+            from crowdsets.distributed import _score
+
+            return _score(self, X, sample_weight, by_item)
         answers = self._arrays(self._fitted_input(X))
         weights = item_weights(sample_weight, answers.n_items)
         total = weights @ np.diff(answers.item_ptr)
@@ -265,6 +284,10 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         """The names of the columns of `transform`: the classes, as text."""
         check_is_fitted(self)
         return np.array([str(value) for value in self.classes_], dtype=object)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Labels that lie on a cluster are left out, so that a pickle needs no Dask."""
+        return {k: v for k, v in super().__getstate__().items() if not is_distributed(v)}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

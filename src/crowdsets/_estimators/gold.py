@@ -215,7 +215,7 @@ def _read_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array,
     single = known & ~nested
     single[single] = find(values[single], classes) >= 0
     rows, labels = np.flatnonzero(single).tolist(), values[single].tolist()
-    for row in np.flatnonzero(known & ~single):
+    for row in np.flatnonzero(known & ~single).tolist():
         cell = values[row]
         if isinstance(cell, str) and multilabel:
             cell = [label.strip() for label in cell.split("|") if label.strip()]

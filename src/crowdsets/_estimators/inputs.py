@@ -24,15 +24,14 @@ def is_distributed(X: Any) -> bool:
     return hasattr(X, "npartitions")
 
 
-def is_column(X: Any) -> bool:
-    """Whether `X` is a series, a frame, or a list or array with a cell of answers per item."""
-    if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_series(X):
-        return True
-    if isinstance(X, np.ndarray):
-        if X.dtype != object or X.shape[1:] not in ((), (1,)):
+def holds_cells(X: Any) -> bool:
+    """Whether each element of a list, an array or a single column holds one item's answers."""
+    shape = getattr(X, "shape", None)
+    if shape is not None:
+        if sparse.issparse(X) or len(shape) == 0 or tuple(shape[1:]) not in ((), (1,)):
             return False
-        X = X.ravel()
-    elif not isinstance(X, list | tuple):
+        X = np.asarray(X).ravel()
+    if not isinstance(X, list | tuple) and getattr(X, "dtype", None) != np.dtype(object):
         return False
     for cell in X:
         if isinstance(cell, Row):
@@ -40,6 +39,13 @@ def is_column(X: Any) -> bool:
         if isinstance(cell, list | np.ndarray) and np.ndim(cell) == 1 and len(cell):
             return isinstance(cell[0], dict)
     return False
+
+
+def is_column(X: Any) -> bool:
+    """Whether `X` is a series, a frame, or another sequence with a cell of answers per item."""
+    if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_series(X):
+        return True
+    return not isinstance(X, Annotations) and holds_cells(X)
 
 
 def as_annotations(estimator: BaseEstimator, X: Any, classes: Any, *, reset: bool) -> Annotations:
@@ -50,6 +56,11 @@ def as_annotations(estimator: BaseEstimator, X: Any, classes: Any, *, reset: boo
     """
     if isinstance(X, Annotations):
         answers = X if classes is None else X.with_classes(classes)
+    elif is_distributed(X):
+        raise ValueError(
+            "On a cluster, aggregators fit, predict and score. This call takes answers in memory, "
+            "such as Annotations.from_long(frame.compute())."
+        )
     elif nw.dependencies.is_into_dataframe(X) and X.shape[1] != 1:
         raise ValueError(
             f"X is a frame with the columns {shown(X.columns)}, but a row of X must be an item. "

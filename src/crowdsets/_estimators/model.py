@@ -17,7 +17,7 @@ from tqdm.auto import tqdm
 
 from crowdsets._annotations import Annotations, positions
 from crowdsets._core.answers import Answers, Array
-from crowdsets._core.blocks import Block, Data, Gold
+from crowdsets._core.blocks import Block, Blocks, Data, Gold
 from crowdsets._core.census import Census, join
 from crowdsets._core.held_out import item_scores
 from crowdsets._core.loop import State
@@ -121,8 +121,10 @@ class ModelAggregator(ModelReports, Aggregator):
             self._kept = Block(answers, gold)
             self._next_refit = min(REFIT_GROWTH * answers.n_answers, MAX_KEPT_ANSWERS)
 
-    def _refit_data(self, data: Data) -> None:
-        """Fit the training answers again from where the last fit ended."""
+    def _refit_data(self, data: Blocks, outside: Array) -> None:
+        stops = np.cumsum([block.shape[0] for block in data.blocks])
+        for block, evidence in zip(data.blocks, np.split(outside, stops), strict=False):
+            block.outside = evidence
         run = partial(resume, model=self._model, rows=np.arange(data.n_annotators))
         self._solve(run, data, self.classes_, self.annotator_ids_)
 

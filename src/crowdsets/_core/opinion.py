@@ -1,0 +1,99 @@
+"""A classifier's probabilities as evidence beside the answers.
+
+Inside, probabilities are items x decisions x options: one decision among all classes, or a
+decision between two options for each label.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from crowdsets._core.answers import Array
+from crowdsets._core.features import row_sums
+from crowdsets._core.truth import TINY, softmax_rows
+
+DOUBT = 0.01  # the share of even odds mixed in, so that no classifier can veto a class
+MAX_POWER = 10.0
+SAMPLE_CELLS = 2**18
+
+
+def _options(proba: Array, multilabel: bool) -> Array:
+    return np.stack([1 - proba, proba], axis=2) if multilabel else proba[:, None, :]
+
+
+def _columns(options: Array, multilabel: bool) -> Array:
+    return options[:, :, 1] if multilabel else options[:, 0, :]
+
+
+def _sharpened(options: Array, power: float) -> Array:
+    k = options.shape[2]
+    scores = power * np.log((1 - DOUBT) * options + DOUBT / k)
+    return softmax_rows(scores.reshape(-1, k))[0].reshape(options.shape)
+
+
+def decisive(belief: Array, multilabel: bool) -> Array:
+    """`belief`, sharpened if need be until the average decision is halfway to certain.
+
+    Answers that say little give nearly even probabilities, from which a classifier learns nothing.
+    """
+    sharp = options = _options(belief, multilabel)
+    for power in 2.0 ** np.arange(1, 11):
+        if sharp.max(axis=2).mean() >= (1 + 1 / options.shape[2]) / 2:
+            break
+        sharp = _sharpened(options, power)
+    return _columns(sharp, multilabel)
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """How far a classifier is believed.
+
+    Its probabilities are raised to `power`. Divided by their mean `usual`, they are then a
+    likelihood: the class prior, which the answers' posterior already holds, is not counted twice.
+    """
+
+    multilabel: bool
+    power: float
+    usual: Array
+
+    @classmethod
+    def fit(cls, proba: Array, belief: Array, multilabel: bool) -> Opinion:
+        """The power under which the features best predict the answers.
+
+        `proba` must be out of fold. `belief` is the posterior from the answers alone. A classifier
+        that knows nothing gets the power 0, and so changes nothing.
+        """
+        step = 1 + proba.size // SAMPLE_CELLS
+        guess, known = (_options(each[::step], multilabel) for each in (proba, belief))
+        prior = known.mean(axis=0)
+
+        def gains(power: float) -> Array:
+            ratio = _sharpened(guess, power)
+            ratio /= ratio.mean(axis=0)
+            return np.log(row_sums(known * ratio) / row_sums(prior * ratio) + TINY)
+
+        bounds, options = (0, MAX_POWER), {"xatol": 0.01}
+        power = float(minimize_scalar(lambda p: -gains(p).sum(), bounds=bounds, options=options).x)
+        if (gained := gains(power)).sum() <= np.linalg.norm(gained):  # within its standard error
+            power = 0.0
+        return cls(multilabel, power, _sharpened(_options(proba, multilabel), power).mean(axis=0))
+
+    def _ratio(self, proba: Array) -> Array:
+        return _sharpened(_options(proba, self.multilabel), self.power) / self.usual
+
+    def calibrated(self, proba: Array) -> Array:
+        """The classifier's probabilities at the fitted power. No decision changes."""
+        return _columns(self._ratio(proba) * self.usual, self.multilabel)
+
+    def evidence(self, proba: Array) -> Array:
+        """Items x classes, on the scale of the truth models' evidence."""
+        log_ratio = np.log(self._ratio(proba))
+        return np.diff(log_ratio)[:, :, 0] if self.multilabel else log_ratio[:, 0, :]
+
+    def combine(self, proba: Array, belief: Array) -> Array:
+        """The posterior from the features and the answers. What is certain stays so."""
+        joint = self._ratio(proba) * _options(belief, self.multilabel)
+        return _columns(joint / row_sums(joint)[:, :, None], self.multilabel)

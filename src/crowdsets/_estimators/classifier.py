@@ -1,0 +1,334 @@
+"""A classifier that is learned together with the annotators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
+from sklearn.model_selection import KFold
+from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from crowdsets._annotations import Annotations, positions
+from crowdsets._core.answers import Array
+from crowdsets._core.blocks import Blocks
+from crowdsets._core.features import row_sums
+from crowdsets._core.opinion import Opinion, decisive
+from crowdsets._estimators import parameters as rules
+from crowdsets._estimators.base import Aggregator
+from crowdsets._estimators.features import (
+    are_answers,
+    as_answers,
+    as_features,
+    feature_rows,
+    names_items,
+)
+from crowdsets._estimators.gold import as_gold
+from crowdsets._estimators.inputs import item_weights
+from crowdsets._estimators.learner import Learner, last_step, needs_label_matrix
+from crowdsets._estimators.matching import ITEM
+from crowdsets._estimators.multilabel import BMMB
+from crowdsets._estimators.one_class import CandidateEM
+
+RULES = {
+    "estimator": rules.Rule(
+        lambda v: isinstance(v, BaseEstimator) and is_classifier(v), "a scikit-learn classifier"
+    ),
+    "aggregator": rules.NONE
+    | rules.Rule(lambda v: isinstance(v, Aggregator), "an aggregator, such as BMMB()"),
+    "cv": rules.Rule(lambda v: rules.COUNT.accepts(v) and v > 1, "a whole number from 2 up"),
+    "max_iter": rules.COUNT,
+    "tol": rules.NON_NEGATIVE,
+    "random_state": rules.SEED,
+    "n_jobs": rules.JOBS,
+}
+
+
+def _from_aggregator(name: str) -> property:
+    return property(lambda self: getattr(self.aggregator_, name), doc=f"``aggregator_.{name}``.")
+
+
+class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """A classifier and the annotators' rates, each learned with the help of the other.
+
+    Each round trains the classifier on the items' current probabilities, takes its out-of-fold
+    predictions as further evidence, and fits the annotators again. It costs up to
+    ``max_iter * cv + 1`` fits of the classifier.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any, or a pipeline that ends in one. It gets soft labels if it takes `sample_weight`, and
+        the likeliest labels otherwise. For several labels, one that cannot predict a 0/1 matrix
+        is cloned for each label.
+    aggregator : aggregator, optional
+        `CandidateEM()` by default, which means one true class. Give `BMMB()` if several labels
+        can be true. That is the default only for a classifier that needs a 0/1 matrix.
+    cv : int, default=5
+        The number of folds. No item's evidence comes from a classifier that was trained on it.
+    max_iter : int, default=5
+        The most rounds.
+    tol : float, default=0.01
+        Stop once a round changes less than this share of the labels.
+    item : str, default="item"
+        If a frame of features has this column, it holds the item ids and is no feature.
+    random_state : int or generator, default=0
+        Draws the folds.
+    n_jobs : int, optional
+        How many folds are fitted at once.
+
+    Attributes
+    ----------
+    classes_, annotator_ids_, item_ids_ : ndarray
+        The order of the columns and rows of the arrays below.
+    labels_ : ndarray of shape (n_items,) or (n_items, n_classes)
+        The training items' labels, from answers and features together, with gold kept.
+    label_proba_ : ndarray of shape (n_items, n_classes)
+        Their probabilities.
+    hit_rate_, false_tick_rate_ : ndarray of shape (n_annotators, n_classes)
+        Unless the aggregator is a vote, which has only `annotator_report`.
+    aggregator_ : aggregator
+        As the joint fit left it. It predicts from answers alone.
+    estimator_ : classifier
+        Fitted on all items. Where there is one for each label, they are in `estimators_`.
+    n_iter_ : int
+    converged_ : bool
+
+    Notes
+    -----
+    This is the scheme of Raykar et al. (2010), with any classifier and any annotator model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from crowdsets.datasets import make_candidate_crowd
+    >>> features, truth = load_iris(return_X_y=True)
+    >>> answers = make_candidate_crowd(truth=truth, answers_per_item=2, random_state=0).answers
+    >>> model = CrowdClassifier(GaussianNB()).fit(features, answers)
+    >>> model.score(features, truth) > 0.9
+    True
+    """
+
+    annotator_ids_ = _from_aggregator("annotator_ids_")
+    hit_rate_ = _from_aggregator("hit_rate_")
+    false_tick_rate_ = _from_aggregator("false_tick_rate_")
+
+    def __init__(
+        self,
+        estimator: Any,
+        aggregator: Any = None,
+        *,
+        cv: int = 5,
+        max_iter: int = 5,
+        tol: float = 0.01,
+        item: Any = ITEM,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator, self.aggregator, self.item = estimator, aggregator, item
+        self.cv, self.max_iter, self.tol = cv, max_iter, tol
+        self.random_state, self.n_jobs = random_state, n_jobs
+
+    def fit(self, X: Any, y: Any, gold: Any = None) -> Self:
+        """Learn from the items' features and answers.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or list, with a row per item
+            Whatever the classifier takes. A frame's ids (its `item` column, or a pandas index)
+            must be those of the answers. Rows without ids follow ``y.item_ids``.
+        y : Annotations
+            Or another form that aggregators take.
+        gold : optional
+            Known truth, as an aggregator takes it.
+
+        Returns
+        -------
+        self
+        """
+        for name, rule in RULES.items():
+            rule.check(f"{name} of CrowdClassifier", getattr(self, name))
+        draft = copy(self)  # it replaces this estimator's state only if nothing interrupts it
+        draft._fit(X, as_answers(y), gold)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _new_aggregator(self) -> Aggregator:
+        if self.aggregator is None:
+            return BMMB() if needs_label_matrix(self.estimator) else CandidateEM()
+        if needs_label_matrix(self.estimator) and not self.aggregator._multilabel:
+            raise ValueError(
+                f"{type(last_step(self.estimator)).__name__} predicts several labels, but "
+                f"{type(self.aggregator).__name__} gives one class. Use aggregator=BMMB()."
+            )
+        return clone(self.aggregator)
+
+    def _fit(self, X: Any, y: Any, given_gold: Any) -> None:
+        X, ids, n_items = as_features(X, self.item)
+        validate_data(self, X, skip_check_array=True)
+        self.aggregator_ = aggregator = self._new_aggregator()
+        aggregator._check_parameters()
+        answers, gold = aggregator._training_input(y, given_gold, aggregator.classes)
+        if (rows := feature_rows(ids, n_items, answers.item_ids, names_items(y))) is not None:
+            X = _safe_indexing(X, rows)
+        if n_items < 2:
+            raise ValueError("There is only 1 sample. Out-of-fold predictions need several items.")
+        self.classes_, self.item_ids_ = answers.classes, answers.item_ids
+        with aggregator._blocks(answers._answers, gold) as data:
+            aggregator._fit_data(data, answers.classes, answers.annotator_ids)
+            self._judge = copy(aggregator)
+            self.label_proba_ = self._alternate(X, data)
+        aggregator._note_gold(y, answers, gold)
+        self.labels_ = aggregator.labels_ = aggregator._decide(self.label_proba_)
+        self._learner = self._learn(X, self.label_proba_)
+
+    def _learn(self, X: Any, proba: Array) -> Learner:
+        return Learner.fit(self.estimator, X, proba, self.classes_, self.aggregator_._multilabel)
+
+    def _alternate(self, X: Any, data: Blocks) -> Array:
+        aggregator = self.aggregator_
+        belief = aggregator._beliefs(data)
+        proba = decisive(belief, aggregator._multilabel)
+        self.n_iter_, self.converged_ = 0, False
+        out_of_fold = self._out_of_fold(X, len(proba))
+        while self.n_iter_ < self.max_iter and not self.converged_:
+            guess = out_of_fold(proba)
+            opinion = Opinion.fit(guess, belief, aggregator._multilabel)
+            aggregator._refit_data(data, opinion.evidence(guess))
+            belief = aggregator._beliefs(data)
+            self._opinion = Opinion.fit(guess, belief, aggregator._multilabel)
+            proba, before = self._opinion.combine(guess, belief), proba
+            changed = aggregator._decide(proba) != aggregator._decide(before)
+            self.n_iter_, self.converged_ = self.n_iter_ + 1, bool(changed.mean() < self.tol)
+        return proba
+
+    def _out_of_fold(self, X: Any, n_items: int) -> Callable[[Array], Array]:
+        """From training probabilities to what classifiers trained on the other items say."""
+        seed = self.random_state
+        if isinstance(seed, np.random.Generator):
+            seed = int(seed.integers(2**31))
+        splitter = KFold(min(self.cv, n_items), shuffle=True, random_state=seed)
+        folds = list(splitter.split(np.arange(n_items)))
+        order = np.argsort(np.concatenate([test for _, test in folds]))
+
+        def predict(proba: Array, train: Array, test: Array) -> Array:
+            learner = self._learn(_safe_indexing(X, train), proba[train])
+            return learner.proba(_safe_indexing(X, test), len(test))
+
+        def predict_all(proba: Array) -> Array:
+            parts = Parallel(self.n_jobs)(delayed(predict)(proba, *fold) for fold in folds)
+            return np.concatenate(parts)[order]
+
+        return predict_all
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The fitted classifiers: one, or one for each label that varies among the items."""
+        return self._learner.models
+
+    @property
+    def estimator_(self) -> Any:
+        """The fitted classifier, if there is just one."""
+        if len(self.estimators_) != 1:
+            raise AttributeError(
+                f"{len(self.estimators_)} classifiers were fitted: see estimators_."
+            )
+        return self.estimators_[0]
+
+    def annotator_report(self, **options: Any) -> pd.DataFrame:
+        """Whom to trust: the `annotator_report` of `aggregator_`."""
+        check_is_fitted(self)
+        return self.aggregator_.annotator_report(**options)
+
+    def _features(self, X: Any) -> tuple[Any, Array | None, int]:
+        check_is_fitted(self)
+        X, ids, n_items = as_features(X, self.item)
+        if len(getattr(X, "shape", ())) == 2:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return X, ids, n_items
+
+    def _belief(self, aggregator: Aggregator, y: Any, ids: Array | None, n_items: int) -> Array:
+        """The posterior from the answers alone, in the order of the features."""
+        answers: Annotations = aggregator._fitted_input(y)
+        rows = feature_rows(ids, n_items, answers.item_ids, names_items(y))
+        with aggregator._blocks(aggregator._arrays(answers)) as data:
+            belief = aggregator._beliefs(data)
+        return belief if rows is None else belief[np.argsort(rows)]
+
+    def predict_proba(self, X: Any, answers: Any = None) -> Array:
+        """The probability of each class or label, from the features and any answers.
+
+        Parameters
+        ----------
+        X : features, as in `fit`
+        answers : Annotations, optional
+            On the same items, which should be new: for the training items read `label_proba_`.
+
+        Returns
+        -------
+        ndarray of shape (n_items, n_classes)
+            Rows follow `X` and columns `classes_`.
+        """
+        X, ids, n_items = self._features(X)
+        proba = self._learner.proba(X, n_items)
+        if answers is not None:
+            belief = self._belief(self.aggregator_, as_answers(answers), ids, n_items)
+            return self._opinion.combine(proba, belief)
+        if hasattr(self.estimator, "predict_proba") or self._opinion.power == 0:
+            return proba
+        return self._opinion.calibrated(proba)
+
+    def predict(self, X: Any, answers: Any = None) -> Array:
+        """The likeliest class of each row of `X`, or a 0/1 matrix of labels.
+
+        The parameters are those of `predict_proba`.
+        """
+        proba = self.predict_proba(X, answers)
+        return self.aggregator_._decide(proba)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of the predictions from features alone.
+
+        Parameters
+        ----------
+        X : features, as in `fit`
+        y : true labels or answers
+            True labels come as gold does, and gaps are left out; with several labels, the whole
+            set must be right. With answers, the result is the mean probability that they alone
+            give to a predicted class or label: below the accuracy, but it ranks classifiers.
+        sample_weight : array-like of shape (n_items,), optional
+
+        Returns
+        -------
+        float
+        """
+        _, ids, n_items = self._features(X)
+        weights, judge = item_weights(sample_weight, n_items), self._judge
+        said = self.predict(X)
+        if not judge._multilabel:
+            said = positions(said, self.classes_)[:, None] == np.arange(len(self.classes_))
+        width = getattr(judge, "n_features_in_", None)
+        if are_answers(y) or getattr(y, "shape", ())[1:2] == (width,):
+            belief = self._belief(judge, y, ids, n_items)
+            right = np.where(said, belief, (1 - belief) * judge._multilabel)
+            right = right.mean(axis=1) if judge._multilabel else row_sums(right)
+            return float(np.average(right, weights=weights))
+        items = np.arange(n_items) if ids is None else ids
+        truth = as_gold(y, items, self.classes_, judge._multilabel, named=ids is not None)
+        if truth is None:
+            raise ValueError(
+                "y holds neither answers nor any true label, so nothing can be scored."
+            )
+        right = (said[truth.rows] == truth.labels).all(axis=1)
+        return float(np.average(right, weights=weights[truth.rows]))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags = inner.input_tags
+        return tags

@@ -1,0 +1,92 @@
+"""Items' features beside their answers: which row belongs to which item."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import column_or_1d, indexable
+from sklearn.utils.multiclass import check_classification_targets
+
+from crowdsets._annotations import Annotations
+from crowdsets._annotations.ids import is_blank, objects, shown
+from crowdsets._core.answers import Array
+from crowdsets._estimators.inputs import holds_cells, is_distributed
+from crowdsets._estimators.matching import carries_ids, find, split_ids
+
+
+class Labelled(Annotations):
+    """Plain labels as answers. Their items have only positions, no ids."""
+
+
+def names_items(y: Any) -> bool:
+    """Whether these answers can be matched to features by id."""
+    return carries_ids(y) and not isinstance(y, Labelled)
+
+
+def as_features(X: Any, item: Any) -> tuple[Any, Array | None, int]:
+    """The features in a form whose rows can be taken, their ids if any, and their number."""
+    if isinstance(X, Annotations):
+        raise ValueError("X holds answers. Give the features first: fit(features, answers).")
+    X, ids = split_ids(X, item)
+    if not hasattr(X, "shape") and not isinstance(X, list | tuple):
+        X = np.asarray(X)
+    if getattr(X, "shape", None) == ():
+        raise ValueError(f"X must hold a row of features for each item, not {X!r}.")
+    (X,) = indexable(X)
+    return X, ids, X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def are_answers(y: Any) -> bool:
+    """Whether `y` is `Annotations` or a column of them, as opposed to labels or a matrix."""
+    return isinstance(y, Annotations) or holds_cells(y)
+
+
+def as_answers(y: Any) -> Any:
+    """`y` in a form that aggregators take. Plain labels are the answers of a single annotator."""
+    if y is None:
+        raise ValueError(
+            "CrowdClassifier requires y to be passed, but the target y is None. Give the answers."
+        )
+    if is_distributed(y):
+        raise ValueError("CrowdClassifier works in memory. Pass the answers as Annotations.")
+    if are_answers(y) or isinstance(y, str | dict) or hasattr(y, "__fspath__"):
+        return y
+    if not hasattr(y, "shape"):
+        y = np.asarray(y)
+    if tuple(y.shape[1:]) not in ((), (1,)):
+        return y
+    labels = column_or_1d(y, warn=True)
+    check_classification_targets(labels)
+    if any(map(is_blank, pd.unique(labels))):
+        raise ValueError("y holds a blank label. Leave the item out, or pass Annotations.")
+    classes, codes = np.unique(labels, return_inverse=True)
+    return Labelled.from_array(codes[:, None], classes)
+
+
+def feature_rows(ids: Array | None, n_rows: int, item_ids: Array, named: bool) -> Array | None:
+    """The row of features for each item of the answers, or None if they are in order already."""
+    if ids is None or not named:
+        if n_rows != len(item_ids):
+            raise ValueError(
+                f"There are {n_rows:,} rows of features for {len(item_ids):,} items with answers. "
+                "Give one row per item in the order of answers.item_ids, or a frame indexed by id."
+            )
+        return None
+    in_items = find(ids, item_ids)
+    if np.array_equal(in_items, find(item_ids, item_ids)):
+        return None
+    counts = np.bincount(in_items[in_items >= 0], minlength=len(item_ids))
+    faults = {
+        "Features without answers": ids[in_items < 0],
+        "Answers without features": objects(item_ids)[counts == 0],
+        "Features given twice": objects(item_ids)[counts > 1],
+    }
+    if found := [f"{k} ({len(v):,}): {shown(v, 5)}." for k, v in faults.items() if len(v)]:
+        raise ValueError(
+            f"The features and the answers are not of the same items. {' '.join(found)} Index the "
+            "frame by item id and take features.loc[answers.item_ids], which splitters need too, "
+            "or pass an array whose rows are in that order."
+        )
+    return np.argsort(in_items)

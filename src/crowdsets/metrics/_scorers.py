@@ -1,0 +1,132 @@
+"""Scorers for scikit-learn's searches, where the truth of only some items is known."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from crowdsets._annotations import Annotations, positions
+from crowdsets._annotations.ids import shown
+from crowdsets._core.answers import Array
+from crowdsets._estimators.gold import as_gold
+from crowdsets._estimators.inputs import item_weights
+from crowdsets._estimators.matching import carries_ids, split_ids
+
+FLOOR = 1e-6  # the least probability that log-loss counts, since a vote's shares can be 0
+
+
+def _of_truth(truth: Array, proba: Array) -> Array:
+    """The probability given to each item's class, or to the state of each of its labels."""
+    if truth.ndim == 2:
+        return np.where(truth, proba, 1 - proba)
+    return np.take_along_axis(proba, truth[:, None], axis=1)
+
+
+def _neg_log_loss(truth: Array, proba: Array, sample_weight: Array) -> float:
+    by_item = np.log(np.maximum(_of_truth(truth, proba), FLOOR)).mean(axis=1)
+    return float(np.average(by_item, weights=sample_weight))
+
+
+_METRICS: dict[str, Callable[..., Any]] = {
+    "accuracy": metrics.accuracy_score,
+    "balanced_accuracy": metrics.balanced_accuracy_score,
+    "neg_log_loss": _neg_log_loss,
+} | {
+    f"f1_{average}": partial(metrics.f1_score, average=average, zero_division=np.nan)
+    for average in ("micro", "macro", "weighted")
+}
+
+
+def _item_ids(X: Any, estimator: Any) -> Array | None:
+    if carries_ids(X) and not hasattr(X, "iloc"):
+        return (X if isinstance(X, Annotations) else Annotations.from_column(X)).item_ids
+    return split_ids(X, getattr(estimator, "item", None))[1]
+
+
+def _warn_of_seen_gold(estimator: Any, ids: Array) -> None:
+    told = getattr(getattr(estimator, "aggregator_", estimator), "_gold_ids", ())
+    if told and (seen := positions(ids, np.concatenate(told)) >= 0).any():
+        warnings.warn(
+            f"The fit was given the gold of {seen.sum():,} of the {len(ids):,} items that are "
+            f"scored ({shown(ids[seen], 3)}), so the score is too high. Score other items.",
+            stacklevel=3,
+        )
+
+
+@dataclass(frozen=True)
+class _GoldScorer:
+    metric: str | Callable[..., Any]
+
+    def __call__(self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        said = np.asarray(estimator.predict(X))
+        last = getattr(estimator, "best_estimator_", estimator)
+        while isinstance(last, Pipeline):
+            last = last[-1]
+        classes, several, ids = estimator.classes_, said.ndim == 2, _item_ids(X, last)
+        items = np.arange(len(said)) if ids is None else ids
+        gold = as_gold(y, items, classes, several, named=ids is not None)
+        if gold is None:
+            raise ValueError(
+                "None of the scored items has gold. Pass it as y, and use fewer or shuffled folds "
+                "so that each gets some; or leave scoring unset, which needs no gold."
+            )
+        if ids is not None:
+            _warn_of_seen_gold(last, ids[gold.rows])
+        truth = gold.labels.astype(int) if several else gold.labels.argmax(axis=1)
+        weights, said = item_weights(sample_weight, len(said))[gold.rows], said[gold.rows]
+        if callable(self.metric):
+            options = {} if sample_weight is None else {"sample_weight": weights}
+            return float(self.metric(truth if several else classes[truth], said, **options))
+        if self.metric == "neg_log_loss":
+            said = np.asarray(estimator.predict_proba(X))[gold.rows]
+        elif not several:
+            said = positions(said, classes)
+        return float(_METRICS[self.metric](truth, said, sample_weight=weights))
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=self)
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
+
+    def __repr__(self) -> str:
+        return f"gold_scorer({self.metric!r})"
+
+
+def gold_scorer(metric: str | Callable[..., Any] = "accuracy") -> Callable[..., float]:
+    """A `scoring` for cross-validation that leaves out the items whose truth is unknown.
+
+    It warns if the estimator was fitted with the gold of an item that it scores.
+
+    Parameters
+    ----------
+    metric : str or callable, default="accuracy"
+        "accuracy" (of the whole set, with several labels), "balanced_accuracy" (one class only),
+        "f1_micro", "f1_macro", "f1_weighted", "neg_log_loss" (per label, with several), or a
+        function ``metric(y_true, y_pred)`` that is higher when better.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y, sample_weight=None)``, where `y` is gold in any form that `fit`
+        takes. For splitters it must have an entry per item.
+
+    Examples
+    --------
+    >>> from crowdsets import Annotations, CandidateVoting
+    >>> answers = Annotations.from_long(
+    ...     {"item": [1, 2, 3], "annotator": ["A", "A", "A"], "labels": ["cat", "cat", "dog"]}
+    ... )
+    >>> gold_scorer()(CandidateVoting().fit(answers), answers, ["cat", "dog", None])
+    0.5
+    """
+    if not callable(metric) and not (isinstance(metric, str) and metric in _METRICS):
+        raise ValueError(f"metric must be a function or one of {shown(_METRICS)}; got {metric!r}.")
+    return _GoldScorer(metric)
