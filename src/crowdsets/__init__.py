@@ -2,8 +2,9 @@
 
 from importlib.metadata import version
 
-from crowdsets import datasets, io, metrics
+from crowdsets import datasets, io, metrics, plot
 from crowdsets._annotations import Annotations
+from crowdsets._estimators.classifier import CrowdClassifier
 from crowdsets._estimators.label_sets import PairwiseIBCC, PowersetIBCC
 from crowdsets._estimators.multilabel import BMMB, BNC
 from crowdsets._estimators.one_class import IBCC, CandidateEM
@@ -20,11 +21,13 @@ __all__ = [
     "ApprovalVoting",
     "CandidateEM",
     "CandidateVoting",
+    "CrowdClassifier",
     "MajorityVoting",
     "PairwiseIBCC",
     "PowersetIBCC",
     "datasets",
     "io",
     "metrics",
+    "plot",
     "read_annotations",
 ]
