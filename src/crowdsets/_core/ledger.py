@@ -10,11 +10,12 @@ from scipy import sparse
 from crowdsets._core.answers import Array, owners
 from crowdsets._core.blocks import Block, Data, Sums
 from crowdsets._core.features import Feature, row_sums
-from crowdsets._core.model import Model
+from crowdsets._core.model import Model, Predictor, Temperature
 from crowdsets._core.priors import normalised
 from crowdsets._core.voting import tally
 
 MAX_CELLS = 2**21  # annotators x classes; beyond it one column stands for all classes
+MAX_UNSETTLED = 0.9
 TINY = 1e-12
 
 
@@ -26,14 +27,18 @@ class Ledger:
     given: Array  # (answers, ticks) x annotators
     answers: Array  # those that the tables cover
     checked: Array  # the same, each weighted by how well the rest of its item can check it
+    doubt: Array  # the variance of the truth, summed over boxes, as the model that judged it saw it
     ticks: Array  # table
     true: Array = None  # type: ignore[assignment]  # table: boxes that deserved a tick
     hits: Array = None  # type: ignore[assignment]  # table: those of them that got one
+    weight: Array | float = 0.0  # the log odds ratio with which each annotator swayed that truth
 
     @classmethod
-    def of(cls, data: Data) -> Ledger:
-        """The counts that need no truth. `under` adds the others."""
-        return cls(data.n_classes, **data.sum(_activity))
+    def of(cls, data: Data, model: Model, rows: Array | None = None) -> Ledger:
+        """The counts that the model lacks; see `under`. `rows` finds the annotators in it."""
+        predictor = replace(model.predictor, temperature=Temperature())
+        boxes = Feature("tick") not in model.counts
+        return cls(data.n_classes, **data.sum(_beside_model, predictor, rows, boxes))
 
     @classmethod
     def against_vote(cls, data: Data, multilabel: bool) -> Ledger:
@@ -48,20 +53,23 @@ class Ledger:
         wrong = true * false_tick
         ticks = true * hit + row_sums(wrong)[:, None] - wrong
         n = model.n_answers
-        return cls(true.shape[1], np.zeros((2, len(n))), n, n, ticks)
+        return cls(true.shape[1], np.zeros((2, len(n))), n, n, 0 * n, ticks)
 
     def under(self, model: Model) -> Ledger:
-        """With the boxes and hits that a fitted model counted."""
-        per_class = Feature("tick") in model.counts
-        true, hits = (model.counts[Feature(kind, "one", per_class)] for kind in ("answer", "tick"))
-        known = (self.answers > self.given[0])[:, None]
-        if known.any():  # known rates are counted as if every class were true of every item
-            true, hits = (np.where(known, t * model.truth.prior, t) for t in (true, hits))
-        if self.ticks.shape[1] == 1:
-            true, hits = row_sums(true)[:, None], row_sums(hits)[:, None]
-        elif not per_class:
-            true = true * normalised(model.truth.prior)
-        return replace(self, true=true, hits=hits)
+        """With the boxes, hits and weights of the model that `of` was given, or its successor."""
+        true, hits = self.true, self.hits
+        if true is None:
+            true, hits = (model.counts[feature] for feature in _boxes(per_class=True))
+            known = (self.answers > self.given[0])[:, None]
+            if known.any():  # known rates are counted as if every class were true of every item
+                true, hits = (np.where(known, t * model.truth.prior, t) for t in (true, hits))
+            if self.ticks.shape[1] == 1:
+                true, hits = row_sums(true)[:, None], row_sums(hits)[:, None]
+        hit, false_tick = (
+            normalised(beta)[:, :-1].mean(axis=2) for beta in model.rate_posteriors()
+        )
+        weight = np.log(hit[0] / hit[1] * false_tick[1] / false_tick[0])
+        return replace(self, true=true, hits=hits, weight=weight)
 
     def plus(self, batch: Ledger, places: Array, n_annotators: int) -> Ledger:
         """With a batch added, whose annotators have the rows `places` among `n_annotators`."""
@@ -74,7 +82,9 @@ class Ledger:
             total[places] += new
             return total
 
-        names = ["answers", "checked", "ticks"] + ["true", "hits"] * (self.true is not None)
+        names = ["answers", "checked", "doubt", "ticks"] + ["true", "hits"] * (
+            self.true is not None
+        )
         sums = {name: add(getattr(self, name), getattr(batch, name)) for name in names}
         return replace(self, given=add(self.given.T, batch.given.T).T, **sums)
 
@@ -96,6 +106,12 @@ class Ledger:
     def credit(self) -> Array:
         """What an annotator's average answer is worth as evidence about them, from 0 to 1."""
         return self.checked / np.maximum(self.answers, TINY)
+
+    @property
+    def unsettled(self) -> Array:
+        """The share of the truth's variance that stayed open on each annotator's items."""
+        spread = self.boxes[:, 0] * (self.prevalence @ (1 - self.prevalence))
+        return np.minimum(self.doubt / (spread + TINY), MAX_UNSETTLED)
 
     def outcomes(self, by_class: bool = False) -> Array:
         """(true, false boxes) x (ticked, blank) x annotators x (classes or 1)."""
@@ -137,8 +153,29 @@ def _activity(block: Block, ticks: _Ticks | None = None) -> Sums:
         "given": np.array([given, row_sums(table)]),
         "answers": given.astype(float),
         "checked": np.bincount(answers.annotator, np.repeat(worth, per_item), m).astype(float),
+        "doubt": np.zeros(m),
         "ticks": table,
     }
+
+
+def _boxes(per_class: bool) -> tuple[Feature, Feature]:
+    """The features that count true boxes and hits."""
+    return Feature("answer", "one", per_class), Feature("tick", "one", per_class)
+
+
+def _beside_model(block: Block, predictor: Predictor, rows: Array | None, boxes: bool) -> Sums:
+    """With `boxes`, also the true boxes and hits, for a model that has not kept them by class."""
+    answers, judged, sums = block.answers, block, _activity(block)
+    if rows is not None:
+        annotator = rows[answers.annotator]
+        judged = Block(replace(answers, annotator=annotator, n_annotators=rows.max(initial=0) + 1))
+    proba = block.with_gold(predictor(judged))
+    doubt = np.repeat(np.einsum("ij,ij->i", proba, 1 - proba), np.diff(answers.item_ptr))
+    sums["doubt"] = np.bincount(answers.annotator, doubt, answers.n_annotators).astype(float)
+    if boxes:
+        counts = block.collect(_boxes(per_class=sums["ticks"].shape[1] > 1), proba)
+        sums["true"], sums["hits"] = counts.values()
+    return sums
 
 
 def _plurality(votes: Array) -> Array:

@@ -26,6 +26,7 @@ ADVERSARIAL, HONEST = SKILLS < -0.5, SKILLS > 0.5
 SORTS = np.array([ADVERSARIAL, ~ADVERSARIAL & ~HONEST, HONEST])
 SORT_PRIOR = np.array([0.1, 0.4, 2.0])  # annotators of each sort, before any is seen
 MIN_SPREAD = 0.2  # of the honest skills' logarithm
+MIN_HONEST = 0.25  # with fewer, the truth is too poor to expect more than the lowest honest skill
 ROUNDS = 30
 FEW = 0.25  # of the crowd's ticks, or of its blanks, is next to none
 
@@ -51,6 +52,14 @@ def crowd_rates(ledger: Ledger) -> Array:
     return counts[:, 0] / counts.sum(axis=1)
 
 
+def wilson(successes: Array, failures: Array, confidence: float) -> tuple[Array, Array]:
+    """Wilson's score interval for a share. It is 0 to 1 where nothing was counted."""
+    z, n = ndtri(0.5 + confidence / 2), successes + failures
+    centre = (successes + z * z / 2) / (n + z * z)
+    reach = z * np.sqrt(successes * failures / (n + TINY) + z * z / 4) / (n + z * z)
+    return np.maximum(centre - reach, 0), np.minimum(centre + reach, 1)
+
+
 def rates(ledger: Ledger, confidence: float, by_class: bool = False) -> Rates:
     """Rates drawn slightly towards the crowd's, and Wilson intervals stretched to hold them."""
     counts = _counts(ledger, by_class and ledger.hits.shape[1] > 1)
@@ -59,12 +68,8 @@ def rates(ledger: Ledger, confidence: float, by_class: bool = False) -> Rates:
         prior = Pooled(guess, annotator_strength=PRIOR_BOXES).learn(outcomes, strengths=False)
         means.append(normalised(outcomes + prior.pseudo)[0])
     mean = np.array(means)
-    z = ndtri(0.5 + confidence / 2)
-    ticked, blank = counts[:, 0], counts[:, 1]
-    boxes = ticked + blank
-    centre = (ticked + z * z / 2) / (boxes + z * z)
-    reach = z * np.sqrt(ticked * blank / (boxes + TINY) + z * z / 4) / (boxes + z * z)
-    return Rates(mean, np.clip(centre - reach, 0, mean), np.clip(centre + reach, mean, 1))
+    low, high = wilson(counts[:, 0], counts[:, 1], confidence)
+    return Rates(mean, np.minimum(low, mean), np.maximum(high, mean))
 
 
 def rates_at(skill: Array, true: Array, ticked: Array) -> tuple[Array, Array]:
@@ -118,10 +123,16 @@ def _smooth(found: Array) -> Array:
 
 
 def skills(ledger: Ledger, multilabel: bool) -> Skills:
-    """How well each skill fits each annotator, and by EM how common each is."""
-    table = _chance_corrected(ledger, multilabel)[..., None]
+    """How well each skill fits each annotator, and by EM how common each is.
+
+    As far as the truth stayed open, it follows the annotator's own ticks. Their counts then show
+    the weight that they were given, and only the rest shows their skill.
+    """
+    echo = ledger.unsettled[:, None]
+    shown = echo * np.reshape(ledger.weight, (-1, 1)) + (1 - echo) * SKILLS
+    table = _chance_corrected(ledger, multilabel)[..., None] / (1 - echo)
     boxes = table.sum(axis=(0, 1)) + TINY
-    at = np.array(rates_at(SKILLS, table[0].sum(axis=0) / boxes, table[:, 0].sum(axis=0) / boxes))
+    at = np.array(rates_at(shown, table[0].sum(axis=0) / boxes, table[:, 0].sum(axis=0) / boxes))
     likelihood = softmax_rows((table[:, 0] * np.log(at) + table[:, 1] * np.log1p(-at)).sum(0))[0]
     known = likelihood[ledger.checked >= MIN_CHECKED]
     shares = _smooth(np.zeros(len(SKILLS)))
@@ -162,11 +173,15 @@ def flags(ledger: Ledger, skills: Skills) -> Array:
     true, false = _counts(ledger)[..., 0]
     against, idle, good = SORTS @ skills.posterior.T
     as_honest = skills.likelihood[:, HONEST] @ normalised(skills.shares[HONEST])
+    if skills.shares[HONEST].sum() < MIN_HONEST:
+        as_honest = WORSE * skills.likelihood[:, HONEST.argmax()]
     bad = (1 - good > ACCUSE) & (skills.likelihood[:, ~HONEST].max(axis=1) > WORSE * as_honest)
+    at_chance = skills.likelihood[:, ~ADVERSARIAL].max(axis=1)
+    contrary = skills.likelihood[:, ADVERSARIAL].max(axis=1) > WORSE * at_chance
     verdicts = {
+        "adversarial": bad & contrary & (against > idle),
         "tick_everything": _hardly_ever(false[::-1], true[::-1]),
         "tick_nothing": _hardly_ever(true, false),
-        "adversarial": bad & (against > idle),
         "random": bad,
         "ok": good > TRUST,
     }

@@ -8,13 +8,9 @@ import pandas as pd
 from crowdsets._core import trust
 from crowdsets._core.answers import Array
 from crowdsets._core.ledger import Ledger
+from crowdsets._table import Table, id_index
 
 MAX_ROWS = 50_000_000
-
-
-def id_index(ids: Array, name: str) -> pd.Index:
-    """The user's own ids as an index. Tuples stay single values."""
-    return pd.Index(ids, name=name, tupleize_cols=False)
 
 
 def _rate_columns(rates: trust.Rates, shape: tuple[int, int]) -> dict[str, Array]:
@@ -38,7 +34,7 @@ def overall_table(ledger: Ledger, ids: Array, multilabel: bool, confidence: floa
         "flag": np.array(trust.FLAGS, dtype=object)[codes],
         "flagged": codes > trust.FLAGS.index("unknown"),
     }
-    return pd.DataFrame(columns, index=id_index(ids, "annotator"))
+    return Table(columns, index=id_index(ids, "annotator"))
 
 
 def class_table(ledger: Ledger, ids: Array, classes: Array, confidence: float) -> pd.DataFrame:
@@ -53,4 +49,4 @@ def class_table(ledger: Ledger, ids: Array, classes: Array, confidence: float) -
     codes = np.indices(shape, dtype=np.int32).reshape(2, -1)
     index = pd.MultiIndex(levels, codes, names=["annotator", "class"], verify_integrity=False)
     columns = _rate_columns(trust.rates(ledger, confidence, by_class=True), shape)
-    return pd.DataFrame(columns, index=index)
+    return Table(columns, index=index)

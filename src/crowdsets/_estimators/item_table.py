@@ -14,7 +14,7 @@ from crowdsets._core.blocks import Block
 from crowdsets._core.label_sets import TIE, independent_sets
 from crowdsets._core.voting import label_shares, tally
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.annotator_table import id_index
+from crowdsets._table import Table, id_index
 
 Columns = dict[str, Array]
 
@@ -68,7 +68,7 @@ def _frame(columns: Columns, classes: Array) -> pd.DataFrame:
     index = id_index(columns.pop("item"), "item")
     for name in columns.keys() & {"label", "labels", "least_sure", "vote"}:
         columns[name] = _named(columns[name], classes)
-    return pd.DataFrame(columns, index=index)
+    return Table(columns, index=index)
 
 
 def _ranked(columns: Columns, key: Array, n: int | None = None) -> Columns:

@@ -40,7 +40,7 @@ class ItemReports:
     _blocks: Any
     _fitted_input: Any
 
-    def _count(self, data: Data) -> Ledger:
+    def _count(self, data: Data, places: Array | None = None) -> Ledger:
         return Ledger.against_vote(data, self._multilabel)
 
     def _keep_ledger(self, data: Data, annotator_ids: Array) -> None:
@@ -50,7 +50,7 @@ class ItemReports:
     def _add_to_ledger(self, answers: Annotations, gold: Gold | None) -> None:
         arrays, places, ids = enrol(answers, self._ledger_ids)
         with self._blocks(arrays, gold) as data:
-            self._ledger = self._ledger.plus(self._count(data), places, len(ids))
+            self._ledger = self._ledger.plus(self._count(data, places), places, len(ids))
         self._ledger_ids = ids
 
     def _full_ledger(self) -> Ledger:
@@ -64,14 +64,17 @@ class ItemReports:
     def _block_sets(self, block: Block, proba: Array, least: int, most: int) -> tuple[Array, Array]:
         return label_sets.independent_sets(proba, least, most)
 
-    def _item_columns(self, X: Any, y: Any, function: Callable[[Block], Columns]) -> Columns:
-        """The columns that `function` gives block by block, with the ids and answer counts."""
+    def _in_memory(self, X: Any) -> Annotations:
         if is_distributed(X):
             raise ValueError(
-                "Item tables are made in memory. Pass the items of interest as Annotations, such "
+                "This report is made in memory. Pass the items of interest as Annotations, such "
                 "as Annotations.from_long(frame.compute()), or a part of them at a time."
             )
-        answers = self._fitted_input(X)
+        return self._fitted_input(X)
+
+    def _item_columns(self, X: Any, y: Any, function: Callable[[Block], Columns]) -> Columns:
+        """The columns that `function` gives block by block, with the ids and answer counts."""
+        answers = self._in_memory(X)
         gold = as_gold(y, answers.item_ids, self.classes_, self._multilabel)
         with self._blocks(self._arrays(answers), gold) as data:
             parts = list(data.map(function))
@@ -225,8 +228,9 @@ class ModelReports(ItemReports):
     _model: Model
     annotator_ids_: Array
 
-    def _count(self, data: Data) -> Ledger:
-        return Ledger.of(data)
+    def _count(self, data: Data, places: Array | None = None) -> Ledger:
+        rows = None if places is None else np.minimum(places, len(self.annotator_ids_))
+        return Ledger.of(data, self._model, rows)
 
     def _keep_known_rates(self) -> None:
         self._ledger, self._ledger_ids = Ledger.of_known_rates(self._model), self.annotator_ids_

@@ -1,0 +1,90 @@
+"""Axes, names and heat maps, as all the plots use them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from crowdsets._core.answers import Array
+from crowdsets._estimators.base import Aggregator
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_NAME = 32  # characters
+MAX_TICKS = 40  # names along one axis
+MAX_NUMBERED = 12  # rows or columns of a heat map whose cells show their values
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def fitted(model: Any) -> Any:
+    """The aggregator itself, or the one inside a `CrowdClassifier`."""
+    model = getattr(model, "aggregator_", model)
+    if not isinstance(model, Aggregator):
+        raise ValueError(
+            f"A plot takes a fitted aggregator, such as CandidateEM().fit(answers); got "
+            f"{type(model).__name__}."
+        )
+    check_is_fitted(model)
+    return model
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError('Plots need matplotlib: pip install "crowdsets[plot]"') from error
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def _short(value: Any) -> str:
+    """One line, cut in the middle, since long names tend to differ at either end."""
+    text = " ".join(str(value).split())
+    half = MAX_NAME // 2
+    return text if len(text) <= MAX_NAME else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def short(values: Iterable[Any]) -> list[str]:
+    """Names that fit beside an axis. Those that the cut made alike get their position."""
+    names = [_short(value) for value in values]
+    copies = Counter(names)
+    return [name + f" #{at}" * (copies[name] > 1) for at, name in enumerate(names)]
+
+
+def _name_ticks(axis: Any, names: Sequence[str], **style: Any) -> None:
+    places = range(0, len(names), -(-len(names) // MAX_TICKS))
+    axis.set_ticks(places, [names[at] for at in places], fontsize=8, **AS_TEXT, **style)
+
+
+def heat_map(
+    ax: Axes | None,
+    values: Array,
+    rows: Iterable[Any] | None,
+    columns: Iterable[Any],
+    meaning: str,
+    top: float | None = 1.0,
+) -> Axes:
+    """Values from 0 to `top`, or to their maximum; NaN stays blank. Rows may go unnamed."""
+    row_names, names = short(() if rows is None else rows), short(columns)
+    margins = [0.065 * max(map(len, each), default=0) for each in (row_names, names)]
+    height, width = np.minimum(0.4 * np.array(values.shape), [5.5, 7.0])
+    ax = axes(ax, (max(width, 3) + 1.8 + margins[0], max(height, 1.8) + 1 + 0.7 * margins[1]))
+    top = top or max(float(np.nanmax(values, initial=0)), 0.01)
+    image = ax.imshow(values, cmap="Blues", vmin=0, vmax=top, aspect="auto", interpolation="auto")
+    ax.figure.colorbar(image, ax=ax, label=meaning)
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if margins[1] > 0.3 else {}
+    _name_ticks(ax.xaxis, names, **slant)
+    if row_names:
+        _name_ticks(ax.yaxis, row_names)
+    if max(values.shape) <= MAX_NUMBERED:
+        for row, column in np.argwhere(~np.isnan(values)):
+            value = values[row, column]
+            colour = "white" if value > 0.6 * top else "black"
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=7, color=colour)
+    return ax
