@@ -9,22 +9,14 @@ from crowdsets._core.features import row_sums
 from crowdsets._core.truth import logistic, softmax_rows
 
 
-def expected_gain(proba: Array, rates: Array, multilabel: bool) -> Array:
-    """The expected fall of each item's Brier score after an answer with these rates.
+def expected_gain(proba: Array, n_answers: Array) -> Array:
+    """The expected fall of each item's squared error, for one true class or several labels.
 
-    That is the variance of the next posterior. It is exact for independent labels and for single
-    choices. A set of candidates is valued as one of its ticks, drawn at random.
+    The error is taken to shrink like the variance of a mean of the prior and the answers. Looking
+    one answer ahead under the model's own rates saved fewer answers on real crowds: it keeps
+    asking about items on which people will always differ.
     """
-    hit, false_tick = rates
-    if multilabel:
-        ticked = false_tick + (hit - false_tick) * proba
-        return row_sums((proba * (1 - proba) * (hit - false_tick)) ** 2 / (ticked * (1 - ticked)))
-    size = hit.mean() + (proba.shape[1] - 1) * false_tick.mean()
-    right, wrong = hit.mean() / size, false_tick.mean() / size
-    squares = proba**2
-    # If class k is chosen, the posterior moves a fixed share of the way towards certainty of k.
-    distance = np.maximum(1 - 2 * proba + row_sums(squares)[:, None], 0)
-    return (right - wrong) ** 2 * row_sums(squares * distance / (wrong + (right - wrong) * proba))
+    return row_sums(proba * (1 - proba)) / (n_answers + 2)
 
 
 def belief_from_votes(

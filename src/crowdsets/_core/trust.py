@@ -16,8 +16,8 @@ from crowdsets._core.truth import softmax_rows
 FLAGS = ("ok", "unknown", "random", "adversarial", "tick_everything", "tick_nothing")
 PRIOR_BOXES = 3.0  # the weight of the crowd's rate in an annotator's own
 MIN_CHECKED = 5.0  # checked answers below which nothing is said about an annotator
-ACCUSE, TRUST = 0.55, 0.8  # the probabilities that a flag and an "ok" need
-WORSE = 3.0  # a flag also needs chance to fit this many times better than an honest skill
+ACCUSE, TRUST = 0.5, 0.8  # the probabilities that a flag and an "ok" need
+WORSE = 4.0  # a flag also needs chance to fit this many times better than an honest skill
 
 # Skill is the log odds ratio of ticking a true box against a false one. A crowd is a mixture of
 # adversaries, clickers whose skill is near zero, and honest people whose skills it reveals.
@@ -25,8 +25,9 @@ SKILLS = np.array([-7, -5, -3.5, -2.5, -1.7, -1.1, -0.3, 0, 0.3, 0.7, 1.1, 1.5, 
 ADVERSARIAL, HONEST = SKILLS < -0.5, SKILLS > 0.5
 SORTS = np.array([ADVERSARIAL, ~ADVERSARIAL & ~HONEST, HONEST])
 SORT_PRIOR = np.array([0.1, 0.4, 2.0])  # annotators of each sort, before any is seen
-MIN_SPREAD = 0.2  # of the honest skills' logarithm
+MIN_SPREAD = 0.15  # of the honest skills' logarithm
 MIN_HONEST = 0.25  # with fewer, the truth is too poor to expect more than the lowest honest skill
+FINE = 0.03  # the variance that rounding to SKILLS adds
 ROUNDS = 30
 FEW = 0.25  # of the crowd's ticks, or of its blanks, is next to none
 
@@ -105,11 +106,19 @@ def _chance_corrected(ledger: Ledger, multilabel: bool) -> Array:
 class Skills(NamedTuple):
     likelihood: Array  # annotators x SKILLS
     shares: Array  # of the crowd at each of SKILLS
+    measured: Array  # each annotator's own log odds ratio
+    variance: Array  # and its variance
 
     @property
     def posterior(self) -> Array:
         joint = self.likelihood * self.shares
         return joint / row_sums(joint)[:, None]
+
+    @property
+    def estimate(self) -> Array:
+        """The posterior mean, or the measured value where that is finer than `SKILLS`."""
+        mean = self.posterior @ SKILLS
+        return mean + (self.measured - mean) * FINE / (FINE + self.variance)
 
 
 def _smooth(found: Array) -> Array:
@@ -138,12 +147,16 @@ def skills(ledger: Ledger, multilabel: bool) -> Skills:
     shares = _smooth(np.zeros(len(SKILLS)))
     for _ in range(ROUNDS):
         shares = _smooth(shares * ((1 / (known @ shares)) @ known))
-    return Skills(likelihood, shares)
+    cells = table[..., 0] + 0.5
+    apparent = np.log(cells[0, 0] / cells[0, 1] * cells[1, 1] / cells[1, 0])
+    rest = 1 - echo[:, 0]
+    measured = (apparent - echo[:, 0] * ledger.weight) / rest
+    return Skills(likelihood, shares, measured, (1 / cells).sum(axis=(0, 1)) / rest**2)
 
 
 def bits(ledger: Ledger, skills: Skills, multilabel: bool) -> Array:
     """The mutual information of an annotator's answer and the truth, box by box."""
-    true, skill = ledger.prevalence, skills.posterior @ SKILLS
+    true, skill = ledger.prevalence, skills.estimate
     usual = ledger.ticks.sum(axis=0) / max(ledger.boxes.sum(), TINY)
     # Each class's share of ticks leans on the crowd's, scaled to how freely the annotator ticks.
     freely = (ledger.n_ticks[:, None] + TINY) / (ledger.boxes * usual.sum() + TINY)

@@ -208,7 +208,7 @@ class ItemReports:
         -------
         DataFrame
             Indexed by item id. ``gain`` is the expected fall in the squared error of the item's
-            probabilities, from one answer of the crowd's usual quality; ``n_answers``.
+            probabilities; ``n_answers``.
         """
         check_is_fitted(self)
         (rules.NONE | rules.LEVEL).check("n", n)
@@ -217,7 +217,7 @@ class ItemReports:
 
         def columns(block: Block) -> Columns:
             belief = block.with_gold(self._block_belief(block, rates, prior))
-            return {"gain": expected_gain(belief, rates, self._multilabel)}
+            return {"gain": expected_gain(belief, np.diff(block.answers.item_ptr))}
 
         return item_table.gain_frame(self._item_columns(X, y, columns), n)
 
