@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import pairwise, repeat
 from typing import Any, Protocol, TypeVar
 
@@ -38,16 +39,22 @@ class Gold:
 class Block:
     """Some items' answers, with the sparse matrices built from them on first use.
 
-    `key` tells blocks apart, so that each draws its own random numbers.
+    `keys()` gives the integer that seeds each item's random draws; by default its position.
     """
 
     outside: Array | None = None  # items x classes: evidence that is not the answers'
 
-    def __init__(self, answers: Answers, gold: Gold | None = None, key: int = 0) -> None:
-        self.answers, self.gold, self.key = answers, gold, key
+    def __init__(
+        self, answers: Answers, gold: Gold | None = None, keys: Callable[[], Array] | None = None
+    ) -> None:
+        self.answers, self.gold, self._keys = answers, gold, keys
         self.shape = (answers.n_items, answers.n_classes)
         self._sizes = np.flatnonzero(np.bincount(answers.sizes(), minlength=1)).astype(float)
         self._operators: dict[Feature, tuple[Operator, float]] = {}
+
+    @cached_property
+    def item_keys(self) -> Array:
+        return self._keys() if self._keys else np.arange(self.shape[0])
 
     def _operator(self, feature: Feature) -> tuple[Operator, float]:
         """The feature's matrix and a factor. Weightings that are constant here share a matrix."""
@@ -153,16 +160,31 @@ def cut_points(answers: Answers) -> Array:
     return np.linspace(0, answers.n_items, count + 1).astype(int)
 
 
+def _positions(rows: slice) -> Array:
+    return np.arange(rows.start, rows.stop)
+
+
 class Blocks:
-    """`Data` in memory, mapped over in turn or on a pool of threads."""
+    """`Data` in memory, mapped over in turn or on a pool of threads.
+
+    `keys` gives the `Block.item_keys` of a slice of the items, and only random starts call it.
+    """
 
     def __init__(
-        self, answers: Answers, gold: Gold | None = None, pool: Executor | None = None
+        self,
+        answers: Answers,
+        gold: Gold | None = None,
+        pool: Executor | None = None,
+        keys: Callable[[slice], Array] | None = None,
     ) -> None:
         self.n_annotators, self.n_classes = answers.n_annotators, answers.n_classes
         self.blocks: Sequence[Block] = [
-            Block(answers.span(start, stop), gold and gold.take(np.arange(start, stop)), key)
-            for key, (start, stop) in enumerate(pairwise(cut_points(answers)))
+            Block(
+                answers.span(start, stop),
+                gold and gold.take(np.arange(start, stop)),
+                partial(keys or _positions, slice(start, stop)),
+            )
+            for start, stop in pairwise(cut_points(answers))
         ]
         self._map: Callable[..., Iterator[Any]] = pool.map if pool and len(self.blocks) > 1 else map
 

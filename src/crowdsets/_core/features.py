@@ -8,6 +8,7 @@ transposed products with the posterior.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -51,6 +52,11 @@ Tables = dict[Feature, Array]
 def row_sums(matrix: Array) -> Array:
     """Sums along the last axis; several times faster than ``sum`` when that axis is short."""
     return matrix @ np.ones(matrix.shape[-1])
+
+
+def row_maxima(matrix: Array) -> Array:
+    """The maximum of each row; a column at a time where rows are short, which is faster."""
+    return matrix.max(axis=1) if matrix.shape[1] > 24 else reduce(np.maximum, matrix.T).copy()
 
 
 class Operator:

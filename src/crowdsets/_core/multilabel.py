@@ -12,6 +12,7 @@ from crowdsets._core.annotators import Parts, label_rates, label_reliability
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block
 from crowdsets._core.census import Census
+from crowdsets._core.draws import gamma
 from crowdsets._core.loop import State
 from crowdsets._core.mixture import best_mixture, grow
 from crowdsets._core.priors import Fixed, Pooled
@@ -72,7 +73,9 @@ def _labels(choices: Choices, prevalence: Array | float, n_components: int) -> L
 
 def _jittered_shares(block: Block, seed: int) -> Array:
     shares = label_shares(block)
-    return np.random.default_rng([seed, block.key]).beta(0.5 + 4 * shares, 4.5 - 4 * shares)
+    draws = gamma(np.hstack([0.5 + 4 * shares, 4.5 - 4 * shares]), block.item_keys, seed)
+    ticked, blank = np.hsplit(draws, 2)
+    return ticked / (ticked + blank)
 
 
 def fit_labels(procedure: Procedure, choices: Choices) -> Result:

@@ -18,6 +18,7 @@ from crowdsets._core.annotators import label_rates
 from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block, Blocks, Data, Gold, Sums
 from crowdsets._core.census import Census, join
+from crowdsets._core.draws import gamma
 from crowdsets._core.loop import State
 from crowdsets._core.multilabel import Choices, fit_labels
 from crowdsets._core.priors import GUARD, Pooled, normalised
@@ -116,8 +117,7 @@ def _by_labels(block: Block, table: Array, log_prior: Array) -> Array:
 
 
 def _jittered(block: Block, guess: Callable[[Block], Array], seed: int) -> Array:
-    rng = np.random.default_rng([seed, block.key])
-    return normalised(rng.standard_gamma(4 * guess(block) + 1 / block.shape[1]).T).T
+    return normalised(gamma(4 * guess(block) + 1 / block.shape[1], block.item_keys, seed).T).T
 
 
 def _fit_group(

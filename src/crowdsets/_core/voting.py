@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from crowdsets._core.answers import Array, owners
-from crowdsets._core.blocks import Block
-from crowdsets._core.features import WEIGHTINGS, row_sums
+from crowdsets._core.blocks import Block, Sums
+from crowdsets._core.draws import gamma
+from crowdsets._core.features import WEIGHTINGS, row_maxima, row_sums
 
 
 def tally(block: Block, weighting: str = "one") -> Array:
@@ -31,6 +32,13 @@ def class_shares(block: Block, weighting: str = "share") -> Array:
     return votes
 
 
+def wins(block: Block) -> Sums:
+    """How many items each class wins by candidate voting, with ties split."""
+    shares = class_shares(block)[np.diff(block.answers.item_ptr) > 0]
+    best = shares >= row_maxima(shares)[:, None] - 1e-9
+    return {"wins": (1 / row_sums(best)) @ best}
+
+
 def label_shares(block: Block) -> Array:
     """The share of an item's answers that tick each label; 0 where there are no answers."""
     votes = tally(block)
@@ -44,5 +52,5 @@ def dirichlet_start(block: Block, seed: int) -> Array:
     n_classes = block.shape[1]
     smoothed = tally(block, "share") / n_answers + 1 / n_classes
     smoothed *= (n_classes / row_sums(smoothed))[:, None]
-    draws = np.random.default_rng([seed, block.key]).standard_gamma(smoothed)
+    draws = gamma(smoothed, block.item_keys, seed)
     return draws / row_sums(draws)[:, None]
