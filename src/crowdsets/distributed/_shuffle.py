@@ -1,0 +1,155 @@
+"""Bringing all rows of an item to one worker, where they become answers as they do in memory."""
+
+from __future__ import annotations
+
+import pickle
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from dask.sizeof import sizeof
+from distributed import Client, Future
+from scipy import sparse
+
+from crowdsets._annotations.build import assemble, checked_ids
+from crowdsets._annotations.ids import Coded, objects, positions, spelling
+from crowdsets._annotations.labels import Ticks, tick_matrix
+from crowdsets._annotations.options import Options
+from crowdsets._core.answers import Answers, Array, pointers
+from crowdsets.distributed._rows import SKIPPED, Coding, Rows, compact
+from crowdsets.distributed._tasks import broadcast, submit
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What every worker must agree on."""
+
+    annotators: Coding
+    classes: Coding
+    integer_items: bool
+    n_shards: int
+    options: Options
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """Some items with all their answers, over the annotators and classes of the whole."""
+
+    answers: Answers
+    item_ids: Any
+    merged: Counter[str]
+
+    def __sizeof__(self) -> int:
+        return sum(map(sizeof, (*vars(self.answers).values(), self.item_ids)))
+
+
+class _Parcel(NamedTuple):
+    """The rows of one partition that go to one shard."""
+
+    item: Array
+    item_ids: Any
+    annotator: Array
+    ticks: sparse.csr_array
+    time: Coded | None
+
+
+def _squeezed(ids: Any) -> Array:
+    return objects(str(spelling(value)).replace(" ", "") for value in objects(ids))
+
+
+def _destinations(ids: Any, plan: Plan) -> Array:
+    """The shard of each item. All spellings of an id share one, so that they are noticed."""
+    if plan.integer_items:
+        keys = np.asarray(ids).astype(np.int64)
+    elif isinstance(ids, np.ndarray):
+        keys = _squeezed(ids)
+    else:  # Arrow gives the same for plain text, far faster
+        texts = pd.Series(ids)
+        keys = texts.str.lower().str.replace(" ", "").to_numpy(object, copy=True)
+        unusual = texts.str.contains(r"[^ -~]|\.0 *$").to_numpy(bool)
+        keys[unusual] = _squeezed(texts[unusual])
+    return (pd.util.hash_array(keys, categorize=False) % np.uint64(plan.n_shards)).astype(np.int32)
+
+
+def _parcels(entries: list[tuple[int, int, bytes]]) -> pd.DataFrame:
+    shard, source, parcel = zip(*entries, strict=True) if entries else ((), (), ())
+    return pd.DataFrame(
+        {
+            "shard": np.array(shard, dtype=np.int64),
+            "source": np.array(source, dtype=np.int64),
+            "parcel": pd.array(parcel, dtype=pd.ArrowDtype(pa.large_binary())),
+        }
+    )
+
+
+def _pack(rows: Rows | None, source: int, plan: Plan) -> pd.DataFrame:
+    """A frame with a row per parcel. Dask moves it fast, and changes no id or label on the way."""
+    if rows is None or not len(rows.item):
+        return _parcels([])
+    people, labels = (
+        coding.codes[positions(tally.values, coding.found)]
+        for coding, tally in (
+            (plan.annotators, rows.survey.annotators),
+            (plan.classes, rows.survey.labels),
+        )
+    )
+    annotator = np.append(people, np.int32(SKIPPED))[rows.annotator]
+    sets = tick_matrix(rows.sets.indptr, labels[rows.sets.indices], len(plan.classes.values))
+    shard = _destinations(rows.item_ids, plan)[rows.item]
+    order = np.argsort(shard, kind="stable")
+    entries = []
+    for number, (start, stop) in enumerate(pairwise(pointers(np.bincount(shard)))):
+        if len(own := order[start:stop]):
+            item, used = pd.factorize(rows.item[own])
+            time = None if rows.time is None else rows.time.take(own).used()
+            ticks = sets[rows.cell[own]]
+            parcel = _Parcel(
+                item.astype(np.int32), rows.item_ids[used], annotator[own], ticks, time
+            )
+            entries.append((number, source, pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)))
+    return _parcels(entries)
+
+
+def _unpack(frame: pd.DataFrame, plan: Plan) -> Shard | None:
+    """The shard made of these parcels, with rows in the order of the whole frame."""
+    parcels = [pickle.loads(parcel) for parcel in frame.sort_values("source")["parcel"]]
+    if not parcels:
+        return None
+    merged: Counter[str] = Counter()
+    item = Coded.join([Coded(parcel.item, objects(parcel.item_ids)) for parcel in parcels])
+    item = checked_ids(item, "item", plan.options, merged)
+    annotator = np.concatenate([parcel.annotator for parcel in parcels])
+    rows = np.flatnonzero(annotator != SKIPPED)
+    sets = sparse.vstack([parcel.ticks for parcel in parcels], format="csr")
+    times = [parcel.time for parcel in parcels if parcel.time is not None]
+    answers = assemble(
+        item.take(rows),
+        Coded(annotator[rows], plan.annotators.values),
+        Ticks(sets, rows, plan.classes.values),
+        plan.options.repeats,
+        merged,
+        Coded.join(times).take(rows) if times else None,
+    )
+    return Shard(answers, compact(item.values), merged)
+
+
+def shuffle(client: Client, rows: list[Future], plan: Plan, workers: list[str]) -> list[Future]:
+    """The shards, dealt out to `workers` in turn. An empty one is None."""
+    shared = broadcast(client, plan)
+    packed = [submit(client, None, _pack, part, at, shared) for at, part in enumerate(rows)]
+    with dask.config.set({"dataframe.convert-string": False}):
+        frame = dd.from_delayed(packed, meta=_parcels([]), verify_meta=False)
+        # Unlike a peer-to-peer shuffle, tasks need no restart of the whole when a worker is lost.
+        bounds = list(range(plan.n_shards + 1))
+        frame = frame.set_index("shard", divisions=bounds, shuffle_method="tasks")
+        received = client.compute(frame.to_delayed())
+    return [
+        submit(client, workers[at % len(workers)] if workers else None, _unpack, part, shared)
+        for at, part in enumerate(received)
+    ]

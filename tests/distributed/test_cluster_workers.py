@@ -1,0 +1,107 @@
+"""Lost workers, full workers, and what travels between them."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from crowdsets import BMMB, Annotations, CandidateEM, CandidateVoting
+from crowdsets.datasets import make_multilabel_crowd
+from tests.distributed.helpers import assert_same_fit, cut, shuffled_rows
+
+distributed = pytest.importorskip("crowdsets.distributed")
+
+ROWS = shuffled_rows(make_multilabel_crowd(400, 10, 4, answers_per_item=5, random_state=0))
+ANSWERS = Annotations.from_long(ROWS)
+
+
+def test_a_worker_killed_in_mid_fit_changes_nothing(start_cluster, monkeypatch):
+    """Mean field keeps a state beside each block, so that must be made again too."""
+    from crowdsets.distributed._data import ClusterData
+    from crowdsets.distributed._tasks import homes
+
+    step, states_seen = ClusterData.step, []
+
+    def step_after_a_kill(self, function, states, *args):
+        states_seen.append(states is not None)
+        if len(states_seen) == 4:
+            victim = homes(self.client, self.partitions)[0]
+            pid = self.client.run(os.getpid, workers=[victim])[victim]
+            os.kill(pid, 9)
+        return step(self, function, states, *args)
+
+    options = {"random_state": 0, "tol": 1e-3}
+    reference = BMMB.from_paper(**options).fit(ANSWERS)
+    monkeypatch.setattr(ClusterData, "step", step_after_a_kill)
+    with start_cluster(2) as cluster, cluster.get_client() as client:
+        before = set(client.nthreads())
+        X = distributed.from_long(cut(ROWS, 900), npartitions=4)
+        model = BMMB.from_paper(**options).fit(X)
+        assert len(before - set(client.nthreads())) == 1
+        assert_same_fit(model, X, reference, ANSWERS)
+    assert states_seen[3]
+    np.testing.assert_allclose(model.lower_bounds_, reference.lower_bounds_, rtol=1e-12)
+
+
+def test_a_full_worker_rebuilds_its_matrices_with_the_same_result(start_cluster, monkeypatch):
+    from crowdsets.distributed import _data
+
+    monkeypatch.setattr(_data, "KEEP_BELOW", 0)
+    built, fresh = [], _data.Partition.fresh_blocks
+    monkeypatch.setattr(_data.Partition, "fresh_blocks", lambda p: built.append(1) or fresh(p))
+    with start_cluster(1, processes=False) as cluster, cluster.get_client():
+        X = distributed.from_long(cut(ROWS))
+        model = CandidateEM.from_paper(n_init=1, random_state=0).fit(X)
+        assert len(built) > model.n_iter_
+        assert_same_fit(
+            model, X, CandidateEM.from_paper(n_init=1, random_state=0).fit(ANSWERS), ANSWERS
+        )
+
+
+def test_a_pass_sends_parameters_once_to_a_worker_and_one_sum_back(start_cluster):
+    from crowdsets.distributed._data import ClusterData, Partition
+    from crowdsets.distributed._tasks import gather, submit
+
+    def load(number):
+        return Partition(ANSWERS._answers, None, ANSWERS.item_ids)
+
+    def count(block, parameters):
+        return {"items": block.shape[0] * parameters}
+
+    def transfers(dask_worker):
+        log = dask_worker.transfer_outgoing_log
+        return [key.split("-")[0] for entry in log for key in entry["keys"]]
+
+    import dask
+
+    with (
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
+        start_cluster(2, processes=False) as cluster,
+        cluster.get_client() as client,
+    ):
+        workers = list(client.nthreads()) * 10
+        partitions = [submit(client, worker, load, at) for at, worker in enumerate(workers)]
+        gather(client, [submit(client, w, id, p) for w, p in zip(workers, partitions, strict=True)])
+        before = [key for keys in client.run(transfers).values() for key in keys]
+        total = ClusterData(client, partitions, 10, 4).sum(count, np.ones(3))
+        sent = [key for keys in client.run(transfers).values() for key in keys]
+    assert total["items"].tolist() == [20 * 400] * 3
+    assert sorted(sent) == sorted([*before, "add", "add", "parameters"])
+
+
+def test_without_a_client_the_message_says_so():
+    with pytest.raises(ValueError, match="no Dask client"):
+        CandidateVoting().fit(cut(ROWS))
+
+
+def test_dask_is_optional():
+    script = (
+        "import sys, crowdsets\n"
+        "assert not {'dask', 'distributed'} & set(sys.modules)\n"
+        "sys.modules['dask'] = None\n"
+        "import crowdsets.distributed"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "pip install 'crowdsets[dask]'" in run.stderr.splitlines()[-1]
