@@ -13,7 +13,6 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
 
 from crowdsets._annotations import Annotations, positions
 from crowdsets._core.answers import Answers, Array
@@ -84,6 +83,8 @@ class ModelAggregator(ModelReports, Aggregator):
         if not self.verbose:
             yield lambda stage, state: None
             return
+        from tqdm.auto import tqdm  # in a notebook without widgets, the import itself warns
+
         with tqdm(desc=type(self).__name__, unit=" iterations") as bar:
 
             def show(stage: str, state: State) -> None:
