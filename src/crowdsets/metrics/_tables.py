@@ -12,6 +12,7 @@ from scipy import sparse
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import objects, positions, shown
 from crowdsets._core.answers import Answers, Array, owners
+from crowdsets._table import Table
 from crowdsets.metrics._comparison import Comparison, alpha_from, answer_pairs, pairable
 from crowdsets.metrics._similarity import DistinctSets, Similarity, jaccard, named_similarity
 
@@ -61,7 +62,7 @@ def class_agreement(answers: Annotations) -> pd.DataFrame:
         "raw_agreement": 1 - 2 * alone / n_answers,
         "positive_agreement": 1 - alone / np.where(n_ticks, n_ticks, np.nan),
     }
-    return pd.DataFrame(columns, index=pd.Index(answers.classes, name="class"))
+    return Table(columns, index=pd.Index(answers.classes, name="class"))
 
 
 def pairwise_agreement(
@@ -122,7 +123,7 @@ def pairwise_agreement(
         "alpha": alpha_from(1 - alike / n_items, expected),
         "raw_overlap": overlap / n_items,
     }
-    return pd.DataFrame(columns, copy=False)
+    return Table(columns, copy=False)
 
 
 def _named(ids: Array, names: Iterable[object]) -> Array:
