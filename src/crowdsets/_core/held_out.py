@@ -23,7 +23,8 @@ from crowdsets._core.truth import Truth
 SAMPLE_ANSWERS, SAMPLE_CELLS = 20_000, 2**21
 CHUNK_CELLS = 2**17
 GROWTH_BOUNDS = (-0.5, 1.5)
-GROWTH_SPREAD = 0.5  # of the normal prior that keeps the temperature near 1 on scant evidence
+# Normal priors, for scant evidence. Answers of real crowds are correlated, so growth is above 0.
+USUAL_GROWTH, GROWTH_SPREAD, LOG_SCALE_SPREAD = 0.4, 0.25, 0.5
 SLIP = 0.05
 ANSWERS_BESIDE_GOLD = 100  # held-out answers count as at most this many once there is gold
 
@@ -128,12 +129,18 @@ def item_scores(block: Block, predictor: Predictor, emission: Tables) -> Array:
     return np.bincount(block.answers.items(), forecasts(predictor.temperature), block.shape[0])
 
 
+def _surprise(temperature: Temperature) -> float:
+    """Minus the log of the temperature's prior."""
+    growth = (temperature.growth - USUAL_GROWTH) / GROWTH_SPREAD
+    return 0.5 * (growth**2 + (np.log(temperature.scale) / LOG_SCALE_SPREAD) ** 2)
+
+
 def fit_temperature(held_out: HeldOut, truth: Truth) -> tuple[Temperature, float]:
     """The temperature that best predicts held-out answers, and their log-likelihood under it."""
     forecasts = held_out.forecasts(truth)
 
     def loss(growth: float) -> float:
-        return 0.5 * (growth / GROWTH_SPREAD) ** 2 - forecasts(Temperature(growth)).sum()
+        return _surprise(Temperature(growth)) - forecasts(Temperature(growth)).sum()
 
     best = minimize_scalar(loss, bounds=GROWTH_BOUNDS, options={"xatol": 1e-3})
     return Temperature(float(best.x)), -float(best.fun)
@@ -153,7 +160,7 @@ def fit_temperature_to_gold(held_out: HeldOut, known: HeldOut, truth: Truth) -> 
         temperature = Temperature(point[0], np.exp(point[1]))
         fit = truth.log_score(belief(temperature(n_answers)), labels).sum()
         fit += weight * forecasts(temperature).sum()
-        return 0.5 * (point @ point) / GROWTH_SPREAD**2 - fit
+        return _surprise(temperature) - fit
 
     bounds = [GROWTH_BOUNDS, (-1.0, 3.0)]
     growth, log_scale = minimize(loss, [0.0, 0.0], bounds=bounds, options={"eps": 1e-5}).x

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from crowdsets._core.agreement import keep_agreement
 from crowdsets._core.annotators import Parts, Rate, tables_of
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block, Sums
@@ -54,9 +55,11 @@ class Predictor:
         return self.calibrated(self.truth.predict(block.spread(self.tables)), block)
 
     def calibrated(self, proba: Array, block: Block) -> Array:
+        """The posterior at the fitted temperature. Without one, the posterior as it is."""
         if self.temperature == Temperature():
             return proba
-        return self.truth.soften(proba)(self.temperature(np.diff(block.answers.item_ptr)))
+        softened = self.truth.soften(proba)(self.temperature(np.diff(block.answers.item_ptr)))
+        return keep_agreement(softened, proba, self.truth, block)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,13 +13,16 @@ from crowdsets._core.census import Census
 from crowdsets._core.features import Feature
 from crowdsets._core.loop import State
 from crowdsets._core.model import Model
-from crowdsets._core.priors import GUARD, Fixed, Pooled
+from crowdsets._core.priors import GUARD, Fixed, Pooled, normalised
 from crowdsets._core.procedure import Candidate, Procedure, Result
 from crowdsets._core.truth import OneClass, Subtypes, softmax_rows
-from crowdsets._core.voting import class_shares, dirichlet_start
+from crowdsets._core.voting import class_shares, dirichlet_start, wins
 
 ANNOTATOR_MODELS = ("rates", "choice", "rates+confusion", "choice+confusion", "subtypes")
 ITEMS_PER_CLASS = 10  # with fewer, one hard item passes for a pattern of confusion
+CAUTION = 0.4  # expected counts are smoother than real ones, so they understate how rates differ
+CLASS_SHARE = 0.6  # with all of its effect, a rare class can become a bin for hard items
+ANCHOR_ITEMS, EVEN_PULL = 200, 1.5
 ITEMS_FOR_SUBTYPES = 200
 CONFUSION_POWER = 0.6  # wrong ticks on an item are correlated, so their pattern is discounted
 SUBTYPE_PRIOR = 4.0  # right answers for each wrong one that a sub-type is expected to get
@@ -31,7 +33,9 @@ KNOWN = 1e9  # answers' worth of counts that stand for a rate known exactly
 
 def _pooled_rates(census: Census) -> Parts:
     per_class = census.affords(4 * census.n_classes)
-    return candidate_rates(census.n_classes, Pooled(0.9), Pooled(0.05), per_class)
+    return candidate_rates(
+        census.n_classes, Pooled(0.9, 1.0, CAUTION), Pooled(0.05, 1.0, CAUTION), per_class
+    )
 
 
 def _confusion(census: Census, weighting: str, power: float, personal: bool = False) -> Parts:
@@ -43,7 +47,7 @@ def _confusion(census: Census, weighting: str, power: float, personal: bool = Fa
 
 def _choice(census: Census, power: float = 1.0) -> Parts:
     per_class = census.affords(4 * census.n_classes)
-    return single_choice(census.n_classes, Pooled(0.9, class_share=0.5), per_class, power)
+    return single_choice(census.n_classes, Pooled(0.9, CLASS_SHARE, CAUTION), per_class, power)
 
 
 def _offer(name: str, census: Census) -> Candidate:
@@ -86,13 +90,27 @@ def _names(census: Census) -> list[str]:
     return names + ["subtypes"] * (census.n_items >= ITEMS_FOR_SUBTYPES and census.n_classes == 2)
 
 
-def _from_vote(procedure: Procedure, parts: Parts, truth: OneClass | None) -> State:
-    """Start from candidate voting. Without `truth`, the vote also anchors the class prior."""
-    if truth is None and isinstance(parts[0], Matrix):
-        truth = Subtypes(np.ones(2 * procedure.census.n_classes))
-    plain = OneClass(np.ones(procedure.census.n_classes))
-    state = loop.begin(procedure.data, parts, truth or plain, class_shares)
-    return state if truth else replace(state, truth=OneClass(1 + state.counts["classes"]))
+def _anchored(procedure: Procedure) -> OneClass:
+    """A class prior tied to the winners of the vote, which keeps each class to its meaning.
+
+    The winners' shares are drawn towards even ones as far as chance explains the difference.
+    """
+    won = procedure.data.sum(wins)["wins"]
+    chi_square = np.sum((won - won.mean()) ** 2) / won.mean()
+    chance = min(EVEN_PULL * (len(won) - 1) / max(chi_square, GUARD), 1)
+    shares = normalised((1 - chance) * won + chance * won.mean() + 1)
+    return OneClass(shares * (won.sum() + ANCHOR_ITEMS))
+
+
+def _choose(procedure: Procedure, candidates: list[Candidate]) -> Result:
+    anchored = _anchored(procedure)
+
+    def from_vote(parts: Parts) -> State:
+        subtypes = Subtypes(np.ones(2 * procedure.census.n_classes))
+        truth = subtypes if isinstance(parts[0], Matrix) else anchored
+        return loop.begin(procedure.data, parts, truth, class_shares)
+
+    return _complete(procedure, *procedure.choose(candidates, from_vote))
 
 
 def _complete(procedure: Procedure, candidate: Candidate, first: State) -> Result:
@@ -106,15 +124,13 @@ def _complete(procedure: Procedure, candidate: Candidate, first: State) -> Resul
 def fit_pooled(procedure: Procedure, name: str) -> Result:
     """Priors learned from the crowd, for the named annotator model or the best one ("auto")."""
     names = _names(procedure.census) if name == "auto" else [name]
-    candidates = [_offer(name, procedure.census) for name in names]
-    start = partial(_from_vote, procedure, truth=None)
-    return _complete(procedure, *procedure.choose(candidates, start))
+    return _choose(procedure, [_offer(name, procedure.census) for name in names])
 
 
 def _fit_fixed(procedure: Procedure, candidate: Candidate, truth: OneClass) -> Result:
     first = State(candidate.parts, truth, {})
     if procedure.settings.init == "vote":
-        first = _from_vote(procedure, candidate.parts, truth)
+        first = loop.begin(procedure.data, candidate.parts, truth, class_shares)
     return _complete(procedure, candidate, first)
 
 
@@ -138,9 +154,7 @@ def fit_matrices(
     _check_size(census, c * c, "a confusion matrix per annotator")
     if prior is None:
         parts = _choice(census) + _confusion(census, "share", 1.0, personal=True)
-        candidate = Candidate("matrix", parts, rates=_pooled_rates(census))
-        start = partial(_from_vote, procedure, truth=None)
-        return _complete(procedure, *procedure.choose([candidate], start))
+        return _choose(procedure, [Candidate("matrix", parts, rates=_pooled_rates(census))])
     # The mode of a Dirichlet has one pseudo-count fewer than its parameters.
     pseudo = np.where(np.eye(c, dtype=bool), *prior)[:, None, :] - (not variational)
     matrix = Matrix(Fixed(np.maximum(pseudo, GUARD), variational))

@@ -22,6 +22,7 @@ from crowdsets._core.model import Model
 from crowdsets._core.priors import normalised
 
 MAX_ROUNDS = 40  # of learning the priors
+START_ITEMS = 30  # the start counts as this many items, or small data would wander off
 SETTLED = 2e-3  # the share of the counts that may still move in a round
 
 
@@ -66,14 +67,14 @@ class Procedure:
 
     def learn_priors(self, state: State, rounds: int = MAX_ROUNDS) -> State:
         """Iterate while the priors follow the counts, until both settle."""
-        watched = features_of(state.parts)[0]
+        features, first = features_of(state.parts), state.counts
+        watched, tether = features[0], START_ITEMS / (START_ITEMS + self.census.n_items)
 
         def learn(state: State) -> State:
             done = len(state.bounds)
             strengths = done in (0, 1, 3) or done % 6 == 0
-            return replace(
-                state, parts=tuple(p.learn(state.counts, strengths) for p in state.parts)
-            )
+            counts = {f: (1 - tether) * state.counts[f] + tether * first[f] for f in features}
+            return replace(state, parts=tuple(p.learn(counts, strengths) for p in state.parts))
 
         def settled(old: State, new: State) -> bool:
             moved = np.abs(new.counts[watched] - old.counts[watched]).sum()

@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Gold, Sums
-from crowdsets._core.features import row_sums
+from crowdsets._core.features import row_maxima, row_sums
 from crowdsets._core.priors import estimate, normalised
 
 CERTAIN = 600.0  # log-odds that no answers outweigh, and whose exponential is still finite
@@ -46,7 +46,7 @@ def softmax_rows(scores: Array) -> tuple[Array, Array]:
     # A maximum along a short axis is slow. Where the values allow, none is needed.
     shift: Array | float = 0.0
     if scores.size and not -CERTAIN < scores.min() <= scores.max() < CERTAIN:
-        shift = scores.max(axis=1)
+        shift = row_maxima(scores)
         scores -= shift[:, None]
     total = row_sums(np.exp(scores, out=scores))
     scores *= (1 / total)[:, None]
