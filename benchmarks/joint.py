@@ -31,7 +31,7 @@ from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 
 LEARNERS = {
     "linear": make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000)),
-    "forest": RandomForestClassifier(100, random_state=0),
+    "forest": RandomForestClassifier(50, random_state=0),
     "neighbours": make_pipeline(StandardScaler(), KNeighborsClassifier(10)),
 }
 SETS = ("digits", "labelme", "emotions", "scene")

@@ -17,6 +17,7 @@ from crowdsets._core.truth import TINY, softmax_rows
 
 DOUBT = 0.01  # the share of even odds mixed in, so that no classifier can veto a class
 MAX_POWER = 10.0
+THRIFT = 0.003  # of the gain, for each unit of power: among powers that do as well, the lowest
 SAMPLE_CELLS = 2**18
 
 
@@ -75,8 +76,10 @@ class Opinion:
             ratio /= ratio.mean(axis=0)
             return np.log(row_sums(known * ratio) / row_sums(prior * ratio) + TINY)
 
-        bounds, options = (0, MAX_POWER), {"xatol": 0.01}
-        power = float(minimize_scalar(lambda p: -gains(p).sum(), bounds=bounds, options=options).x)
+        def loss(power: float) -> float:
+            return -gains(power).sum() * (1 - THRIFT * power)
+
+        power = float(minimize_scalar(loss, bounds=(0, MAX_POWER), options={"xatol": 0.01}).x)
         if (gained := gains(power)).sum() <= np.linalg.norm(gained):  # within its standard error
             power = 0.0
         return cls(multilabel, power, _sharpened(_options(proba, multilabel), power).mean(axis=0))

@@ -26,6 +26,7 @@ from crowdsets._estimators.features import (
     as_answers,
     as_features,
     feature_rows,
+    is_answer_matrix,
     names_items,
 )
 from crowdsets._estimators.gold import as_gold
@@ -314,7 +315,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if not judge._multilabel:
             said = positions(said, self.classes_)[:, None] == np.arange(len(self.classes_))
         width = getattr(judge, "n_features_in_", None)
-        if are_answers(y) or getattr(y, "shape", ())[1:2] == (width,):
+        if are_answers(y) or is_answer_matrix(y, len(self.classes_), width):
             belief = self._belief(judge, y, ids, n_items)
             right = np.where(said, belief, (1 - belief) * judge._multilabel)
             right = right.mean(axis=1) if judge._multilabel else row_sums(right)

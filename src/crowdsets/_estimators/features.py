@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import column_or_1d, indexable
+from sklearn.utils import assert_all_finite, column_or_1d, indexable
 from sklearn.utils.multiclass import check_classification_targets
 
 from crowdsets._annotations import Annotations
@@ -43,6 +43,14 @@ def are_answers(y: Any) -> bool:
     return isinstance(y, Annotations) or holds_cells(y)
 
 
+def is_answer_matrix(y: Any, n_classes: int, fitted_width: int | None) -> bool:
+    """Whether `y` is a matrix of answers: as wide as the fit's, or unlike true labels."""
+    shape: Any = () if hasattr(y, "columns") else getattr(y, "shape", ())
+    if len(shape) != 2:
+        return len(shape) == 3
+    return shape[1] == fitted_width or shape[1] not in (1, n_classes)
+
+
 def as_answers(y: Any) -> Any:
     """`y` in a form that aggregators take. Plain labels are the answers of a single annotator."""
     if y is None:
@@ -58,9 +66,10 @@ def as_answers(y: Any) -> Any:
     if tuple(y.shape[1:]) not in ((), (1,)):
         return y
     labels = column_or_1d(y, warn=True)
-    check_classification_targets(labels)
     if any(map(is_blank, pd.unique(labels))):
-        raise ValueError("y holds a blank label. Leave the item out, or pass Annotations.")
+        raise ValueError("y holds NaN or a blank label. Leave the item out, or pass Annotations.")
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
     classes, codes = np.unique(labels, return_inverse=True)
     return Labelled.from_array(codes[:, None], classes)
 

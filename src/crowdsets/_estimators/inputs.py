@@ -101,6 +101,8 @@ def _from_matrix(estimator: BaseEstimator, X: Any, classes: Any, reset: bool) ->
         )
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
+    elif isinstance(X, list | tuple):
+        X = np.asarray(X)  # as objects, None becomes NaN below
     X = validate_data(
         estimator, X, reset=reset, accept_sparse=True, allow_nd=True, ensure_all_finite="allow-nan"
     )

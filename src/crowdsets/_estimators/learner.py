@@ -125,9 +125,8 @@ class Learner:
         hard, mean = (proba > 0.5).astype(int), proba.mean(axis=0)
         varied = np.flatnonzero(np.ptp(hard, axis=0))
         tags = get_tags(last_step(estimator)).classifier_tags
-        if len(varied) > (0 if needs_label_matrix(estimator) else 1) and (
-            needs_label_matrix(estimator) or (tags and tags.multi_label)
-        ):
+        can_take_matrix = len(varied) > 1 and tags is not None and tags.multi_label
+        if can_take_matrix or (len(varied) and needs_label_matrix(estimator)):
             model = _fit(clone(estimator), X, hard[:, varied], _set_rows(proba[:, varied]))
             return cls([model], [varied], mean, "labels")
         pairs = (np.column_stack([1 - proba[:, j], proba[:, j]]) for j in varied)

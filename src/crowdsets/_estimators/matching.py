@@ -15,6 +15,12 @@ from crowdsets._core.answers import Array
 ITEM = "item"  # the column of ids in a frame that has a row per item
 
 
+def _spelling(value: Any) -> Any:
+    """`spelling`, less the leading zeros that are lost when "007" is read as a number."""
+    text = spelling(value)
+    return text.lstrip("0") or "0" if isinstance(text, str) and text.isdigit() else text
+
+
 def find(values: Any, ids: Any) -> Array:
     """`positions`, where a value may also be the one id that is spelled like it.
 
@@ -26,9 +32,9 @@ def find(values: Any, ids: Any) -> Array:
     values = objects(values)
     found = positions(values, ids)
     if (lost := found < 0).any():
-        spelled = objects(map(spelling, objects(ids)))
+        spelled = objects(map(_spelling, objects(ids)))
         codes, distinct = factorize(values[lost])
-        rows = positions(map(spelling, distinct), spelled)
+        rows = positions(map(_spelling, distinct), spelled)
         sharers = np.bincount(positions(spelled, spelled), minlength=len(spelled) + 1)
         found[lost] = np.where(sharers[rows] == 1, rows, -1)[codes]
     return found

@@ -189,7 +189,8 @@ class BMMB(_LabelModel):
 
         `params` override.
         """
-        return cls(**(PAPER | {"n_components": 6, "init": "random", **params}))
+        start: dict[str, Any] = {"n_components": 6, "init": "random"}
+        return cls(**(PAPER | start | params))
 
 
 class BNC(_LabelModel):
