@@ -258,6 +258,11 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         proba = self.predict_proba(X)
         chosen = getattr(self, "_sklearn_output_config", {})
         output = chosen.get("transform", get_config()["transform_output"])
+        if output != "default" and is_distributed(X):
+            raise ValueError(
+                f"The output {output!r} would bring all items into memory without their ids. "
+                "Call predict_proba(X), which gives a Dask DataFrame."
+            )
         if output == "pandas" and carries_ids(X) and not isinstance(X, pd.Series | pd.DataFrame):
             return pd.DataFrame(proba, index=id_index(self._fitted_input(X).item_ids, "item"))
         return proba
