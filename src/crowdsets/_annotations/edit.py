@@ -40,7 +40,11 @@ def _known(values: Any, ids: Array, what: str) -> Array:
 
 
 def with_classes(parts: Parts, classes: Any) -> Parts:
+    if classes is parts.classes:
+        return parts
     classes = declared_classes(classes)
+    if np.array_equal(positions(parts.classes, classes), np.arange(len(classes))):
+        return parts._replace(classes=classes)
     ticked = np.bincount(parts.answers.tick, minlength=len(parts.classes)) > 0
     codes = np.full(len(parts.classes), -1)
     codes[ticked] = match_classes(objects(parts.classes[ticked]), classes)

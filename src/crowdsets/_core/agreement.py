@@ -11,8 +11,8 @@ from scipy.special import logit
 
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block
-from crowdsets._core.features import row_maxima, row_sums
-from crowdsets._core.truth import TINY, Truth
+from crowdsets._core.rows import TINY, row_maxima, row_sums
+from crowdsets._core.truth import Truth
 from crowdsets._core.voting import tally
 
 RELIABLE_ODDS = 4.0  # an answer is reliable if it is right four times in five at even priors

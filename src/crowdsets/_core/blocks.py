@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from crowdsets._core.answers import Answers, Array
-from crowdsets._core.features import WEIGHTINGS, Feature, Operator, Tables
+from crowdsets._core.features import WEIGHTINGS, Feature, Layout, Operator, Tables
 
 T = TypeVar("T")
 Sums = dict[Any, Any]  # numbers and arrays that add over blocks, key by key
@@ -49,26 +49,25 @@ class Block:
     ) -> None:
         self.answers, self.gold, self._keys = answers, gold, keys
         self.shape = (answers.n_items, answers.n_classes)
-        self._sizes = np.flatnonzero(np.bincount(answers.sizes(), minlength=1)).astype(float)
         self._operators: dict[Feature, tuple[Operator, float]] = {}
 
     @cached_property
     def item_keys(self) -> Array:
         return self._keys() if self._keys else np.arange(self.shape[0])
 
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.answers)
+
     def _operator(self, feature: Feature) -> tuple[Operator, float]:
         """The feature's matrix and a factor. Weightings that are constant here share a matrix."""
         if feature not in self._operators:
-            weigh = WEIGHTINGS[feature.weighting]
             plain = feature._replace(weighting="one", total=False)
-            values = np.unique(weigh(self._sizes))
-            if feature == plain:
-                found = Operator(self.answers, feature, None), 1.0
-            elif len(values) <= 1:
-                found = self._operator(plain)[0], float(values.sum())
+            values = set(WEIGHTINGS[feature.weighting](self.layout.sizes))
+            if feature != plain and len(values) <= 1:
+                found = self._operator(plain)[0], float(sum(values))
             else:
-                weights = weigh(self.answers.sizes().astype(float))
-                found = Operator(self.answers, feature, weights), 1.0
+                found = Operator(self.layout, feature), 1.0
             self._operators[feature] = found
         return self._operators[feature]
 

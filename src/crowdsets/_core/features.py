@@ -8,13 +8,15 @@ transposed products with the posterior.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import reduce
+from functools import cached_property
 from typing import Literal, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 from scipy import sparse
 
-from crowdsets._core.answers import Answers, Array, pointers
+from crowdsets._core.answers import Answers, Array
+from crowdsets._core.rows import row_sums
 
 Kind = Literal["answer", "tick", "pair", "crowd_pair"]
 
@@ -49,45 +51,83 @@ class Feature(NamedTuple):
 Tables = dict[Feature, Array]
 
 
-def row_sums(matrix: Array) -> Array:
-    """Sums along the last axis; several times faster than ``sum`` when that axis is short."""
-    return matrix @ np.ones(matrix.shape[-1])
+class Layout:
+    """The index and weight arrays of one block, built once and shared by its matrices."""
+
+    def __init__(self, answers: Answers) -> None:
+        self.answers = answers
+        largest = max(answers.n_items, answers.n_annotators) * answers.n_classes
+        self.index = np.int32 if max(largest, len(answers.tick)) < 2**31 else np.int64
+        self.sizes = np.flatnonzero(np.bincount(answers.sizes(), minlength=1)).astype(float)
+        self._weights: dict[tuple[str, bool], Array] = {}
+
+    def per_tick(self, values: Array) -> Array:
+        """Each answer's value, once for each of its ticks."""
+        single = self.sizes.tolist() == [1]
+        return values if single else np.repeat(values, self.answers.sizes())
+
+    @cached_property
+    def answer_offsets(self) -> Array:
+        return self.answers.item_ptr.astype(self.index)
+
+    @cached_property
+    def tick_offsets(self) -> Array:
+        return self.answers.tick_ptr[self.answers.item_ptr].astype(self.index)
+
+    @cached_property
+    def item_cells(self) -> Array:
+        """Each tick's place in a flattened items x classes array."""
+        n, c = self.answers.n_items, self.answers.n_classes
+        starts = np.arange(n, dtype=self.index) * c
+        return np.repeat(starts, np.diff(self.tick_offsets)) + self.answers.tick
+
+    @cached_property
+    def annotator_cells(self) -> Array:
+        """Each tick's place in a flattened annotators x classes array."""
+        starts = self.answers.annotator.astype(self.index) * self.answers.n_classes
+        return self.per_tick(starts) + self.answers.tick
+
+    def weights(self, weighting: str, per_tick: bool) -> Array:
+        answers = self.answers
+        if weighting == "one":
+            return _ones(len(answers.tick) if per_tick else answers.n_answers)
+        if (weighting, per_tick) not in self._weights:
+            weights = WEIGHTINGS[weighting](answers.sizes().astype(float))
+            self._weights[weighting, per_tick] = self.per_tick(weights) if per_tick else weights
+        return self._weights[weighting, per_tick]
 
 
-def row_maxima(matrix: Array) -> Array:
-    """The maximum of each row; a column at a time where rows are short, which is faster."""
-    return matrix.max(axis=1) if matrix.shape[1] > 24 else reduce(np.maximum, matrix.T).copy()
+_ONES: WeakValueDictionary[int, Array] = WeakValueDictionary()
+
+
+def _ones(n: int) -> Array:
+    """Ones that blocks share while any needs them. SciPy would copy less than half a buffer."""
+    length = 1 << max(n - 1, 0).bit_length()
+    buffer = _ONES.get(length)
+    if buffer is None:
+        buffer = _ONES[length] = np.ones(length)
+    return buffer[:n]
 
 
 class Operator:
     """The sparse matrix of one feature on one block of items."""
 
-    def __init__(self, answers: Answers, feature: Feature, weights: Array | None) -> None:
+    def __init__(self, layout: Layout, feature: Feature) -> None:
+        answers = layout.answers
         n, m, c = answers.n_items, answers.n_annotators, answers.n_classes
         self.kind, self.per_class, self.n_classes = feature.kind, feature.per_class, c
         width = c if feature.per_class else 1
-        index = np.int32 if max(n * c, m * c, len(answers.tick)) < 2**31 else np.int64
         self.table_shape = {"pair": (m, c, c), "crowd_pair": (1, c, c)}.get(self.kind, (m, width))
-        annotator, sizes = answers.annotator.astype(index, copy=False), answers.sizes()
+        data = layout.weights(feature.weighting, per_tick=self.kind != "answer")
         if self.kind == "answer":
-            data = np.ones(answers.n_answers) if weights is None else weights
-            offsets = answers.item_ptr.astype(index)
-            self.matrix = sparse.csr_array((data, annotator, offsets), shape=(n, m))
+            self.matrix = sparse.csr_array((data, answers.annotator, layout.answer_offsets), (n, m))
+        elif self.kind == "tick":
+            column = layout.annotator_cells if width > 1 else layout.per_tick(answers.annotator)
+            self.matrix = sparse.coo_array((data, (layout.item_cells, column)), (n * c, m * width))
         else:
-            data = np.ones(len(answers.tick)) if weights is None else np.repeat(weights, sizes)
-            offsets = pointers(sizes)[answers.item_ptr].astype(index)
-            column = np.repeat(annotator, sizes)
-            if self.kind == "crowd_pair":
-                column = answers.tick.astype(index)
-            elif feature.per_class:
-                column = column * c + answers.tick
-            if self.kind == "tick":
-                row: Array = np.repeat(np.arange(0, n * c, c, dtype=index), np.diff(offsets))
-                row += answers.tick
-                self.matrix = sparse.coo_array((data, (row, column)), shape=(n * c, m * width))
-            else:
-                shape = (n, self.table_shape[0] * c)
-                self.matrix = sparse.csr_array((data, column, offsets), shape=shape)
+            column = layout.annotator_cells if self.kind == "pair" else answers.tick
+            shape = (n, self.table_shape[0] * c)
+            self.matrix = sparse.csr_array((data, column, layout.tick_offsets), shape)
         self.transposed = self.matrix.T
 
     def spread(self, table: Array) -> Array:

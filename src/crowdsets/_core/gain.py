@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from crowdsets._core.answers import Array
-from crowdsets._core.features import row_sums
-from crowdsets._core.truth import logistic, softmax_rows
+from crowdsets._core.rows import logistic, row_sums, softmax_rows
 
 
 def expected_gain(proba: Array, n_answers: Array) -> Array:

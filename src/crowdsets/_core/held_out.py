@@ -15,9 +15,10 @@ from scipy.optimize import minimize, minimize_scalar
 from crowdsets._core.annotators import Parts, features_of
 from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block
-from crowdsets._core.features import Tables, row_sums
+from crowdsets._core.features import Tables
 from crowdsets._core.loop import varying
 from crowdsets._core.model import Model, Predictor, Temperature, by_annotator, centred_tables
+from crowdsets._core.rows import row_sums
 from crowdsets._core.truth import Truth
 
 SAMPLE_ANSWERS, SAMPLE_CELLS = 20_000, 2**21

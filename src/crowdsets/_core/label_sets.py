@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsets._core.answers import Array
-from crowdsets._core.features import row_sums
-from crowdsets._core.truth import Labels, logistic, softmax_rows
+from crowdsets._core.rows import logistic, row_sums, softmax_rows
+from crowdsets._core.truth import Labels
 
 TIE = 1e-12
 MAX_BRANCHES = 256  # partial sets that the search keeps for one item

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from crowdsets._core.answers import Array, owners
 from crowdsets._core.blocks import Block, Data, Sums
-from crowdsets._core.features import Feature, row_sums
+from crowdsets._core.features import Feature
 from crowdsets._core.model import Model, Predictor, Temperature
 from crowdsets._core.priors import normalised
+from crowdsets._core.rows import row_sums
 from crowdsets._core.voting import tally
 
 MAX_CELLS = 2**21  # annotators x classes; beyond it one column stands for all classes

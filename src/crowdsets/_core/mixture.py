@@ -10,7 +10,8 @@ from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Sums
 from crowdsets._core.held_out import HeldOut
 from crowdsets._core.model import Temperature
-from crowdsets._core.truth import Labels, column_sums
+from crowdsets._core.rows import column_sums
+from crowdsets._core.truth import Labels
 
 MAX_COMPONENTS = 16
 SWEEPS = 20  # EM iterations on the sample after each split

@@ -15,7 +15,8 @@ from crowdsets._core.loop import State
 from crowdsets._core.model import Model
 from crowdsets._core.priors import GUARD, Fixed, Pooled, normalised
 from crowdsets._core.procedure import Candidate, Procedure, Result
-from crowdsets._core.truth import OneClass, Subtypes, softmax_rows
+from crowdsets._core.rows import softmax_rows
+from crowdsets._core.truth import OneClass, Subtypes
 from crowdsets._core.voting import class_shares, dirichlet_start, wins
 
 ANNOTATOR_MODELS = ("rates", "choice", "rates+confusion", "choice+confusion", "subtypes")

@@ -12,8 +12,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from crowdsets._core.answers import Array
-from crowdsets._core.features import row_sums
-from crowdsets._core.truth import TINY, softmax_rows
+from crowdsets._core.rows import TINY, row_sums, softmax_rows
 
 DOUBT = 0.01  # the share of even odds mixed in, so that no classifier can veto a class
 MAX_POWER = 10.0

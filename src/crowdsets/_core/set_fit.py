@@ -23,6 +23,7 @@ from crowdsets._core.loop import State
 from crowdsets._core.multilabel import Choices, fit_labels
 from crowdsets._core.priors import GUARD, Pooled, normalised
 from crowdsets._core.procedure import Candidate, Procedure, Result
+from crowdsets._core.rows import softmax_rows
 from crowdsets._core.set_matrices import (
     COLUMN,
     Centred,
@@ -36,7 +37,7 @@ from crowdsets._core.set_matrices import (
     set_keys,
 )
 from crowdsets._core.set_model import Groups, SetModel
-from crowdsets._core.truth import Labels, OneClass, softmax_rows
+from crowdsets._core.truth import Labels, OneClass
 from crowdsets._core.voting import class_shares, label_shares
 
 MAX_SETS = 4096

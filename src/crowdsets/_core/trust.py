@@ -8,16 +8,15 @@ import numpy as np
 from scipy.special import betainc, ndtri, rel_entr
 
 from crowdsets._core.answers import Array
-from crowdsets._core.features import row_sums
 from crowdsets._core.ledger import TINY, Ledger
 from crowdsets._core.priors import Pooled, normalised
-from crowdsets._core.truth import softmax_rows
+from crowdsets._core.rows import row_sums, softmax_rows
 
 FLAGS = ("ok", "unknown", "random", "adversarial", "tick_everything", "tick_nothing")
 PRIOR_BOXES = 3.0  # the weight of the crowd's rate in an annotator's own
 MIN_CHECKED = 5.0  # checked answers below which nothing is said about an annotator
-ACCUSE, TRUST = 0.5, 0.8  # the probabilities that a flag and an "ok" need
-WORSE = 4.0  # a flag also needs chance to fit this many times better than an honest skill
+ACCUSE, TRUST = 0.35, 0.8  # the probabilities that a flag and an "ok" need
+WORSE = 6.0  # a flag also needs chance to fit this many times better than an honest skill
 
 # Skill is the log odds ratio of ticking a true box against a false one. A crowd is a mixture of
 # adversaries, clickers whose skill is near zero, and honest people whose skills it reveals.
@@ -29,6 +28,7 @@ MIN_SPREAD = 0.15  # of the honest skills' logarithm
 MIN_HONEST = 0.25  # with fewer, the truth is too poor to expect more than the lowest honest skill
 FINE = 0.03  # the variance that rounding to SKILLS adds
 ROUNDS = 30
+CONTRARY = 2.5  # how much better than chance a negative skill must fit an adversary
 FEW = 0.25  # of the crowd's ticks, or of its blanks, is next to none
 
 
@@ -169,12 +169,19 @@ def bits(ledger: Ledger, skills: Skills, multilabel: bool) -> Array:
     return np.maximum(nats, 0) * ledger.n_classes / len(true) / np.log(2)
 
 
+def _usual_rate(counts: Array) -> float:
+    """The crowd's rate, unless a minority at the other extreme drives it up."""
+    boxes, pooled = counts.sum(axis=0) + TINY, (counts[0].sum() + TINY) / (counts.sum() + TINY)
+    own = (counts[0] + 0.5 * pooled) / (boxes + 0.5)
+    return min(pooled, np.quantile(own, 0.7, weights=np.sqrt(boxes), method="inverted_cdf"))
+
+
 def _hardly_ever(relevant: Array, other: Array) -> Array:
     """Who all but never does a thing, even to the boxes where the crowd mostly does it.
 
     Both arguments count (did, did not) x annotators: on those boxes, and on the others.
     """
-    usual = [(n[0].sum() + TINY) / (n.sum() + TINY) for n in (relevant, other)]
+    usual = [_usual_rate(counts) for counts in (relevant, other)]
     expected = usual[0] * relevant.sum(axis=0) + usual[1] * other.sum(axis=0)
     seldom = relevant[0] + other[0] <= FEW * expected
     seldom &= relevant[0] <= FEW * usual[0] * relevant.sum(axis=0)
@@ -190,7 +197,7 @@ def flags(ledger: Ledger, skills: Skills) -> Array:
         as_honest = WORSE * skills.likelihood[:, HONEST.argmax()]
     bad = (1 - good > ACCUSE) & (skills.likelihood[:, ~HONEST].max(axis=1) > WORSE * as_honest)
     at_chance = skills.likelihood[:, ~ADVERSARIAL].max(axis=1)
-    contrary = skills.likelihood[:, ADVERSARIAL].max(axis=1) > WORSE * at_chance
+    contrary = skills.likelihood[:, ADVERSARIAL].max(axis=1) > CONTRARY * at_chance
     verdicts = {
         "adversarial": bad & contrary & (against > idle),
         "tick_everything": _hardly_ever(false[::-1], true[::-1]),

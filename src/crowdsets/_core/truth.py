@@ -15,13 +15,11 @@ from scipy.special import expit
 
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Gold, Sums
-from crowdsets._core.features import row_maxima, row_sums
+from crowdsets._core.components import mix
 from crowdsets._core.priors import estimate, normalised
+from crowdsets._core.rows import CERTAIN, TINY, column_sums, logistic, row_sums, softmax_rows
 
-CERTAIN = 600.0  # log-odds that no answers outweigh, and whose exponential is still finite
-TINY = 1e-300
 MEAN_FIELD_SWEEPS = 20
-TILE_CELLS = 2**16  # components x labels x items handled at once by a mixture
 
 
 class Posterior(NamedTuple):
@@ -35,34 +33,6 @@ class Posterior(NamedTuple):
     def weights(self) -> Array:
         """What the annotators' answers are counted under: a column per column of evidence."""
         return self.proba if self.latent is None else self.latent
-
-
-def column_sums(matrix: Array) -> Array:
-    return np.ones(len(matrix)) @ matrix
-
-
-def softmax_rows(scores: Array) -> tuple[Array, Array]:
-    """Normalised exponentials of each row, in place, and the log of each row's sum."""
-    # A maximum along a short axis is slow. Where the values allow, none is needed.
-    shift: Array | float = 0.0
-    if scores.size and not -CERTAIN < scores.min() <= scores.max() < CERTAIN:
-        shift = row_maxima(scores)
-        scores -= shift[:, None]
-    total = row_sums(np.exp(scores, out=scores))
-    scores *= (1 / total)[:, None]
-    return scores, np.log(total) + shift
-
-
-def logistic(log_odds: Array) -> tuple[Array, Array]:
-    """Probabilities, in place, and each row's sum of ``log(1 + odds)``."""
-    excess: Array | float = 0.0
-    if log_odds.size and log_odds.max() > CERTAIN:
-        excess = row_sums(np.maximum(log_odds - CERTAIN, 0))
-        np.minimum(log_odds, CERTAIN, out=log_odds)
-    odds = np.exp(log_odds, out=log_odds)
-    total = odds + 1
-    odds /= total
-    return odds, row_sums(np.log(total, out=total)) + excess
 
 
 class _Shiftable:
@@ -232,32 +202,11 @@ class Labels(_Shiftable):
         return result._replace(log_likelihood=bound)
 
     def _exact(self, evidence: Array) -> Posterior:
-        """Sum over components, a tile of items at a time and with items on the fast axis."""
-        (n, c), k = evidence.shape, len(self.weights)
-        flat, log_likelihood = logistic(evidence)  # the posterior under even odds
-        rates = self.components
-        slope, floor = (2 * rates - 1)[:, :, None], (1 - rates)[:, :, None]
-        labels, items = np.zeros((k, c)), np.zeros(k)
-        step = max(TILE_CELLS // (k * c), 64)
-        for start in range(0, n, step):
-            rows = slice(start, start + step)
-            tile = np.ascontiguousarray(flat[rows].T)
-            fit = slope * tile
-            fit += floor  # how well each component's rate for a label fits its evidence
-            # One logarithm serves 16 labels: their product cannot underflow.
-            scores = sum(np.log(fit[:, j : j + 16].prod(axis=1)) for j in range(0, c, 16))
-            scores = scores + np.log(self.weights)[:, None]
-            top = scores.max(axis=0)
-            shares = np.exp(scores - top)
-            total = shares.sum(axis=0)
-            shares /= total
-            log_likelihood[rows] += top + np.log(total)
-            items += shares.sum(axis=1)
-            by_label = np.divide(shares[:, None, :], fit, out=fit).swapaxes(0, 1)
-            labels += (by_label @ tile[:, :, None])[:, :, 0].T
-            flat[rows] *= (rates.T[:, None, :] @ by_label)[:, 0, :].T
-        counts = {"labels": labels * rates, "components": items}
-        return Posterior(np.minimum(flat, 1, out=flat), log_likelihood, counts)
+        proba, normaliser = logistic(evidence)
+        log_likelihood, labels, items = mix(proba, self.components, self.weights)
+        return Posterior(
+            proba, normaliser + log_likelihood, {"labels": labels, "components": items}
+        )
 
     def predict(self, evidence: Array) -> Array:
         """The posterior of items that have no state from a fit."""

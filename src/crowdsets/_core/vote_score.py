@@ -7,7 +7,7 @@ from scipy.special import xlogy
 
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block
-from crowdsets._core.features import row_sums
+from crowdsets._core.rows import row_sums
 from crowdsets._core.voting import tally
 
 

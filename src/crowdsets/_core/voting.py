@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from crowdsets._core.answers import Array, owners
+from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block, Sums
 from crowdsets._core.draws import gamma
-from crowdsets._core.features import WEIGHTINGS, row_maxima, row_sums
+from crowdsets._core.rows import row_maxima, row_sums
 
 
 def tally(block: Block, weighting: str = "one") -> Array:
     """Items x classes: the ticks, each weighted by the size of its set."""
-    answers = block.answers
-    cells = owners(answers.tick_ptr[answers.item_ptr]).astype(np.intp)
-    cells *= answers.n_classes
-    cells += answers.tick
-    weights = None
-    if weighting != "one" and (sizes := answers.sizes()).max(initial=0) > 1:
-        weights = np.repeat(WEIGHTINGS[weighting](sizes), sizes)
-    votes = np.bincount(cells, weights, minlength=answers.n_items * answers.n_classes)
+    layout = block.layout
+    weights = None if layout.sizes.max(initial=0) <= 1 else layout.weights(weighting, per_tick=True)
+    votes = np.bincount(layout.item_cells, weights, minlength=block.shape[0] * block.shape[1])
     return votes.reshape(block.shape).astype(float, copy=False)
 
 

@@ -17,8 +17,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from crowdsets._annotations import Annotations, positions
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Blocks
-from crowdsets._core.features import row_sums
 from crowdsets._core.opinion import Opinion, decisive
+from crowdsets._core.rows import row_sums
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.base import Aggregator
 from crowdsets._estimators.features import (

@@ -16,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from crowdsets._annotations import positions
 from crowdsets._core.answers import Array
-from crowdsets._core.features import row_maxima, row_sums
+from crowdsets._core.rows import row_maxima, row_sums
 
 NEGLIGIBLE = 0.05  # beside an item's likeliest class; such classes get no training row
 CUTS = (np.arange(5) + 0.5) / 5  # the thresholds at which soft labels become sets of labels
