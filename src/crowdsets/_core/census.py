@@ -14,6 +14,8 @@ import numpy as np
 from crowdsets._core.answers import Answers, Array, pointers
 from crowdsets._core.blocks import Block, Data, Gold, Sums
 
+MAX_TABLE_CELLS = 50_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Census:
@@ -43,6 +45,17 @@ class Census:
     def affords(self, cells_per_annotator: int) -> bool:
         """Whether a table of this width is small, outright or beside the answers."""
         return len(self.by_annotator) * cells_per_annotator <= max(2**19, self.n_answers)
+
+    def require(self, cells_per_annotator: int, what: str) -> None:
+        """Refuse a table of this width if it would not fit in memory."""
+        cells = len(self.by_annotator) * cells_per_annotator
+        if cells > MAX_TABLE_CELLS:
+            raise ValueError(
+                f"Fitting {what} for {len(self.by_annotator):,} annotators and "
+                f"{self.n_classes:,} classes needs {cells:,} parameters ({cells * 8e-9:,.1f} GB "
+                f"for each of a dozen copies); the limit is {MAX_TABLE_CELLS:,}. Use CandidateEM() "
+                "or BMMB() at the defaults, which pool what the answers cannot support."
+            )
 
 
 def _count(block: Block) -> Sums:

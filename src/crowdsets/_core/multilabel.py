@@ -50,6 +50,7 @@ def _offer(name: str, census: Census, choices: Choices) -> Candidate:
         if name == "symmetric":
             return Candidate(name, label_reliability(hit, per_class))
         return Candidate(name, label_rates(hit, false_tick, per_class))
+    census.require(census.n_classes, "rates per annotator and label")
     right, wrong = choices.rate_prior
 
     def parts(variational: bool) -> Parts:

@@ -28,7 +28,6 @@ ITEMS_FOR_SUBTYPES = 200
 CONFUSION_POWER = 0.6  # wrong ticks on an item are correlated, so their pattern is discounted
 SUBTYPE_PRIOR = 4.0  # right answers for each wrong one that a sub-type is expected to get
 FEW_SETS = 0.1  # below this share of answers with several ticks, answers are single choices
-MAX_MATRIX_CELLS = 50_000_000
 KNOWN = 1e9  # answers' worth of counts that stand for a rate known exactly
 
 
@@ -60,7 +59,7 @@ def _offer(name: str, census: Census) -> Candidate:
         return Candidate(name, rates + _confusion(census, "one", CONFUSION_POWER))
     if name == "subtypes":
         c = census.n_classes
-        _check_size(census, 2 * c * c, "sub-types")
+        census.require(2 * c * c, "sub-types")
         pseudo = np.tile(np.where(np.eye(c, dtype=bool), SUBTYPE_PRIOR, 1 / max(c - 1, 1)), 2)
         matrix = Matrix(Fixed(pseudo[:, None, :], variational=True))
         return Candidate(
@@ -142,7 +141,7 @@ def _smoothed_rates(n_classes: int, smoothing: float) -> Parts:
 def fit_smoothed(procedure: Procedure, smoothing: float) -> Result:
     """The candidate paper's estimates: maximum likelihood, with the hit rates smoothed."""
     c = procedure.census.n_classes
-    _check_size(procedure.census, c, "rates per annotator and class")
+    procedure.census.require(c, "rates per annotator and class")
     candidate = Candidate("rates", _smoothed_rates(c, smoothing))
     return _fit_fixed(procedure, candidate, OneClass(np.full(c, GUARD)))
 
@@ -152,7 +151,7 @@ def fit_matrices(
 ) -> Result:
     """A confusion matrix per annotator, under a pooled or a (diagonal, other) Dirichlet prior."""
     census, c = procedure.census, procedure.census.n_classes
-    _check_size(census, c * c, "a confusion matrix per annotator")
+    census.require(c * c, "a confusion matrix per annotator")
     if prior is None:
         parts = _choice(census) + _confusion(census, "share", 1.0, personal=True)
         return _choose(procedure, [Candidate("matrix", parts, rates=_pooled_rates(census))])
@@ -162,17 +161,6 @@ def fit_matrices(
     means = (Matrix(Fixed(matrix.prior.pseudo)),) if variational else None
     candidate = Candidate("matrix", (matrix,), means, _pooled_rates(census))
     return _fit_fixed(procedure, candidate, OneClass(np.full(c, variational or GUARD), variational))
-
-
-def _check_size(census: Census, cells_per_annotator: int, what: str) -> None:
-    cells = len(census.by_annotator) * cells_per_annotator
-    if cells > MAX_MATRIX_CELLS:
-        raise ValueError(
-            f"Fitting {what} for {len(census.by_annotator):,} annotators and "
-            f"{census.n_classes:,} classes needs {cells:,} parameters ({cells * 8e-9:,.1f} GB for "
-            f"each of several copies); the limit is {MAX_MATRIX_CELLS:,}. Use CandidateEM() at its "
-            "defaults, which pools what the answers cannot support."
-        )
 
 
 def known_model(hit_rate: Array, false_tick_rate: Array, class_prior: Array) -> Model:

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export FILE OUT
+
+.PHONY: demo test lint docs examples install-check
+
+# make demo [FILE=answers.csv [OUT=labels.csv]] [MULTILABEL=1]
+demo: $(VENV)/.base
+	@$(BIN)/python examples/aggregate.py $${FILE:+"$$FILE"} $${OUT:+--out "$$OUT"} \
+		$(if $(filter-out 0 no false,$(MULTILABEL)),--multilabel)
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build --strict --quiet
+
+examples: $(VENV)/.dev
+	for script in examples/*.py; do echo "$$script"; $(BIN)/python "$$script" || exit 1; done
+	$(BIN)/python -m benchmarks.papers --quick
+
+# The wheel, and an install from the checkout's git URL, must work with no extras and no checkout.
+install-check: $(VENV)/.dev
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(BIN)/python -m build --outdir "$$away" . >/dev/null; \
+	$(PYTHON) -m venv "$$away/venv"; cp examples/aggregate.py "$$away"; cd "$$away"; \
+	for source in *.whl "git+file://$(CURDIR)"; do \
+		venv/bin/pip install --quiet "$$source"; venv/bin/python aggregate.py; \
+		venv/bin/pip uninstall --quiet --yes crowdsets; \
+	done
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[parquet,excel]"
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	@touch $@ $(VENV)/.base

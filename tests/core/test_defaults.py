@@ -1,0 +1,125 @@
+"""The defaults' choices, calibration and quality."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score, log_loss
+
+import crowdsets as cs
+from benchmarks import data
+from benchmarks.comparison import Comparison
+from crowdsets._core.blocks import Block
+from crowdsets._core.held_out import HeldOut
+from crowdsets._core.model import by_annotator, centred_tables
+from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
+
+NAMED = [
+    *(
+        cs.CandidateEM(annotator_model=name)
+        for name in ["rates", "choice", "rates+confusion", "choice+confusion", "subtypes"]
+    ),
+    cs.IBCC(),
+    cs.IBCC(prior=(4, 1), inference="variational"),
+    cs.BMMB(3, annotator_model="two_rates"),
+    cs.BMMB(3, annotator_model="symmetric", inference="mean_field"),
+    cs.BNC(rate_prior=(5, 2), label_prior=(1, 3)),
+]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("model", NAMED, ids=repr)
+@pytest.mark.parametrize("with_gold", [False, True])
+def test_the_objective_never_falls(model, with_gold):
+    crowd = make_candidate_crowd(80, 9, 4, skill="low", answers_per_item=3, random_state=0)
+    gold = dict(enumerate(crowd.truth[:10])) if with_gold else None
+    bounds = model.set_params(tol=0, max_iter=25).fit(crowd.answers, gold).lower_bounds_
+    assert len(bounds) == 25
+    assert np.diff(bounds).min() > -1e-8
+
+
+def test_the_annotator_model_follows_the_data():
+    def chosen(model, make, **options):
+        answers = make(600, 15, 5, answers_per_item=5, random_state=0, **options).answers
+        return model.fit(answers).annotator_model_
+
+    assert chosen(cs.CandidateEM(), make_candidate_crowd) == "rates+confusion"
+    assert chosen(cs.CandidateEM(), make_candidate_crowd, single_label=True) == "choice+confusion"
+    assert chosen(cs.BNC(), make_multilabel_crowd) == "symmetric"
+    assert chosen(cs.BNC(), make_multilabel_crowd, hit_scale=0.6) == "two_rates"
+
+
+def test_components_are_added_only_where_labels_go_together():
+    rng = np.random.default_rng(0)
+    independent = rng.random((800, 6)) < 0.3
+    together = np.repeat(rng.random((800, 2)) < 0.3, 3, axis=1)
+    fits = []
+    for truth in (independent, together):
+        X = make_multilabel_crowd(800, 20, 6, truth=truth, answers_per_item=3, random_state=0)
+        fits.append(cs.BMMB().fit(X.answers))
+    assert fits[0].n_components_ == 1
+    assert fits[1].n_components_ >= 4
+    mixed, alone = (
+        f1_score(together, model.labels_, average="micro")
+        for model in (fits[1], cs.BNC().fit(X.answers))
+    )
+    assert mixed > alone + 0.03
+
+
+def test_calibration_mends_overconfidence_without_gold():
+    crowd = make_candidate_crowd(
+        1500, 30, 4, answers_per_item=9, single_label=True, hard_items=0.4, random_state=0
+    )
+    raw, calibrated = (
+        cs.CandidateEM(calibrate=flag).fit_transform(crowd.answers) for flag in (False, True)
+    )
+    assert log_loss(crowd.truth, calibrated) < log_loss(crowd.truth, raw) - 0.02
+    np.testing.assert_array_equal(raw.argmax(axis=1), calibrated.argmax(axis=1))
+
+
+def test_gold_corrects_the_calibration_where_the_crowd_errs_together():
+    crowd = make_candidate_crowd(1000, 10, 3, single_label=True, random_state=0)
+    truth = np.where(np.arange(1000) % 4, crowd.truth, (crowd.truth + 1) % 3)  # a quarter fool all
+    alone, helped = (
+        log_loss(truth[150:], cs.CandidateEM().fit_transform(crowd.answers, gold)[150:])
+        for gold in (None, dict(enumerate(truth[:150])))
+    )
+    assert helped < 0.6 * alone
+
+
+@pytest.mark.parametrize("make", [cs.CandidateEM, cs.BNC])
+def test_a_held_out_item_is_out_of_its_annotators_counts(make):
+    X = make_candidate_crowd(60, 6, 3, answers_per_item=3, random_state=0).answers
+    model = make(calibrate=False).fit(X)._model
+    item = Block(X._answers.span(7, 8))
+    counts = by_annotator(model.counts)
+    own = item.collect(counts, model.predictor(item)) | item.totals(f for f in counts if f.total)
+    tables = centred_tables(model.parts, {f: counts[f] - own[f] for f in counts})
+    expected = item.spread({f: table for f, table in tables.items() if not f.total})
+    found = HeldOut.in_training(Block(X._answers), model).item_evidence()[7]
+    np.testing.assert_allclose(found, expected[0])
+
+
+@pytest.mark.parametrize("make", [cs.CandidateEM, cs.BMMB])
+def test_tables_too_wide_for_the_answers_are_pooled(make):
+    crowd = make_candidate_crowd(
+        3000, 2000, 300, answers_per_item=4, single_label=True, random_state=0
+    )
+    model = make().fit(crowd.answers)
+    assert all(count.shape == (2000, 1) for count in by_annotator(model._model.counts).values())
+    vote = cs.CandidateVoting().fit_predict(crowd.answers)
+    ours = model.predict_proba(crowd.answers).argmax(axis=1)
+    assert (ours == crowd.truth).mean() > (vote == crowd.truth).mean() - 0.01
+
+
+@pytest.mark.parametrize(
+    ("kind", "least", "most_log_loss"),
+    [("candidate", 0.875, 0.6), ("multilabel", 0.725, 0.45), ("single", 0.847, 0.5)],
+)
+def test_quality_on_real_crowds(shared, kind, least, most_log_loss):
+    results = []
+    for name in data.GROUPS[kind]:
+        scored = Comparison().run(data.load(name))
+        ours, vote = scored["ours"], scored["voting"]
+        assert ours.quality >= vote.quality - 0.01, name
+        results.append(ours)
+    assert np.mean([result.quality for result in results]) >= least
+    assert np.mean([result.log_loss for result in results]) <= most_log_loss
