@@ -35,6 +35,7 @@ CROWDS = {
     "multi-label, 20 rare labels": partial(labels, hit_scale=0.7, **RARE),
 }
 REPLAYED = ("cifar10s_possible", "cifar10s_top2", "dog", "web")
+NEAR = 0.005  # of accuracy
 BATCH = 0.1  # of the items get an answer between two fits
 
 
@@ -171,11 +172,13 @@ def replay(seeds: int) -> list[Target]:
         for per_item in budgets:
             spent, score = np.mean([run.even(per_item) for run in runs], axis=0)
             savings.append(1 - grid[np.argmax(curve >= min(score, curve.max()) - 1e-9)] / spent)
-        rows.append([name, *savings, np.mean(savings)])
+        near = 1 - grid[np.argmax(curve >= score - NEAR)] / spent
+        rows.append([name, *savings, np.mean(savings), near])
     means = np.mean([row[1:] for row in rows], axis=0)
     header = ["Set", *(f"{n} an item" for n in budgets[:-1]), "All answers", "Mean"]
+    header.append(f"Within {NEAR} of all answers")
     print_table("Answers saved against even allocation", header, [*rows, ["mean", *means]])
-    return [Target("Answers saved by next_items", means[-1], 0.3)]
+    return [Target("Answers saved by next_items", means[-2], 0.3)]
 
 
 def time(seeds: int) -> list[Target]:

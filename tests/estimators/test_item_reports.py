@@ -47,7 +47,7 @@ def test_a_departure_from_the_vote_is_shown_but_a_settled_tie_is_none():
 def test_several_labels_by_hand():
     X = answers("i1: A{cat,dog} B{cat} C{cat} D{dog}; i2: A{fox} B{fox} C{}")
     report = cs.MajorityVoting().fit(X).item_report(X)
-    assert report["labels"].tolist() == report["vote"].tolist() == [["cat"], ["fox"]]
+    assert report["labels"].tolist() == report["vote"].tolist() == [("cat",), ("fox",)]
     assert report["confidence"].tolist() == pytest.approx([3 / 4 * 1 / 2, 2 / 3])
     assert report["least_sure"].tolist() == ["dog", "fox"]
     assert report["tie"].tolist() == [True, False]
@@ -57,10 +57,16 @@ def test_several_labels_by_hand():
 def test_the_report_matches_predict_and_leads_with_mistakes(kind, request):
     crowd, model = request.getfixturevalue(kind)
     report, predicted = model.item_report(crowd.answers), model.predict(crowd.answers)
-    wanted = [np.flatnonzero(p).tolist() if p.ndim else p for p in predicted[report.index]]
+    wanted = [tuple(np.flatnonzero(p)) if p.ndim else p for p in predicted[report.index]]
     assert report.iloc[:, 0].tolist() == wanted
     wrong = (predicted != crowd.truth).reshape(1500, -1).any(axis=1)[report.index]
     assert wrong[:150].mean() > 1.3 * wrong.mean() > 2 * wrong[-150:].mean()
+
+
+def test_sets_of_many_classes_keep_their_labels():
+    X = answers("i1: A{c0,c99}; i2: A{c0}; i3: A{c0,c99}", [f"c{k}" for k in range(100)])
+    sets = cs.MajorityVoting().fit(X).predict_sets(X)
+    assert sets["labels"].tolist() == [("c0", "c99"), ("c0",), ("c0", "c99")]
 
 
 def test_gold_items_come_last(one):
@@ -84,7 +90,7 @@ def test_gold_items_come_last(one):
 def test_the_smallest_set_that_holds_a_probability(options, labels, held):
     X = answers("i1: A{dog} B{dog} C{cat} D{fox}", ["cat", "dog", "fox", "owl"])
     sets = cs.CandidateVoting().fit(X).predict_sets(X, **options)
-    assert sets.loc["i1"].tolist() == [labels, len(labels), held]
+    assert sets.loc["i1"].tolist() == [tuple(labels), len(labels), held]
 
 
 def test_sets_hold_the_true_class_as_often_as_they_claim(one):
@@ -98,8 +104,8 @@ def test_sets_hold_the_true_class_as_often_as_they_claim(one):
 def test_a_least_size_breaks_an_empty_vote():
     X = answers("i2: A{cat} B{dog} C{fox}")
     vote = cs.MajorityVoting().fit(X)
-    assert vote.predict_sets(X).loc["i2", "labels"] == []
-    assert vote.predict_sets(X, min_labels=1).loc["i2", "labels"] == ["cat"]
+    assert vote.predict_sets(X).loc["i2", "labels"] == ()
+    assert vote.predict_sets(X, min_labels=1).loc["i2", "labels"] == ("cat",)
 
 
 @given(st.integers(0, 999), st.integers(0, 6), st.integers(0, 6))
@@ -120,7 +126,7 @@ def test_whole_sets_are_exactly_right_more_often_than_labels_one_by_one(several)
     crowd, model = several
     crowd = replace(crowd, answers=crowd.answers.select(annotators=range(10)))
     sets = model.predict_sets(crowd.answers)
-    true = [np.flatnonzero(row).tolist() for row in crowd.truth]
+    true = [tuple(np.flatnonzero(row)) for row in crowd.truth]
     right = np.mean([a == b for a, b in zip(true, sets["labels"], strict=True)])
     assert right > (model.predict(crowd.answers) == crowd.truth).all(axis=1).mean()
     assert right == pytest.approx(sets["probability"].mean(), abs=0.08)

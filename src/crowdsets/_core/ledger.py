@@ -86,7 +86,7 @@ class Ledger:
         names = ["answers", "checked", "doubt", "ticks"] + ["true", "hits"] * (
             self.true is not None
         )
-        sums = {name: add(getattr(self, name), getattr(batch, name)) for name in names}
+        sums: Sums = {name: add(getattr(self, name), getattr(batch, name)) for name in names}
         return replace(self, given=add(self.given.T, batch.given.T).T, **sums)
 
     @property

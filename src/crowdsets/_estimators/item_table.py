@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdsets._annotations.column import _runs
 from crowdsets._annotations.ids import objects
-from crowdsets._core.answers import Array, pointers
+from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block
 from crowdsets._core.label_sets import TIE, independent_sets
 from crowdsets._core.voting import label_shares, tally
@@ -57,11 +56,14 @@ def decisions(block: Block, proba: Array, multilabel: bool) -> Columns:
 
 
 def _named(codes: Array, classes: Array) -> Array:
-    """The user's class for each code, or a list of them for each boolean row."""
+    """The user's class for each code, or a tuple of them, made once, for each boolean row."""
     if codes.ndim == 1:
         return classes[codes]
-    offsets = pointers(np.count_nonzero(codes, axis=1))
-    return objects(_runs(classes[np.nonzero(codes)[1]].tolist(), offsets))
+    packed = np.packbits(codes, axis=1)
+    packed = np.pad(packed, [(0, 0), (0, -packed.shape[1] % 8)])
+    keys = packed.view(np.uint64 if packed.shape[1] == 8 else f"V{packed.shape[1]}").ravel()
+    _, first, same = np.unique(keys, return_index=True, return_inverse=True)
+    return objects(tuple(classes[row].tolist()) for row in codes[first])[same]
 
 
 def _frame(columns: Columns, classes: Array) -> pd.DataFrame:

@@ -134,7 +134,7 @@ class ItemReports:
         Returns
         -------
         DataFrame
-            ``label`` (a list under ``labels`` if several can be true), as `predict` gives it;
+            ``label`` (a tuple under ``labels`` if several can be true), as `predict` gives it;
             ``confidence``, the probability that it is right in full; ``n_answers``; ``tie``, true
             if another decision is just as likely; ``vote``, what counting the ticks gives;
             ``vote_tie``; and ``differs_from_vote``, which is false if the vote tied on the label.
@@ -172,7 +172,7 @@ class ItemReports:
         Returns
         -------
         DataFrame
-            ``labels``, a list in the order of `classes_`; ``n_labels``; and ``probability``, that
+            ``labels``, a tuple in the order of `classes_`; ``n_labels``; and ``probability``, that
             the set holds the true class or, with several labels, is exactly right.
         """
         check_is_fitted(self)
