@@ -158,7 +158,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=f"among {', '.join(SECTIONS)}")
     parser.add_argument("--only", nargs="+", default=[], help="names of data sets")
     parser.add_argument("--learners", nargs="+", default=list(LEARNERS), choices=LEARNERS)
-    parser.add_argument("--seeds", type=int, default=5, help="at least 2")
+    parser.add_argument("--seeds", type=int, default=3, help="at least 2")
     options = parser.parse_args()
     print_targets([t for name in options.sections or SECTIONS for t in SECTIONS[name](options)])
 

@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
-from sklearn.model_selection import KFold
 from sklearn.utils import Tags, _safe_indexing, get_tags
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from crowdsets._annotations import Annotations, positions
 from crowdsets._core.answers import Array
-from crowdsets._core.blocks import Blocks
-from crowdsets._core.opinion import Opinion, decisive
 from crowdsets._core.rows import row_sums
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.base import Aggregator
@@ -35,6 +30,7 @@ from crowdsets._estimators.learner import Learner, last_step, needs_label_matrix
 from crowdsets._estimators.matching import ITEM
 from crowdsets._estimators.multilabel import BMMB
 from crowdsets._estimators.one_class import CandidateEM
+from crowdsets._estimators.rounds import OutOfFold, alternate, draw_folds
 
 RULES = {
     "estimator": rules.Rule(
@@ -181,52 +177,19 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if n_items < 2:
             raise ValueError("There is only 1 sample. Out-of-fold predictions need several items.")
         self.classes_, self.item_ids_ = answers.classes, answers.item_ids
+        folds = draw_folds(n_items, self.cv, self.random_state)
+        out_of_fold = OutOfFold(self._learn, X, folds, self.n_jobs)
         with aggregator._blocks(answers._answers, gold) as data:
             aggregator._fit_data(data, answers.classes, answers.annotator_ids)
             self._judge = copy(aggregator)
-            self.label_proba_ = self._alternate(X, data)
+            outcome = alternate(aggregator, data, out_of_fold, self.max_iter, self.tol)
+        self.label_proba_, self._opinion, self.n_iter_, self.converged_ = outcome
         aggregator._note_gold(y, answers, gold)
         self.labels_ = aggregator.labels_ = aggregator._decide(self.label_proba_)
         self._learner = self._learn(X, self.label_proba_)
 
     def _learn(self, X: Any, proba: Array) -> Learner:
         return Learner.fit(self.estimator, X, proba, self.classes_, self.aggregator_._multilabel)
-
-    def _alternate(self, X: Any, data: Blocks) -> Array:
-        aggregator = self.aggregator_
-        belief = aggregator._beliefs(data)
-        proba = decisive(belief, aggregator._multilabel)
-        self.n_iter_, self.converged_ = 0, False
-        out_of_fold = self._out_of_fold(X, len(proba))
-        while self.n_iter_ < self.max_iter and not self.converged_:
-            guess = out_of_fold(proba)
-            opinion = Opinion.fit(guess, belief, aggregator._multilabel)
-            aggregator._refit_data(data, opinion.evidence(guess))
-            belief = aggregator._beliefs(data)
-            self._opinion = Opinion.fit(guess, belief, aggregator._multilabel)
-            proba, before = self._opinion.combine(guess, belief), proba
-            changed = aggregator._decide(proba) != aggregator._decide(before)
-            self.n_iter_, self.converged_ = self.n_iter_ + 1, bool(changed.mean() < self.tol)
-        return proba
-
-    def _out_of_fold(self, X: Any, n_items: int) -> Callable[[Array], Array]:
-        """From training probabilities to what classifiers trained on the other items say."""
-        seed = self.random_state
-        if isinstance(seed, np.random.Generator):
-            seed = int(seed.integers(2**31))
-        splitter = KFold(min(self.cv, n_items), shuffle=True, random_state=seed)
-        folds = list(splitter.split(np.arange(n_items)))
-        order = np.argsort(np.concatenate([test for _, test in folds]))
-
-        def predict(proba: Array, train: Array, test: Array) -> Array:
-            learner = self._learn(_safe_indexing(X, train), proba[train])
-            return learner.proba(_safe_indexing(X, test), len(test))
-
-        def predict_all(proba: Array) -> Array:
-            parts = Parallel(self.n_jobs)(delayed(predict)(proba, *fold) for fold in folds)
-            return np.concatenate(parts)[order]
-
-        return predict_all
 
     @property
     def estimators_(self) -> list[Any]:

@@ -63,8 +63,8 @@ def as_annotations(estimator: BaseEstimator, X: Any, classes: Any, *, reset: boo
         )
     elif nw.dependencies.is_into_dataframe(X) and X.shape[1] != 1:
         raise ValueError(
-            f"X is a frame with the columns {shown(X.columns)}, but a row of X must be an item. "
-            "Convert it first: Annotations.from_long(frame) for a row per answer, "
+            f"The answers are a frame with the columns {shown(X.columns)}, but a row must be an "
+            "item. Convert it first: Annotations.from_long(frame) for a row per answer, "
             "Annotations.from_wide(frame) for a column per annotator."
         )
     elif is_column(X):

@@ -1,0 +1,66 @@
+"""The rounds of joint learning: a classifier and an aggregator take turns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import KFold
+from sklearn.utils import _safe_indexing
+from sklearn.utils.parallel import Parallel, delayed
+
+from crowdsets._core.answers import Array
+from crowdsets._core.blocks import Blocks
+from crowdsets._core.opinion import Opinion, decisive
+from crowdsets._estimators.base import Aggregator
+from crowdsets._estimators.learner import Learner
+
+
+def draw_folds(n_items: int, n_folds: int, seed: Any) -> list[tuple[Array, Array]]:
+    if isinstance(seed, np.random.Generator):
+        seed = int(seed.integers(2**31))
+    splitter = KFold(min(n_folds, n_items), shuffle=True, random_state=seed)
+    return list(splitter.split(np.arange(n_items)))
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    """From training probabilities to what classifiers trained on the other items say."""
+
+    learn: Callable[[Any, Array], Learner]
+    X: Any
+    folds: list[tuple[Array, Array]]
+    n_jobs: int | None
+
+    def _fold(self, proba: Array, train: Array, test: Array) -> Array:
+        learner = self.learn(_safe_indexing(self.X, train), proba[train])
+        return learner.proba(_safe_indexing(self.X, test), len(test))
+
+    def __call__(self, proba: Array) -> Array:
+        parts = Parallel(self.n_jobs)(delayed(self._fold)(proba, *fold) for fold in self.folds)
+        return np.concatenate(parts)[np.argsort(np.concatenate([test for _, test in self.folds]))]
+
+
+class Outcome(NamedTuple):
+    proba: Array
+    opinion: Opinion
+    n_iter: int
+    converged: bool
+
+
+def alternate(
+    aggregator: Aggregator, data: Blocks, out_of_fold: OutOfFold, max_iter: int, tol: float
+) -> Outcome:
+    """Refit `aggregator`, which was fitted on `data`, until few labels change in a round."""
+    multilabel, belief = aggregator._multilabel, aggregator._beliefs(data)
+    proba, n_iter, converged = decisive(belief, multilabel), 0, False
+    while n_iter < max_iter and not converged:
+        guess, before = out_of_fold(proba), aggregator._decide(proba)
+        aggregator._refit_data(data, Opinion.fit(guess, belief, multilabel).evidence(guess))
+        belief = aggregator._beliefs(data)
+        opinion = Opinion.fit(guess, belief, multilabel)
+        proba = opinion.combine(guess, belief)
+        n_iter, converged = n_iter + 1, bool(np.mean(aggregator._decide(proba) != before) < tol)
+    return Outcome(proba, opinion, n_iter, converged)
