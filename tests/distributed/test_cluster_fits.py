@@ -150,5 +150,7 @@ def test_a_pickle_leaves_the_cluster_behind(fitted):
 def test_what_needs_memory_says_so(X, fitted):
     with pytest.raises(ValueError, match="Use BMMB"):
         PowersetIBCC().fit(X)
+    with pytest.raises(ValueError, match="Call predict_proba"):
+        CandidateVoting().set_output(transform="pandas").fit_transform(X)
     with pytest.raises(ValueError, match="sample_weight"):
         fitted.score(X, sample_weight=np.ones(300))

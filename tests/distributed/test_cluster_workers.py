@@ -1,15 +1,17 @@
 """Lost workers, full workers, and what travels between them."""
 
+import gc
 import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
 
 from crowdsets import BMMB, Annotations, CandidateEM, CandidateVoting
 from crowdsets.datasets import make_multilabel_crowd
-from tests.distributed.helpers import assert_same_fit, cut, shuffled_rows
+from tests.distributed.helpers import assert_same_fit, cut, dask, shuffled_rows
 
 distributed = pytest.importorskip("crowdsets.distributed")
 
@@ -74,8 +76,6 @@ def test_a_pass_sends_parameters_once_to_a_worker_and_one_sum_back(start_cluster
         log = dask_worker.transfer_outgoing_log
         return [key.split("-")[0] for entry in log for key in entry["keys"]]
 
-    import dask
-
     with (
         dask.config.set({"distributed.scheduler.work-stealing": False}),
         start_cluster(2, processes=False) as cluster,
@@ -89,6 +89,18 @@ def test_a_pass_sends_parameters_once_to_a_worker_and_one_sum_back(start_cluster
         sent = [key for keys in client.run(transfers).values() for key in keys]
     assert total["items"].tolist() == [20 * 400] * 3
     assert sorted(sent) == sorted([*before, "add", "add", "parameters"])
+
+
+def test_the_cluster_forgets_what_is_no_longer_referred_to(start_cluster):
+    with start_cluster(1, processes=False) as cluster, cluster.get_client():
+        model = CandidateEM(tol=1e-2).fit(cut(ROWS, 900))
+        assert len(model.labels_.compute()) == len(ANSWERS)
+        del model
+        gc.collect()
+        deadline = time.monotonic() + 10
+        while cluster.scheduler.tasks and time.monotonic() < deadline:
+            time.sleep(0.02)
+        assert not list(cluster.scheduler.tasks)
 
 
 def test_without_a_client_the_message_says_so():

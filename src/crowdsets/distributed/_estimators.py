@@ -17,6 +17,7 @@ from crowdsets._annotations import Annotations, positions
 from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block, Gold, Sums
 from crowdsets._estimators.base import Aggregator
+from crowdsets._estimators.label_sets import PairwiseIBCC, PowersetIBCC
 from crowdsets.distributed._data import ClusterData, Partition
 from crowdsets.distributed._gold import gold_by_shard
 from crowdsets.distributed._loading import DistributedAnnotations, from_long
@@ -104,6 +105,11 @@ def _cluster_data(
 
 def _fit(draft: Aggregator, X: Any, y: Any) -> None:
     """Fit `draft`. Its `labels_` are computed on the workers and stay there."""
+    if isinstance(draft, PowersetIBCC | PairwiseIBCC):
+        raise ValueError(
+            f"{type(draft).__name__} needs all answers in one place. Use BMMB on a cluster, or fit "
+            "in memory on Annotations.from_long(frame.compute())."
+        )
     X = _as_distributed(X, draft.classes)
     numbering, probe, classes = _numbering(X, draft.classes, None)
     if not len(classes):
