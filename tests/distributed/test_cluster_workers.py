@@ -91,6 +91,20 @@ def test_a_pass_sends_parameters_once_to_a_worker_and_one_sum_back(start_cluster
     assert sorted(sent) == sorted([*before, "add", "add", "parameters"])
 
 
+def test_the_sums_of_many_workers_reach_the_driver_as_one(start_cluster, monkeypatch):
+    from crowdsets.distributed import _tasks
+
+    def add(*numbers):
+        return sum(numbers)
+
+    monkeypatch.setattr(_tasks, "FAN_IN", 2)
+    with start_cluster(2, processes=False) as cluster, cluster.get_client() as client:
+        workers = [*client.nthreads(), None] * 5
+        parts = [_tasks.submit(client, worker, add, n) for n, worker in enumerate(workers)]
+        totals = _tasks.fold_by_worker(client, add, parts, workers)
+        assert _tasks.gather(client, totals) == [sum(range(15))]
+
+
 def test_the_cluster_forgets_what_is_no_longer_referred_to(start_cluster):
     with start_cluster(1, processes=False) as cluster, cluster.get_client():
         model = CandidateEM(tol=1e-2).fit(cut(ROWS, 900))
