@@ -15,7 +15,7 @@ from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 NAMED = [
     *(
         cs.CandidateEM(annotator_model=name)
-        for name in ["rates", "choice", "rates+confusion", "choice+confusion", "subtypes"]
+        for name in ["rates", "choice", "rates+confusion", "choice+confusion"]
     ),
     cs.IBCC(),
     cs.IBCC(prior=(4, 1), inference="variational"),
@@ -62,6 +62,34 @@ def test_components_are_added_only_where_labels_go_together():
         for model in (fits[1], cs.BNC().fit(X.answers))
     )
     assert mixed > alone + 0.03
+
+
+def test_subtypes_serve_two_classes():
+    crowd = make_candidate_crowd(
+        1000, 20, 2, answers_per_item=5, single_label=True, class_weights=[9, 1], random_state=0
+    )
+    ours, vote = cs.CandidateEM(annotator_model="subtypes", tol=1e-7), cs.CandidateVoting()
+    right = [(model.fit_predict(crowd.answers) == crowd.truth).mean() for model in (ours, vote)]
+    assert right[0] > right[1] + 0.03
+    assert np.diff(ours.lower_bounds_).min() > -1e-8
+    assert ours.class_prior_ == pytest.approx([0.9, 0.1], abs=0.04)
+    with pytest.raises(ValueError, match="two classes, not 3"):
+        ours.fit(np.eye(3) * 2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_as_many_adversaries_as_honest_annotators_do_not_mirror_the_truth(seed):
+    sorts = ["random", "tick_everything", "tick_nothing", "adversarial"]
+    crowd = make_multilabel_crowd(
+        300,
+        100,
+        6,
+        ratio=(1, 1, 0),
+        answers_per_item=10,
+        spammers=dict.fromkeys(sorts, 0.2),
+        random_state=seed,
+    )
+    assert f1_score(crowd.truth, cs.BMMB().fit_predict(crowd.answers), average="micro") > 0.7
 
 
 def test_calibration_mends_overconfidence_without_gold():

@@ -131,10 +131,10 @@ class Matrix:
     """Dawid and Skene's confusion matrix per annotator, under a fixed Dirichlet prior."""
 
     prior: Fixed  # ticked x 1 x (classes or their sub-types)
+    power: float = 1.0
     feature = Feature("pair", "share")
     features = (feature,)
     name = "matrix"
-    power = 1.0
 
     def learn(self, counts: Tables, strengths: bool) -> Self:
         return self
@@ -145,7 +145,8 @@ class Matrix:
     def tables(self, counts: Tables) -> tuple[Tables, float]:
         ticks = _by_tick(np.maximum(counts[self.feature], 0))
         log_p, penalty = estimate(ticks, self.prior.pseudo, self.prior.variational)
-        return {self.feature: np.ascontiguousarray(_by_tick(log_p))}, penalty
+        log_p *= self.power
+        return {self.feature: np.ascontiguousarray(_by_tick(log_p))}, self.power * penalty
 
 
 Part = Rate | Confusion | Matrix

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from crowdsets._core import loop
-from crowdsets._core.annotators import Parts, label_rates, label_reliability
+from crowdsets._core.annotators import Parts, features_of, label_rates, label_reliability
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block
 from crowdsets._core.census import Census
@@ -20,6 +20,7 @@ from crowdsets._core.procedure import Candidate, Procedure, Result
 from crowdsets._core.truth import Labels
 from crowdsets._core.voting import label_shares
 
+LEAST_LEAD = 0.08  # of the crowd's hit rate over its false-tick rate, to tell true from false
 MIXTURE_ROUNDS = 10  # of learning the priors again, once there are several components
 # Each label's posterior is partly made of the very ticks it is used to judge, which exaggerates
 # how much labels and annotators differ. So only part of those differences is believed.
@@ -79,6 +80,31 @@ def _jittered_shares(block: Block, seed: int) -> Array:
     return ticked / (ticked + blank)
 
 
+def _upside_down(state: State, census: Census) -> bool:
+    """Whether most labels came out true although ticks do not favour true labels over false ones.
+
+    With as many adversaries as honest annotators, the answers fit a truth and its mirror image
+    equally well. Then the sparser one is the better guess. Gold settles the matter by itself.
+    """
+    sums = {(f.kind, f.total): state.counts[f].sum() for f in features_of(state.parts)}
+    true, hits = sums["answer", False], sums["tick", False]
+    false, false_ticks = sums["answer", True] - true, sums["tick", True] - hits
+    undecided = hits * false - false_ticks * true < LEAST_LEAD * true * false
+    return bool(not census.n_gold and true > false and undecided)
+
+
+def _mirrored(state: State) -> State:
+    """The one-component fit with true and false exchanged."""
+    counts = state.counts
+    swapped = {
+        f: counts[f._replace(total=True)] - counts[f]
+        for f in features_of(state.parts)
+        if not f.total
+    }
+    labels = counts["components"] - counts["labels"]
+    return State(state.parts, state.truth, counts | swapped | {"labels": labels})
+
+
 def fit_labels(procedure: Procedure, choices: Choices) -> Result:
     data, census = procedure.data, procedure.census
     auto = choices.annotator_model == "auto"
@@ -92,6 +118,8 @@ def fit_labels(procedure: Procedure, choices: Choices) -> Result:
     splits = k is None or (k > 1 and procedure.settings.init == "vote")
     if auto or splits or choices.rate_prior is None:
         candidate, first = procedure.choose(candidates, from_vote)
+        if _upside_down(first, census):
+            first = procedure.learn_priors(_mirrored(first))
     else:
         candidate, first = candidates[0], from_vote(candidates[0].parts)
     prevalence = (first.counts["labels"][0] + 0.5) / (census.n_items + 1)

@@ -51,21 +51,26 @@ def _choice(census: Census, power: float = 1.0) -> Parts:
 
 
 def _offer(name: str, census: Census) -> Candidate:
-    """The annotator model of that name, under pooled priors."""
+    """The annotator model of that name, under pooled priors.
+
+    Sharing an answer among its ticks weakens it, so such models have the mean size as a power.
+    """
     rates = _pooled_rates(census)
     if name == "rates":
         return Candidate(name, rates)
     if name == "rates+confusion":
         return Candidate(name, rates + _confusion(census, "one", CONFUSION_POWER))
     if name == "subtypes":
-        c = census.n_classes
-        census.require(2 * c * c, "sub-types")
-        pseudo = np.tile(np.where(np.eye(c, dtype=bool), SUBTYPE_PRIOR, 1 / max(c - 1, 1)), 2)
-        matrix = Matrix(Fixed(pseudo[:, None, :], variational=True))
+        if census.n_classes != 2:
+            raise ValueError(
+                f"annotator_model='subtypes' is for two classes, not {census.n_classes}: with "
+                "more, the sub-types take over what the classes mean. Use 'auto'."
+            )
+        pseudo = np.tile(np.where(np.eye(2, dtype=bool), SUBTYPE_PRIOR, 1.0), 2)
+        matrix = Matrix(Fixed(pseudo[:, None, :], variational=True), census.mean_size)
         return Candidate(
             name, (matrix,), _choice(census) if _single_choices(census) else rates, rates
         )
-    # Sharing an answer among its ticks weakens it, and the power restores the average answer.
     parts, emission = _choice(census, census.mean_size), _choice(census)
     if name == "choice+confusion":
         parts += _confusion(census, "share", CONFUSION_POWER * census.mean_size)
@@ -86,7 +91,6 @@ def _names(census: Census) -> list[str]:
     names = ["choice"] if _single_choices(census) else ["rates", "choice"]
     if census.n_classes > 2:
         return [name + "+confusion" for name in names]
-    # With more classes, sub-types took over what the classes mean on real crowds.
     return names + ["subtypes"] * (census.n_items >= ITEMS_FOR_SUBTYPES and census.n_classes == 2)
 
 
@@ -153,12 +157,15 @@ def fit_matrices(
     census, c = procedure.census, procedure.census.n_classes
     census.require(c * c, "a confusion matrix per annotator")
     if prior is None:
-        parts = _choice(census) + _confusion(census, "share", 1.0, personal=True)
-        return _choose(procedure, [Candidate("matrix", parts, rates=_pooled_rates(census))])
+        parts, plain = (
+            _choice(census, power) + _confusion(census, "share", power, personal=True)
+            for power in (census.mean_size, 1.0)
+        )
+        return _choose(procedure, [Candidate("matrix", parts, plain, _pooled_rates(census))])
     # The mode of a Dirichlet has one pseudo-count fewer than its parameters.
     pseudo = np.where(np.eye(c, dtype=bool), *prior)[:, None, :] - (not variational)
-    matrix = Matrix(Fixed(np.maximum(pseudo, GUARD), variational))
-    means = (Matrix(Fixed(matrix.prior.pseudo)),) if variational else None
+    matrix = Matrix(Fixed(np.maximum(pseudo, GUARD), variational), census.mean_size)
+    means = (Matrix(Fixed(matrix.prior.pseudo)),)
     candidate = Candidate("matrix", (matrix,), means, _pooled_rates(census))
     return _fit_fixed(procedure, candidate, OneClass(np.full(c, variational or GUARD), variational))
 

@@ -22,6 +22,7 @@ from crowdsets._core.model import Model
 from crowdsets._core.priors import normalised
 
 MAX_ROUNDS = 40  # of learning the priors
+TRIAL_ANSWERS, TRIAL_ROUNDS = 100_000, 5  # on more answers, only the best candidate goes on
 START_ITEMS = 30  # the start counts as this many items, or small data would wander off
 SETTLED = 2e-3  # the share of the counts that may still move in a round
 
@@ -67,6 +68,7 @@ class Procedure:
 
     def learn_priors(self, state: State, rounds: int = MAX_ROUNDS) -> State:
         """Iterate while the priors follow the counts, until both settle."""
+        least = 4 if state.used is None else 1  # a fresh start first needs its strengths
         features, first = features_of(state.parts), state.counts
         watched, tether = features[0], START_ITEMS / (START_ITEMS + self.census.n_items)
 
@@ -78,7 +80,7 @@ class Procedure:
 
         def settled(old: State, new: State) -> bool:
             moved = np.abs(new.counts[watched] - old.counts[watched]).sum()
-            return len(new.bounds) > 3 and moved <= SETTLED * new.counts[watched].sum()
+            return len(new.bounds) >= least and moved <= SETTLED * new.counts[watched].sum()
 
         return loop.run(
             self.data,
@@ -145,7 +147,9 @@ class Procedure:
         self, candidates: list[Candidate], start: Callable[[Parts], State]
     ) -> tuple[Candidate, State]:
         """Learn each candidate's priors, and keep the one that best predicts held-out answers."""
-        tried = [(each, self.learn_priors(start(each.parts))) for each in candidates]
+        trial = len(candidates) > 1 and self.census.n_answers > TRIAL_ANSWERS
+        rounds = TRIAL_ROUNDS if trial else MAX_ROUNDS
+        tried = [(each, self.learn_priors(start(each.parts), rounds)) for each in candidates]
         if len(tried) == 1:
             return tried[0]
         parts = sum((each.parts + (each.emission or ()) for each in candidates), ())
@@ -157,7 +161,8 @@ class Procedure:
             judged = held_out if model.truth.multilabel else held_out.at_face_value()
             return fit_temperature(judged, model.truth)[1]
 
-        return max(tried, key=score)
+        best, state = max(tried, key=score)
+        return best, self.learn_priors(state) if trial and not state.converged else state
 
     def finish(self, candidate: Candidate, state: State) -> Result:
         model = self.describe(candidate, state)

@@ -28,14 +28,15 @@ class CandidateEM(ModelAggregator):
         "rates": each box is ticked on its own, at a hit rate or a false-tick rate. "choice": an
         answer is one choice shared among its ticks, so a large set says little.
         "rates+confusion" and "choice+confusion" also learn which classes get mistaken for
-        which. "subtypes" splits each class into clear and contested items, which absorbs
+        which. "subtypes" splits each of two classes into clear and contested items, which absorbs
         annotators who go wrong together. "auto" picks by the data.
     smoothing : "pooled" or float, default="pooled"
         "pooled" learns each rate's prior from the crowd. A number adds that many hits and misses
         to each hit rate and leaves the rest to maximum likelihood; the model is then "rates".
     calibrate : bool, default=True
         Soften the probabilities by the temperature that best predicts held-out answers, and gold
-        if there is any. No decision changes.
+        if there is any. The only decisions that change are where the prior alone would overturn
+        reliable annotators who all agree.
     init : {"vote", "random"}, default="vote"
         The first start: the vote itself, or a random draw around it like all further starts.
     stop : {"objective", "relative", "rates"}, default="objective"
