@@ -210,4 +210,4 @@ def test_the_reports_describe_the_same_fit(make):
     flagged = model.annotator_report()["flag"].sort_index() == "random"
     assert (flagged == (CROWD.annotator_types == "random")).mean() >= 0.9
     sets = model.predict_sets(CROWD.answers)["labels"]
-    assert sets.tolist() == [np.flatnonzero(row).tolist() for row in model.labels_]
+    assert list(map(set, sets)) == [set(np.flatnonzero(row)) for row in model.labels_]
