@@ -154,7 +154,7 @@ def _other_claims(table: pd.DataFrame) -> Iterator[Claim]:
         + ", ".join(f"{span(paper[n], '.0f')}% at {n}" for n in (1, 6, 20))
         + " answers each. Our default: "
         + ", ".join(f"{span(ours[n], '.0f')}% at {n}" for n in (6, 20)),
-        [*(paper[20] > paper[1]), *(paper[20] >= 0.8)],
+        [*(paper.diff(axis=1).min(axis=1) > -0.01), *(paper[20] >= 0.8)],
     )
     means = where(table, metric="F1 by prior").pivot_table("value", "data", "x")
     spread = means.max(axis=1) - means.min(axis=1)

@@ -55,13 +55,18 @@ def tally(differences: pd.Series) -> str:
     )
 
 
+def _number(value: float, form: str) -> str:
+    return format(value, form.replace(".", "z."))  # no negative zero
+
+
 def span(values: pd.Series, form: str = "+.1f", scale: float = 100) -> str:
     """The range of the values, by default in signed points."""
-    return f"{scale * values.min():{form}} to {scale * values.max():{form}}"
+    ends = (_number(scale * end, form) for end in (values.min(), values.max()))
+    return " to ".join(dict.fromkeys(ends))
 
 
 def listed(values: pd.Series, form: str = "+.1f", scale: float = 100) -> str:
-    return ", ".join(f"{name} {scale * value:{form}}" for name, value in values.items())
+    return ", ".join(f"{name} {_number(scale * value, form)}" for name, value in values.items())
 
 
 def markdown(claims: Iterable[Claim]) -> str:
