@@ -17,8 +17,8 @@ from crowdsets._core.features import WEIGHTINGS, Feature, Layout, Operator, Tabl
 T = TypeVar("T")
 Sums = dict[Any, Any]  # numbers and arrays that add over blocks, key by key
 
-# Items x classes in a block: its dense arrays then stay in the processor's cache.
-BLOCK_CELLS = 2**17
+# Items x classes in a block: enough to hide the cost of a call, and still within the cache.
+BLOCK_CELLS = 2**18
 MAX_BLOCK_CELLS = 2**21
 
 
@@ -153,7 +153,7 @@ def cut_points(answers: Answers) -> Array:
     """
     cells = answers.n_items * answers.n_classes
     for_cache = max(cells, answers.n_answers) / BLOCK_CELLS
-    for_tables = answers.n_answers / (16 * max(answers.n_annotators, 1))
+    for_tables = answers.n_answers / (32 * max(answers.n_annotators, 1))
     count = int(np.ceil(max(min(for_cache, for_tables), cells / MAX_BLOCK_CELLS, 1)))
     count = min(count + (count > 1 and count % 2), max(answers.n_items, 1))
     return np.linspace(0, answers.n_items, count + 1).astype(int)

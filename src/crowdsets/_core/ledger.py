@@ -131,10 +131,9 @@ class _Ticks:
         answers = block.answers
         m, c = answers.n_annotators, answers.n_classes
         self.shape = m, (c if m * c <= MAX_CELLS else 1)
-        self.cell = np.repeat(answers.annotator, answers.sizes()).astype(np.intp)
-        if self.shape[1] > 1:
-            self.cell *= c
-            self.cell += answers.tick
+        layout = block.layout
+        cell = layout.annotator_cells if self.shape[1] > 1 else layout.per_tick(answers.annotator)
+        self.cell = cell.astype(np.intp)
 
     def sum(self, weights: Array | None = None) -> Array:
         m, width = self.shape

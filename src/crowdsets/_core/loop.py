@@ -48,7 +48,7 @@ def e_step(
     evidence = _evidence(block, tables, truth)
     taken = truth.clamp(evidence, block.gold) if block.gold else 0.0
     posterior = truth.posterior(evidence, state)
-    sums: Sums = {"log_likelihood": posterior.log_likelihood.sum() + taken, **posterior.counts}
+    sums: Sums = {"log_likelihood": posterior.log_likelihood + taken, **posterior.counts}
     return sums | block.collect(features, posterior.weights), posterior.state
 
 

@@ -10,6 +10,7 @@ from crowdsets._core.answers import Array
 
 CERTAIN = 600.0  # log-odds that no answers outweigh, and whose exponential is still finite
 TINY = 1e-300
+ROWS_AS_ONE = 1024
 
 
 def row_sums(matrix: Array) -> Array:
@@ -24,6 +25,15 @@ def row_maxima(matrix: Array) -> Array:
     return matrix.max(axis=1) if matrix.shape[1] > 24 else reduce(np.maximum, matrix.T).copy()
 
 
+def by_column(operation: np.ufunc, row: Array, matrix: Array) -> None:
+    """``matrix[:] = operation(row, matrix)``, with many rows laid end to end as one."""
+    whole = len(matrix) - len(matrix) % ROWS_AS_ONE if matrix.flags.c_contiguous else 0
+    if whole:
+        wide = matrix[:whole].reshape(-1, ROWS_AS_ONE * len(row))
+        operation(np.tile(row, ROWS_AS_ONE), wide, out=wide)
+    operation(row, matrix[whole:], out=matrix[whole:])
+
+
 def softmax_rows(scores: Array) -> tuple[Array, Array]:
     """Normalised exponentials of each row, in place, and the log of each row's sum."""
     shift: Array | float = 0.0
@@ -35,13 +45,22 @@ def softmax_rows(scores: Array) -> tuple[Array, Array]:
     return scores, np.log(total) + shift
 
 
-def logistic(log_odds: Array) -> tuple[Array, Array]:
-    """Probabilities, in place, and each row's sum of ``log(1 + odds)``."""
-    excess: Array | float = 0.0
-    if log_odds.size and log_odds.max() > CERTAIN:
-        excess = row_sums(np.maximum(log_odds - CERTAIN, 0))
-        np.minimum(log_odds, CERTAIN, out=log_odds)
-    odds = np.exp(log_odds, out=log_odds)
-    total = odds + 1
-    odds /= total
-    return odds, row_sums(np.log(total, out=total)) + excess
+def logistic(log_odds: Array, offset: Array | None = None) -> tuple[Array, float]:
+    """The probabilities of ``log_odds + offset``, in place, and the sum of ``log(1 + odds)``.
+
+    `offset` has an entry per column. The passes are few and all stay within one array.
+    """
+    values = np.ascontiguousarray(log_odds)
+    by_column(np.subtract, np.zeros(values.shape[1]) if offset is None else -offset, values)
+    top = max(values.max(initial=0), 0) + 1
+    if top > CERTAIN:
+        np.minimum(values, CERTAIN, out=values)
+    log_sum = -np.einsum("ij->", values)
+    np.exp(values, out=values)
+    values += 1
+    # One logarithm serves as many factors as cannot overflow together.
+    flat, group = values.ravel(), int(np.clip(CERTAIN // top, 1, 16))
+    whole = len(flat) - len(flat) % group
+    log_sum += np.log(flat[:whole].reshape(group, -1).prod(axis=0)).sum()
+    log_sum += np.log(flat[whole:]).sum()
+    return np.divide(1, values, out=values), float(log_sum)

@@ -17,14 +17,22 @@ from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Gold, Sums
 from crowdsets._core.components import mix
 from crowdsets._core.priors import estimate, normalised
-from crowdsets._core.rows import CERTAIN, TINY, column_sums, logistic, row_sums, softmax_rows
+from crowdsets._core.rows import (
+    CERTAIN,
+    TINY,
+    by_column,
+    column_sums,
+    logistic,
+    row_sums,
+    softmax_rows,
+)
 
 MEAN_FIELD_SWEEPS = 20
 
 
 class Posterior(NamedTuple):
     proba: Array  # items x classes
-    log_likelihood: Array  # per item, on the scale of the evidence
+    log_likelihood: float  # of all the items, on the scale of the evidence
     counts: Sums  # what the truth model's own M-step needs
     state: Array | None = None  # handed to the next E-step on the same items
     latent: Array | None = None  # the posterior over sub-types, where classes have them
@@ -60,16 +68,20 @@ class OneClass(_Shiftable):
 
     def count(self, proba: Array) -> Posterior:
         """Take `proba` as the posterior, to start from."""
-        return Posterior(proba, np.zeros(len(proba)), {"classes": column_sums(proba)})
+        return Posterior(proba, 0.0, {"classes": column_sums(proba)})
 
     def clamp(self, evidence: Array, gold: Gold) -> float:
         """Rule out what gold denies. Returns what this takes from the log-likelihood."""
         evidence[gold.rows] = np.where(gold.labels, evidence[gold.rows], -np.inf)
         return 0.0
 
+    def _normalise(self, evidence: Array) -> tuple[Array, float]:
+        by_column(np.add, self.log_prior, evidence)
+        proba, log_sums = softmax_rows(evidence)
+        return proba, float(log_sums.sum())
+
     def posterior(self, evidence: Array, state: Array | None = None) -> Posterior:
-        evidence += self.log_prior
-        proba, log_likelihood = softmax_rows(evidence)
+        proba, log_likelihood = self._normalise(evidence)
         return self.count(proba)._replace(log_likelihood=log_likelihood)
 
     def predict(self, evidence: Array) -> Array:
@@ -103,14 +115,14 @@ class Subtypes(OneClass):
         new = super().update(counts)
         return replace(new, prior=new.prior.reshape(2, -1).sum(axis=0))
 
-    def _of_states(self, latent: Array, log_likelihood: Array) -> Posterior:
+    def _of_states(self, latent: Array, log_likelihood: float) -> Posterior:
         clear, contested = np.hsplit(latent, 2)
         counts = {"classes": column_sums(latent)}
         return Posterior(clear + contested, log_likelihood, counts, latent=latent)
 
     def count(self, proba: Array) -> Posterior:
         """An item starts as clear in the measure that its class is likely."""
-        return self._of_states(np.hstack([proba**2, proba * (1 - proba)]), np.zeros(len(proba)))
+        return self._of_states(np.hstack([proba**2, proba * (1 - proba)]), 0.0)
 
     def clamp(self, evidence: Array, gold: Gold) -> float:
         return super().clamp(evidence, replace(gold, labels=np.tile(gold.labels, 2)))
@@ -119,8 +131,7 @@ class Subtypes(OneClass):
         return super().shift(evidence, np.tile(by_class, 2))
 
     def posterior(self, evidence: Array, state: Array | None = None) -> Posterior:
-        evidence += self.log_prior
-        return self._of_states(*softmax_rows(evidence))
+        return self._of_states(*self._normalise(evidence))
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,10 +182,10 @@ class Labels(_Shiftable):
                 "labels": column_sums(proba)[None],
                 "components": np.array([len(proba) * 1.0]),
             }
-            return Posterior(proba, np.zeros(len(proba)), counts)
+            return Posterior(proba, 0.0, counts)
         shares, log_sum = self.responsibilities(proba)
         counts = {"labels": shares.T @ proba, "components": column_sums(shares)}
-        return Posterior(proba, log_sum, counts, shares if self.mean_field else None)
+        return Posterior(proba, log_sum.sum(), counts, shares if self.mean_field else None)
 
     def clamp(self, evidence: Array, gold: Gold) -> float:
         """Make gold certain. Returns what this takes from the log-likelihood."""
@@ -185,9 +196,8 @@ class Labels(_Shiftable):
     def posterior(self, evidence: Array, state: Array | None = None) -> Posterior:
         present, absent = self.log_rates
         if len(self.weights) == 1:
-            evidence += present[0] - absent[0]
-            proba, log_sum = logistic(evidence)
-            return self.count(proba)._replace(log_likelihood=log_sum + absent.sum())
+            proba, log_sum = logistic(evidence, present[0] - absent[0])
+            return self.count(proba)._replace(log_likelihood=log_sum + len(proba) * absent.sum())
         if not self.mean_field:
             return self._exact(evidence)
         if state is None:
@@ -198,14 +208,14 @@ class Labels(_Shiftable):
         evidence += supplied
         proba, normaliser = logistic(evidence)
         result = self.count(proba)
-        bound = result.log_likelihood + normaliser - np.einsum("ij,ij->i", proba, supplied)
+        bound = result.log_likelihood + normaliser - np.vdot(proba, supplied)
         return result._replace(log_likelihood=bound)
 
     def _exact(self, evidence: Array) -> Posterior:
         proba, normaliser = logistic(evidence)
         log_likelihood, labels, items = mix(proba, self.components, self.weights)
         return Posterior(
-            proba, normaliser + log_likelihood, {"labels": labels, "components": items}
+            proba, normaliser + log_likelihood.sum(), {"labels": labels, "components": items}
         )
 
     def predict(self, evidence: Array) -> Array:
