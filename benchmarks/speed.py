@@ -30,15 +30,17 @@ PAPER, THREADS, DEFAULT = "from_paper", "from_paper, n_jobs=2", "default"
 TITLES = {
     "single": "Single labels: CandidateEM beside DawidSkene",
     "multilabel": "Multi-label: BNC.from_paper and BMMB() beside BinaryRelevance(DawidSkene)",
+    "few-ticks": "Multi-label with a third of the false ticks",
 }
 LEAST_SPEED_UP = {  # on crowd-kit's 20 iterations, from 250,000 answers up
     "single": {PAPER: 15, THREADS: 25, DEFAULT: 4},
     "multilabel": {PAPER: 60, THREADS: 100, DEFAULT: 15},
 }
+LEAST_SPEED_UP["few-ticks"] = LEAST_SPEED_UP["multilabel"]
 
 
 def make_answers(kind: str, n_answers: int) -> crowdsets.Annotations:
-    make = make_multilabel_crowd
+    make = partial(make_multilabel_crowd, false_tick_scale=1 / 3 if kind == "few-ticks" else 1)
     if kind == "single":
         make = partial(make_candidate_crowd, single_label=True)
     shape = (n_answers // 5, max(5, n_answers // 200), 10)

@@ -149,12 +149,13 @@ def cut_points(answers: Answers) -> Array:
     """Bounds of equal blocks. They depend on the data alone, so results ignore `n_jobs`.
 
     Each block returns tables with a row per annotator, so it should hold several answers for
-    each, as far as `MAX_BLOCK_CELLS` allows.
+    each, as far as memory allows.
     """
     cells = answers.n_items * answers.n_classes
     for_cache = max(cells, answers.n_answers) / BLOCK_CELLS
     for_tables = answers.n_answers / (32 * max(answers.n_annotators, 1))
-    count = int(np.ceil(max(min(for_cache, for_tables), cells / MAX_BLOCK_CELLS, 1)))
+    for_memory = max(cells / MAX_BLOCK_CELLS, min(for_cache / 2, 8))
+    count = int(np.ceil(max(min(for_cache, for_tables), for_memory, 1)))
     count = min(count + (count > 1 and count % 2), max(answers.n_items, 1))
     return np.linspace(0, answers.n_items, count + 1).astype(int)
 

@@ -42,9 +42,10 @@ class Census:
         """The mean number of ticks in the answers that have any."""
         return max(self.by_class.sum() / max(self.by_size[1:].sum(), 1), 1.0)
 
-    def affords(self, cells_per_annotator: int) -> bool:
+    def affords(self, cells_per_annotator: int, answers_per_cell: int = 1) -> bool:
         """Whether a table of this width is small, outright or beside the answers."""
-        return len(self.by_annotator) * cells_per_annotator <= max(2**19, self.n_answers)
+        cells = len(self.by_annotator) * cells_per_annotator
+        return cells <= max(2**19, self.n_answers / answers_per_cell)
 
     def require(self, cells_per_annotator: int, what: str) -> None:
         """Refuse a table of this width if it would not fit in memory."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -126,8 +127,15 @@ def _per_answer(each: Block, tables: Tables, emission: Tables) -> tuple[Array, A
 
 def item_scores(block: Block, predictor: Predictor, emission: Tables) -> Array:
     """For each item, the summed log-probability of each of its answers given the others."""
-    forecasts = HeldOut.of(block, predictor.tables, emission).forecasts(predictor.truth)
-    return np.bincount(block.answers.items(), forecasts(predictor.temperature), block.shape[0])
+    answers, scores = block.answers, np.zeros(block.shape[0])
+    step = max(2 * CHUNK_CELLS // answers.n_classes, 1)
+    cuts = np.searchsorted(answers.item_ptr, np.arange(0, answers.n_answers + step, step))
+    for start, stop in pairwise(np.unique(np.minimum(cuts, answers.n_items))):
+        chunk = answers.span(start, stop)
+        held_out = HeldOut.of(Block(chunk), predictor.tables, emission)
+        forecasts = held_out.forecasts(predictor.truth)(predictor.temperature)
+        scores[start:stop] = np.bincount(chunk.items(), forecasts, stop - start)
+    return scores
 
 
 def _surprise(temperature: Temperature) -> float:

@@ -15,7 +15,7 @@ from crowdsets._core.priors import normalised
 from crowdsets._core.rows import row_sums
 from crowdsets._core.voting import tally
 
-MAX_CELLS = 2**21  # annotators x classes; beyond it one column stands for all classes
+MAX_CELLS = 2**19  # annotators x classes; beyond it one column stands for all classes
 MAX_UNSETTLED = 0.9
 TINY = 1e-12
 

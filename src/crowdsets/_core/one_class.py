@@ -41,7 +41,7 @@ def _pooled_rates(census: Census) -> Parts:
 def _confusion(census: Census, weighting: str, power: float, personal: bool = False) -> Parts:
     if census.n_classes < 3:
         return ()
-    personal = personal or census.affords(census.n_classes**2)
+    personal = personal or census.affords(census.n_classes**2, answers_per_cell=4)
     return (Confusion(Feature("pair" if personal else "crowd_pair", weighting), power),)
 
 

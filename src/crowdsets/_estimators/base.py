@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
 
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.column import id_index
@@ -37,6 +38,8 @@ from crowdsets._estimators.parameters import Rule
 from crowdsets._estimators.reports import ItemReports
 
 TIE = 1e-12  # probabilities this close are equal, whatever order they were summed in
+
+_libraries = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
 class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
@@ -70,7 +73,8 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
     ) -> Iterator[Blocks]:
         keys = None if item_ids is None else partial(item_keys, item_ids)
         n_threads = effective_n_jobs(getattr(self, "n_jobs", None))
-        with ThreadPoolExecutor(n_threads) as pool:
+        # The products are too small for BLAS's own threads, which would also fight with ours.
+        with ThreadPoolExecutor(n_threads) as pool, _libraries().limit(limits=1, user_api="blas"):
             yield Blocks(answers, gold, pool if n_threads > 1 else None, keys)
 
     @contextmanager
