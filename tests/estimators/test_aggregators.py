@@ -64,6 +64,8 @@ def test_a_newcomer_counts_like_the_crowd(make, X):
 @pytest.mark.parametrize("make", MODELS)
 def test_results_ignore_threads_and_blocks(make, X, monkeypatch):
     whole = make(random_state=0, n_init=2).fit_transform(X)
+    monkeypatch.setattr(blocks, "THREADED_START_ANSWERS", 0)
+    np.testing.assert_array_equal(make(random_state=0, n_init=2, n_jobs=2).fit_transform(X), whole)
     monkeypatch.setattr(blocks, "MAX_BLOCK_CELLS", 150)
     one, two = (make(random_state=0, n_init=2, n_jobs=n).fit_transform(X) for n in (1, 2))
     np.testing.assert_array_equal(one, two)

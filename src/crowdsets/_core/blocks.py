@@ -20,6 +20,7 @@ Sums = dict[Any, Any]  # numbers and arrays that add over blocks, key by key
 # Items x classes in a block: enough to hide the cost of a call, and still within the cache.
 BLOCK_CELLS = 2**18
 MAX_BLOCK_CELLS = 2**21
+THREADED_START_ANSWERS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,6 +188,9 @@ class Blocks:
             for start, stop in pairwise(cut_points(answers))
         ]
         self._map: Callable[..., Iterator[Any]] = pool.map if pool and len(self.blocks) > 1 else map
+        # One block leaves the threads free for a fit's starts, if those are not too short.
+        free = len(self.blocks) == 1 and answers.n_answers >= THREADED_START_ANSWERS
+        self.map_starts: Callable[..., Iterator[Any]] = pool.map if pool and free else map
 
     def map(self, function: Callable[..., T], *args: Any) -> Iterable[T]:
         return self._map(lambda block: function(block, *args), self.blocks)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from crowdsets._core import loop
 from crowdsets._core.annotators import Parts, Rate, features_of, tables_of
-from crowdsets._core.blocks import Block, Data
+from crowdsets._core.blocks import Block, Blocks, Data
 from crowdsets._core.census import Census, draw_sample
 from crowdsets._core.held_out import (
     HeldOut,
@@ -93,16 +94,16 @@ class Procedure:
 
     def converge(self, starts: Iterable[State]) -> State:
         """Run each start to the end with its priors fixed, and keep the highest objective."""
-        ends = (
-            loop.run(
-                self.data,
-                start,
-                self.settings.max_iter,
-                self._stop,
-                after=lambda state: self.settings.progress("fit", state),
-            )
-            for start in starts
+        run = partial(
+            loop.run,
+            self.data,
+            max_iter=self.settings.max_iter,
+            stop=self._stop,
+            after=lambda state: self.settings.progress("fit", state),
         )
+        ends: Iterable[State] = map(run, starts)
+        if len(self.settings.seeds) > 1 and isinstance(self.data, Blocks):
+            ends = self.data.map_starts(run, starts)
         return max(ends, key=lambda state: state.bounds[-1])
 
     def _stop(self, old: State, new: State) -> bool:
