@@ -160,7 +160,7 @@ def test_one_column_for_all_classes_gives_the_same_overall_rates(make, monkeypat
 
 
 def test_rates_by_class_do_not_need_a_model_that_has_them(monkeypatch):
-    monkeypatch.setattr("crowdsets._core.census.Census.affords", lambda *_: False)
+    monkeypatch.setattr("crowdsets._core.census.Census.affords", lambda *_, **__: False)
     crowd = make_candidate_crowd(3000, 8, 4, random_state=0)
     by_class = cs.CandidateEM().fit(crowd.answers).annotator_report(per_class=True)
     assert np.corrcoef(by_class["hit_rate"], crowd.hit_rate.ravel())[0, 1] > 0.9
