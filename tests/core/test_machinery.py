@@ -24,14 +24,14 @@ WEIGHT = {
     "one": lambda size: 1,
     "size": lambda size: size,
     "any": lambda size: size > 0,
-    "share": lambda size: 1 / size if size else 0,
+    "share": lambda size: 1 / size,
 }
 FEATURES = [
     Feature(kind, weighting, per_class)
     for kind, weighting, per_class in product(
         ["answer", "tick", "pair", "crowd_pair"], WEIGHT, [True, False]
     )
-    if per_class or "pair" not in kind
+    if (per_class or "pair" not in kind) and (kind, weighting) != ("answer", "share")
 ]
 
 

@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from crowdsets._core.answers import Answers, Array
-from crowdsets._core.features import WEIGHTINGS, Feature, Layout, Operator, Tables
+from crowdsets._core.features import Feature, Layout, Operator, Tables
 
 T = TypeVar("T")
 Sums = dict[Any, Any]  # numbers and arrays that add over blocks, key by key
@@ -50,7 +50,8 @@ class Block:
     ) -> None:
         self.answers, self.gold, self._keys = answers, gold, keys
         self.shape = (answers.n_items, answers.n_classes)
-        self._operators: dict[Feature, tuple[Operator, float]] = {}
+        self._forms: dict[Feature, tuple[Feature, float]] = {}
+        self._operators: dict[Feature, Operator] = {}
 
     @cached_property
     def item_keys(self) -> Array:
@@ -60,26 +61,31 @@ class Block:
     def layout(self) -> Layout:
         return Layout(self.answers)
 
-    def _operator(self, feature: Feature) -> tuple[Operator, float]:
-        """The feature's matrix and a factor. Weightings that are constant here share a matrix."""
-        if feature not in self._operators:
-            plain = feature._replace(weighting="one", total=False)
-            values = set(WEIGHTINGS[feature.weighting](self.layout.sizes))
-            if feature != plain and len(values) <= 1:
-                found = self._operator(plain)[0], float(sum(values))
-            else:
-                found = Operator(self.layout, feature), 1.0
-            self._operators[feature] = found
-        return self._operators[feature]
+    def _form(self, feature: Feature) -> tuple[Feature, float]:
+        """The feature as a multiple of another. Weightings that are constant here become "one"."""
+        if feature not in self._forms:
+            factor = self.layout.constant(feature)
+            weighting, factor = (feature.weighting, 1.0) if factor is None else ("one", factor)
+            self._forms[feature] = feature._replace(weighting=weighting, total=False), factor
+        return self._forms[feature]
+
+    def _operator(self, form: Feature) -> Operator:
+        if form.weighting != "one":
+            plain = self._operator(form._replace(weighting="one"))
+            return plain.weighted(self.layout.weights(form.weighting, form.per_tick))
+        if form not in self._operators:
+            self._operators[form] = Operator(self.layout, form)
+        return self._operators[form]
 
     def spread(self, tables: Tables) -> Array:
         """A new items x classes array: the sum of what the tables give to each."""
-        merged: dict[Operator, Array] = {}
+        merged: Tables = {}
         for feature, table in tables.items():
-            operator, factor = self._operator(feature)
+            form, factor = self._form(feature)
             table = table if factor == 1 else factor * table
-            merged[operator] = merged[operator] + table if operator in merged else table
-        parts = (operator.spread(table) for operator, table in merged.items())
+            merged[form] = merged[form] + table if form in merged else table
+        operators = {form: self._operator(form) for form in merged}
+        parts = (operators[form].spread(table) for form, table in merged.items())
         result = next(parts)
         if result.shape[1] == 1 < self.shape[1]:
             result = np.repeat(result, self.shape[1], axis=1)
@@ -89,14 +95,13 @@ class Block:
 
     def collect(self, features: Iterable[Feature], posterior: Array) -> Tables:
         """The expected counts of each feature. Entries may share memory."""
-        done: dict[Operator, Array] = {}
-        counts = {}
-        for feature in features:
-            operator, factor = self._operator(feature)
-            if operator not in done:
-                done[operator] = operator.collect(posterior)
-            counts[feature] = done[operator] if factor == 1 else factor * done[operator]
-        return counts
+        forms = {feature: self._form(feature) for feature in features}
+        operators = {form: self._operator(form) for form, _ in forms.values()}
+        counts = {form: operator.collect(posterior) for form, operator in operators.items()}
+        return {
+            feature: counts[form] if factor == 1 else factor * counts[form]
+            for feature, (form, factor) in forms.items()
+        }
 
     def with_gold(self, proba: Array) -> Array:
         """`proba`, with the rows of gold items overwritten by their truth."""
@@ -155,7 +160,8 @@ def cut_points(answers: Answers) -> Array:
     cells = answers.n_items * answers.n_classes
     for_cache = max(cells, answers.n_answers) / BLOCK_CELLS
     for_tables = answers.n_answers / (32 * max(answers.n_annotators, 1))
-    for_memory = max(cells / MAX_BLOCK_CELLS, min(for_cache / 2, 8))
+    for_ticks = len(answers.tick) / (2 * BLOCK_CELLS)
+    for_memory = max(cells / MAX_BLOCK_CELLS, min(for_cache / 2, 8), min(for_ticks, 16))
     count = int(np.ceil(max(min(for_cache, for_tables), for_memory, 1)))
     count = min(count + (count > 1 and count % 2), max(answers.n_items, 1))
     return np.linspace(0, answers.n_items, count + 1).astype(int)

@@ -8,8 +8,9 @@ transposed products with the posterior.
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -24,8 +25,8 @@ Kind = Literal["answer", "tick", "pair", "crowd_pair"]
 WEIGHTINGS: dict[str, Callable[[Array], Array]] = {
     "one": np.ones_like,
     "size": lambda size: size,
-    "any": lambda size: np.minimum(size, 1),
-    "share": lambda size: np.minimum(size, 1) / np.maximum(size, 1),
+    "any": np.sign,
+    "share": lambda size: 1 / size,  # for ticks only, whose sets are never empty
 }
 
 
@@ -47,24 +48,38 @@ class Feature(NamedTuple):
     per_class: bool = True  # if not, the table has one column that serves every class
     total: bool = False  # counted whatever the truth is, so constant during a fit
 
+    @property
+    def per_tick(self) -> bool:
+        return self.kind != "answer"
+
 
 Tables = dict[Feature, Array]
 
 
 class Layout:
-    """The index and weight arrays of one block, built once and shared by its matrices."""
+    """The index arrays of one block, built once and shared by its matrices."""
 
     def __init__(self, answers: Answers) -> None:
         self.answers = answers
         largest = max(answers.n_items, answers.n_annotators) * answers.n_classes
         self.index = np.int32 if max(largest, len(answers.tick)) < 2**31 else np.int64
-        self.sizes = np.flatnonzero(np.bincount(answers.sizes(), minlength=1)).astype(float)
-        self._weights: dict[tuple[str, bool], Array] = {}
+        sizes = answers.sizes()
+        self.distinct_sizes = np.flatnonzero(np.bincount(sizes, minlength=1))
+        self.sizes = sizes.astype(np.min_scalar_type(answers.n_classes))
+        self._weights: WeakValueDictionary[tuple[str, bool], Array] = WeakValueDictionary()
 
     def per_tick(self, values: Array) -> Array:
         """Each answer's value, once for each of its ticks."""
-        single = self.sizes.tolist() == [1]
-        return values if single else np.repeat(values, self.answers.sizes())
+        return values if self.distinct_sizes.tolist() == [1] else np.repeat(values, self.sizes)
+
+    @cached_property
+    def tick_sizes(self) -> Array:
+        return self.per_tick(self.sizes)
+
+    @cached_property
+    def annotator(self) -> Array:
+        """A copy, or SciPy would make one for each matrix: it keeps no view of a larger array."""
+        return self.answers.annotator.astype(self.index)
 
     @cached_property
     def answer_offsets(self) -> Array:
@@ -84,17 +99,23 @@ class Layout:
     @cached_property
     def annotator_cells(self) -> Array:
         """Each tick's place in a flattened annotators x classes array."""
-        starts = self.answers.annotator.astype(self.index) * self.answers.n_classes
-        return self.per_tick(starts) + self.answers.tick
+        return self.per_tick(self.annotator * self.answers.n_classes) + self.answers.tick
 
     def weights(self, weighting: str, per_tick: bool) -> Array:
-        answers = self.answers
+        """They last only while in use: they are quick to make, and as large as all the indices."""
         if weighting == "one":
-            return _ones(len(answers.tick) if per_tick else answers.n_answers)
-        if (weighting, per_tick) not in self._weights:
-            weights = WEIGHTINGS[weighting](answers.sizes().astype(float))
-            self._weights[weighting, per_tick] = self.per_tick(weights) if per_tick else weights
-        return self._weights[weighting, per_tick]
+            return _ones(len(self.answers.tick) if per_tick else self.answers.n_answers)
+        weights = self._weights.get((weighting, per_tick))
+        if weights is None:
+            weights = WEIGHTINGS[weighting](self.tick_sizes if per_tick else self.sizes)
+            weights = self._weights[weighting, per_tick] = weights.astype(float, copy=False)
+        return weights
+
+    def constant(self, feature: Feature) -> float | None:
+        """The feature's weight, if it is the same throughout the block."""
+        sizes = self.distinct_sizes
+        values = set(WEIGHTINGS[feature.weighting](sizes[sizes > 0] if feature.per_tick else sizes))
+        return float(sum(values)) if len(values) <= 1 else None
 
 
 _ONES: WeakValueDictionary[int, Array] = WeakValueDictionary()
@@ -110,7 +131,7 @@ def _ones(n: int) -> Array:
 
 
 class Operator:
-    """The sparse matrix of one feature on one block of items."""
+    """The sparse matrix of one feature on one block of items, with weights of one."""
 
     def __init__(self, layout: Layout, feature: Feature) -> None:
         answers = layout.answers
@@ -118,17 +139,24 @@ class Operator:
         self.kind, self.per_class, self.n_classes = feature.kind, feature.per_class, c
         width = c if feature.per_class else 1
         self.table_shape = {"pair": (m, c, c), "crowd_pair": (1, c, c)}.get(self.kind, (m, width))
-        data = layout.weights(feature.weighting, per_tick=self.kind != "answer")
+        data = layout.weights("one", feature.per_tick)
         if self.kind == "answer":
-            self.matrix = sparse.csr_array((data, answers.annotator, layout.answer_offsets), (n, m))
+            self.matrix = sparse.csr_array((data, layout.annotator, layout.answer_offsets), (n, m))
         elif self.kind == "tick":
-            column = layout.annotator_cells if width > 1 else layout.per_tick(answers.annotator)
+            column = layout.annotator_cells if width > 1 else layout.per_tick(layout.annotator)
             self.matrix = sparse.coo_array((data, (layout.item_cells, column)), (n * c, m * width))
         else:
             column = layout.annotator_cells if self.kind == "pair" else answers.tick
             shape = (n, self.table_shape[0] * c)
             self.matrix = sparse.csr_array((data, column, layout.tick_offsets), shape)
         self.transposed = self.matrix.T
+
+    def weighted(self, weights: Array) -> Self:
+        """The same with other weights, which shares the indices."""
+        new = copy(self)
+        new.matrix, new.transposed = copy(self.matrix), copy(self.transposed)
+        new.matrix.data = new.transposed.data = weights
+        return new
 
     def spread(self, table: Array) -> Array:
         """Items x classes: what each receives from `table`. May have a single column."""

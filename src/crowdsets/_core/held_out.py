@@ -22,7 +22,8 @@ from crowdsets._core.model import Model, Predictor, Temperature, by_annotator, c
 from crowdsets._core.rows import row_sums
 from crowdsets._core.truth import Truth
 
-SAMPLE_ANSWERS, SAMPLE_CELLS = 20_000, 2**21
+SAMPLE_ANSWERS = 20_000
+SAMPLE_CELLS, SAMPLE_WORK = 2**20, 2**21  # answers x classes held, and table entries worked out
 CHUNK_CELLS = 2**17
 GROWTH_BOUNDS = (-0.5, 1.5)
 # Normal priors, for scant evidence. Answers of real crowds are correlated, so growth is above 0.
@@ -37,7 +38,8 @@ def cells_per_answer(parts: Parts, n_classes: int) -> int:
 
 def sample_size(parts: Parts, n_classes: int) -> int:
     """How many answers `HeldOut.in_training` can afford."""
-    return min(SAMPLE_ANSWERS, SAMPLE_CELLS // cells_per_answer(parts, n_classes))
+    for_time = SAMPLE_WORK // cells_per_answer(parts, n_classes)
+    return min(SAMPLE_ANSWERS, SAMPLE_CELLS // n_classes, for_time)
 
 
 def _one_answer_each(answers: Answers) -> Answers:

@@ -57,20 +57,20 @@ def fit_strength(counts: Array, centre: Array) -> float:
 
     The answer is a posterior mean on the log scale, so it moves smoothly with the counts.
     """
-    centre = np.broadcast_to(centre, counts.shape).reshape(len(counts), -1)
-    counts = counts.reshape(len(counts), -1)
-    totals = counts.sum(axis=0)
+    totals = counts.sum(axis=0).ravel()
     rows = np.flatnonzero(totals > 1e-3)
     limit = max(STRENGTH_CELLS // len(counts), 32)
     if len(rows) > limit:
         # Evenly spaced in an order set by the values, so that names and order play no part.
-        order = np.argsort((totals + np.sqrt(counts * centre).sum(axis=0) / np.e)[rows])
+        likeness = np.einsum("i...,i...->...", np.sqrt(counts), np.sqrt(centre)).ravel()
+        order = np.argsort((totals + likeness / np.e)[rows])
         rows = rows[order[((np.arange(limit) + 0.5) * len(rows) / limit).astype(int)]]
-    counts, totals = counts[:, rows], totals[rows]
+    cells = (slice(None), *np.unravel_index(rows, counts.shape[1:]))
+    counts, centre = counts[cells].ravel(), np.broadcast_to(centre, counts.shape)[cells].ravel()
     strength = STRENGTHS[:, None]
-    pseudo = strength * centre[:, rows].ravel()
-    fit = (gammaln(counts.ravel() + pseudo) - gammaln(pseudo)).sum(axis=1)
-    fit += (gammaln(strength) - gammaln(totals + strength)).sum(axis=1)
+    distinct, copies = np.unique(centre, return_counts=True)
+    fit = gammaln(counts + strength * centre).sum(axis=1) - gammaln(strength * distinct) @ copies
+    fit += (gammaln(strength) - gammaln(totals[rows] + strength)).sum(axis=1)
     fit = _INTERPOLATE @ fit - 0.5 * ((_FINE - np.log(USUAL_STRENGTH)) / STRENGTH_SPREAD) ** 2
     return float(np.exp(normalised(np.exp(fit - fit.max())) @ _FINE))
 

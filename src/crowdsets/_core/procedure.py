@@ -150,9 +150,9 @@ class Procedure:
         """Learn each candidate's priors, and keep the one that best predicts held-out answers."""
         trial = len(candidates) > 1 and self.census.n_answers > TRIAL_ANSWERS
         rounds = TRIAL_ROUNDS if trial else MAX_ROUNDS
-        tried = [(each, self.learn_priors(start(each.parts), rounds)) for each in candidates]
-        if len(tried) == 1:
-            return tried[0]
+        tried = ((each, self.learn_priors(start(each.parts), rounds)) for each in candidates)
+        if len(candidates) == 1:
+            return next(tried)
         parts = sum((each.parts + (each.emission or ()) for each in candidates), ())
         size = sample_size(parts, self.census.n_classes)
 

@@ -13,7 +13,8 @@ from crowdsets._core.rows import row_maxima, row_sums
 def tally(block: Block, weighting: str = "one") -> Array:
     """Items x classes: the ticks, each weighted by the size of its set."""
     layout = block.layout
-    weights = None if layout.sizes.max(initial=0) <= 1 else layout.weights(weighting, per_tick=True)
+    plain = weighting == "one" or layout.distinct_sizes.max(initial=0) <= 1
+    weights = None if plain else layout.weights(weighting, per_tick=True)
     votes = np.bincount(layout.item_cells, weights, minlength=block.shape[0] * block.shape[1])
     return votes.reshape(block.shape).astype(float, copy=False)
 
