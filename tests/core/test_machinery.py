@@ -13,10 +13,10 @@ from crowdsets._core import blocks
 from crowdsets._core.answers import Answers
 from crowdsets._core.blocks import Block, Blocks
 from crowdsets._core.census import Census, draw_sample
-from crowdsets._core.components import mix
 from crowdsets._core.features import Feature
 from crowdsets._core.priors import fit_strength
 from crowdsets._core.rows import logistic, softmax_rows
+from crowdsets._core.truth import Labels
 from crowdsets._core.voting import tally
 from crowdsets.datasets import make_candidate_crowd
 
@@ -62,8 +62,10 @@ def test_products_equal_sums_over_answers(feature, given_sets):
     np.testing.assert_allclose(block.collect([feature], posterior)[feature], counts)
 
 
+@pytest.mark.parametrize("groups_per_log", [1, 6])
 @pytest.mark.parametrize("n_labels", [1, 2, 3, 7])
-def test_the_mixture_step_equals_enumeration(n_labels):
+def test_the_mixture_step_equals_enumeration(n_labels, groups_per_log, monkeypatch):
+    monkeypatch.setattr("crowdsets._core.components.GROUPS_PER_LOG", groups_per_log)
     rng = np.random.default_rng(n_labels)
     evidence, components = 3 * rng.normal(size=(5, n_labels)), rng.random((3, n_labels))
     weights = np.array([0.5, 0.3, 0.2])
@@ -73,12 +75,12 @@ def test_the_mixture_step_equals_enumeration(n_labels):
     total = joint.sum(axis=(1, 2))
     joint /= total[:, None, None]
 
-    proba, normaliser = logistic(evidence.copy())
-    log_likelihood, labels, items = mix(proba, components, weights)
-    np.testing.assert_allclose(normaliser + log_likelihood.sum(), np.log(total).sum())
-    np.testing.assert_allclose(proba, joint.sum(axis=2) @ sets)
-    np.testing.assert_allclose(labels, joint.sum(axis=0).T @ sets)
-    np.testing.assert_allclose(items, joint.sum(axis=(0, 1)))
+    given = {"labels": weights[:, None] * components, "components": weights}
+    found = Labels(np.zeros((2, 1, 1)), np.zeros(3)).update(given).posterior(evidence.copy())
+    np.testing.assert_allclose(found.log_likelihood, np.log(total).sum())
+    np.testing.assert_allclose(found.proba, joint.sum(axis=2) @ sets)
+    np.testing.assert_allclose(found.counts["labels"], joint.sum(axis=0).T @ sets)
+    np.testing.assert_allclose(found.counts["components"], joint.sum(axis=(0, 1)))
 
 
 def test_extreme_evidence_stays_exact():

@@ -6,63 +6,88 @@ is a sum over those labels' patterns, so most of the work becomes matrix product
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from crowdsets._core.answers import Array
+from crowdsets._core.blocks import Sums
 
 GROUP = 3  # labels taken together
 GROUPS_PER_LOG = 6  # their product cannot underflow, so one logarithm serves them all
-TILE_CELLS = 2**16  # patterns x items handled at once
+TILE_CELLS = 50_000  # patterns x items handled at once
 
 _BITS = ((np.arange(2**GROUP) >> np.arange(GROUP)[:, None]) & 1).astype(float)  # labels x patterns
 
 
 def _patterns(chances: Array) -> Array:
-    """From labels x columns, the chance of each pattern: groups x patterns x columns.
+    """From rows x labels, the chance of each pattern: groups x patterns x rows.
 
-    The last group is filled up with labels that are never present.
+    Label ``j`` is in group ``j % groups``. Labels that are never present fill up the groups.
     """
-    present = np.zeros((-(-len(chances) // GROUP), GROUP, chances.shape[1]))
-    present.reshape(-1, chances.shape[1])[: len(chances)] = chances
+    n, c = chances.shape
+    present = np.zeros((GROUP, -(-c // GROUP), n))
+    present.reshape(-1, n)[:c] = chances.T
     absent = 1 - present
-    patterns = np.empty((len(present), 2**GROUP, chances.shape[1]))
-    patterns[:, 0], patterns[:, 1] = absent[:, 0], present[:, 0]
+    patterns = np.empty((2**GROUP, *present.shape[1:]))
+    patterns[0], patterns[1] = absent[0], present[0]
     for bit in range(1, GROUP):
-        known = patterns[:, : 2**bit]
-        np.multiply(known, present[:, bit, None], out=patterns[:, 2**bit : 2 ** (bit + 1)])
-        known *= absent[:, bit, None]
-    return patterns
+        known = patterns[: 2**bit]
+        np.multiply(known, present[bit], out=patterns[2**bit : 2 ** (bit + 1)])
+        known *= absent[bit]
+    return patterns.swapaxes(0, 1)
 
 
-def mix(flat: Array, components: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """Turn `flat`, the labels' posterior under even odds, into the mixture's, in place.
+def _by_label(patterns: Array, n_labels: int) -> Array:
+    """From groups x patterns x rows, the sum over the patterns that hold each label."""
+    sums = _BITS @ patterns.swapaxes(0, 1).reshape(2**GROUP, -1)
+    return sums.reshape(-1, patterns.shape[2])[:n_labels].T
 
-    Returns each item's log-likelihood relative to the normaliser of `flat`, and the expected
-    counts of components x labels and of components.
-    """
-    n, c = flat.shape
-    prior = _patterns(components.T)
-    by_component = np.ascontiguousarray(prior.swapaxes(1, 2))
-    log_weights = np.log(weights)[:, None]
-    log_likelihood, counts = np.empty(n), np.zeros_like(by_component)
-    step = max(TILE_CELLS // prior[:, :, 0].size, 64)
-    for start in range(0, n, step):
+
+def tiles(flat: Array) -> Iterator[tuple[slice, Array]]:
+    """Runs of items and their patterns, given the labels' posterior under even odds."""
+    step = max(TILE_CELLS * GROUP // (2**GROUP * max(flat.shape[1], GROUP)), 64)
+    for start in range(0, len(flat), step):
         rows = slice(start, start + step)
-        tile = _patterns(flat[rows].T)
-        fit = by_component @ tile  # groups x components x items
-        shares = log_weights
-        for first in range(0, len(fit), GROUPS_PER_LOG):
-            shares = shares + np.log(fit[first : first + GROUPS_PER_LOG].prod(axis=0))
-        top = shares.max(axis=0)
-        shares = np.exp(shares - top)
+        yield rows, _patterns(flat[rows])
+
+
+class Tally:
+    """The expected counts and the log-likelihood of a mixture, as tiles of items are added.
+
+    The log-likelihood is relative to the normaliser of the posterior under even odds.
+    """
+
+    def __init__(self, components: Array, weights: Array) -> None:
+        self.n_labels, self.weights = components.shape[1], weights[:, None]
+        self.prior = np.ascontiguousarray(_patterns(components))
+        self.pairs, self.log_likelihood = np.zeros_like(self.prior), 0.0
+
+    def add(self, tile: Array) -> Array:
+        """Groups x components x items: each component's share of the item, over its fit."""
+        fit = self.prior.swapaxes(1, 2) @ tile
+        first, *further = (
+            fit[at : at + GROUPS_PER_LOG].prod(axis=0) for at in range(0, len(fit), GROUPS_PER_LOG)
+        )
+        shares = first * self.weights
+        if further:
+            logs = np.log(further).sum(axis=0)
+            top = logs.max(axis=0)
+            shares *= np.exp(logs - top)
+            self.log_likelihood += top.sum()
         total = shares.sum(axis=0)
-        shares *= 1 / total
-        log_likelihood[rows] = top + np.log(total)
-        np.divide(shares, fit, out=fit)
-        counts += fit @ tile.swapaxes(1, 2)
-        tile *= prior @ fit
-        flat[rows] = (_BITS @ tile).reshape(-1, tile.shape[2])[:c].T
-    np.minimum(flat, 1, out=flat)
-    counts *= by_component
-    labels = (counts @ _BITS.T).swapaxes(0, 1).reshape(len(weights), -1)[:, :c]
-    return log_likelihood, labels, counts[0].sum(axis=1)
+        shares /= total
+        self.log_likelihood += np.log(total).sum()
+        self.pairs += tile @ np.divide(shares, fit, out=fit).swapaxes(1, 2)
+        return fit
+
+    def label(self, tile: Array) -> Array:
+        """Add the tile, which is overwritten, and give its posterior: items x labels."""
+        ratio = self.prior @ self.add(tile)
+        tile *= ratio
+        return np.minimum(_by_label(tile, self.n_labels), 1)
+
+    @property
+    def counts(self) -> Sums:
+        joint = self.pairs * self.prior
+        return {"labels": _by_label(joint, self.n_labels), "components": joint[0].sum(axis=0)}

@@ -8,9 +8,10 @@ import numpy as np
 
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Sums
+from crowdsets._core.components import Tally, tiles
 from crowdsets._core.held_out import HeldOut
 from crowdsets._core.model import Temperature
-from crowdsets._core.rows import column_sums
+from crowdsets._core.rows import column_sums, logistic
 from crowdsets._core.truth import Labels
 
 MAX_COMPONENTS = 16
@@ -44,12 +45,16 @@ def grow(
     truth: Labels, evidence: Array, limit: int, make: Callable[[int], Labels]
 ) -> Iterator[tuple[Labels, Sums]]:
     """Mixtures of 2, 4, 8, ... and `limit` components fitted to `evidence`, with their counts."""
+    sample = [tile for _, tile in tiles(logistic(evidence.copy())[0])]
     while (k := len(truth.weights)) < limit:
         counts = _split(truth, truth.posterior(evidence.copy()).proba, min(2 * k, limit))
         truth = make(len(counts["components"]))
         for _ in range(SWEEPS):
             truth = truth.update(counts)
-            counts = truth.posterior(evidence.copy()).counts
+            tally = Tally(truth.components, truth.weights)
+            for tile in sample:
+                tally.add(tile)
+            counts = tally.counts
         yield truth, counts
 
 

@@ -65,8 +65,8 @@ def fit_strength(counts: Array, centre: Array) -> float:
         likeness = np.einsum("i...,i...->...", np.sqrt(counts), np.sqrt(centre)).ravel()
         order = np.argsort((totals + likeness / np.e)[rows])
         rows = rows[order[((np.arange(limit) + 0.5) * len(rows) / limit).astype(int)]]
-    cells = (slice(None), *np.unravel_index(rows, counts.shape[1:]))
-    counts, centre = counts[cells].ravel(), np.broadcast_to(centre, counts.shape)[cells].ravel()
+    cells, both = np.unravel_index(rows, counts.shape[1:]), np.broadcast_arrays(counts, centre)
+    counts, centre = (np.moveaxis(each, 0, -1)[cells].ravel() for each in both)
     strength = STRENGTHS[:, None]
     distinct, copies = np.unique(centre, return_counts=True)
     fit = gammaln(counts + strength * centre).sum(axis=1) - gammaln(strength * distinct) @ copies

@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Gold, Sums
-from crowdsets._core.components import mix
+from crowdsets._core.components import Tally, tiles
 from crowdsets._core.priors import estimate, normalised
 from crowdsets._core.rows import (
     CERTAIN,
@@ -213,10 +213,10 @@ class Labels(_Shiftable):
 
     def _exact(self, evidence: Array) -> Posterior:
         proba, normaliser = logistic(evidence)
-        log_likelihood, labels, items = mix(proba, self.components, self.weights)
-        return Posterior(
-            proba, normaliser + log_likelihood.sum(), {"labels": labels, "components": items}
-        )
+        tally = Tally(self.components, self.weights)
+        for rows, tile in tiles(proba):
+            proba[rows] = tally.label(tile)
+        return Posterior(proba, normaliser + tally.log_likelihood, tally.counts)
 
     def predict(self, evidence: Array) -> Array:
         """The posterior of items that have no state from a fit."""
@@ -245,7 +245,8 @@ class Labels(_Shiftable):
     def forecast(self, emission: Array) -> Callable[[Array], Array]:
         """Each answer's log-probability, label by label, relative to all labels being absent."""
         gain = np.expm1(np.clip(emission, -30, 30))
-        return lambda proba: row_sums(np.log1p(proba * gain))
+        runs = np.arange(0, gain.shape[1], 20)  # of labels whose product cannot overflow
+        return lambda proba: row_sums(np.log(np.multiply.reduceat(1 + proba * gain, runs, axis=1)))
 
     def log_score(self, proba: Array, labels: Array) -> Array:
         """The log-probability that each row gives to its known truth, label by label."""
