@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.metrics import f1_score, log_loss
 
 import crowdsets as cs
@@ -10,6 +11,7 @@ from benchmarks.comparison import Comparison
 from crowdsets._core.blocks import Block
 from crowdsets._core.held_out import HeldOut
 from crowdsets._core.model import by_annotator, centred_tables
+from crowdsets._core.truth import Labels, OneClass
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 
 NAMED = [
@@ -101,6 +103,32 @@ def test_calibration_mends_overconfidence_without_gold():
     )
     assert log_loss(crowd.truth, calibrated) < log_loss(crowd.truth, raw) - 0.02
     np.testing.assert_array_equal(raw.argmax(axis=1), calibrated.argmax(axis=1))
+
+
+@pytest.mark.parametrize("make", [cs.CandidateEM, cs.BNC])
+def test_only_gold_lifts_the_hedge_against_a_mistake_that_all_share(make):
+    crowd = make_candidate_crowd(
+        2000, 5, 3, skill=((0.95, 0.99), (0, 0)), single_label=True, random_state=0
+    )
+    raw, alone, proven = (
+        np.median(1 - make(calibrate=flag).fit_transform(crowd.answers, gold).max(axis=1))
+        for flag, gold in [(False, None), (True, None), (True, crowd.truth)]
+    )
+    assert raw < 1e-7
+    assert 1e-4 < alone < 1e-2
+    assert proven < alone / 10
+
+
+def test_the_hedge_equals_hand_worked_values():
+    flat, hedge = np.ones(3), np.array([15 / 64, 15 / 64, 0])  # it halves log-odds of 8
+    sure = [expit(8), 0.75 * expit(-8), 0.25 * expit(-8)]
+    proba = np.array([sure, [0.4, 0.4, 0.2], sure])
+    expected = [[expit(4), 0.75 * expit(-4), 0.25 * expit(-4)], *proba[1:]]
+    np.testing.assert_allclose(OneClass(flat).soften(proba)(flat, hedge), expected)
+    counts = {"labels": np.array([[expit(-2)] * 3]), "components": np.ones(1)}
+    labels = Labels(np.zeros((2, 1, 1)), np.ones(1)).update(counts)
+    softened = labels.soften(expit(np.array([[8.0, -1, -10]])))(flat[:1], hedge[:1])
+    np.testing.assert_allclose(softened, expit(np.array([[4.0, -1, -6]])))
 
 
 def test_gold_corrects_the_calibration_where_the_crowd_errs_together():

@@ -11,7 +11,6 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize, minimize_scalar
 
 from crowdsets._core.annotators import Parts, features_of
 from crowdsets._core.answers import Answers, Array
@@ -25,11 +24,7 @@ from crowdsets._core.truth import Truth
 SAMPLE_ANSWERS = 20_000
 SAMPLE_CELLS, SAMPLE_WORK = 2**20, 2**21  # answers x classes held, and table entries worked out
 CHUNK_CELLS = 2**17
-GROWTH_BOUNDS = (-0.5, 1.5)
-# Normal priors, for scant evidence. Answers of real crowds are correlated, so growth is above 0.
-USUAL_GROWTH, GROWTH_SPREAD, LOG_SCALE_SPREAD = 0.4, 0.25, 0.5
 SLIP = 0.05
-ANSWERS_BESIDE_GOLD = 100  # held-out answers count as at most this many once there is gold
 
 
 def cells_per_answer(parts: Parts, n_classes: int) -> int:
@@ -118,7 +113,7 @@ class HeldOut:
         belief = truth.soften(truth.predict(self.item_evidence()[items] - self.evidence))
         others = np.diff(self.block.answers.item_ptr)[items] - 1
         forecast = truth.forecast(self.emission.copy())
-        return lambda temperature: forecast(belief(temperature(others))) + self.constant
+        return lambda temperature: forecast(belief(*temperature(others))) + self.constant
 
 
 def _per_answer(each: Block, tables: Tables, emission: Tables) -> tuple[Array, Array, Array]:
@@ -138,41 +133,3 @@ def item_scores(block: Block, predictor: Predictor, emission: Tables) -> Array:
         forecasts = held_out.forecasts(predictor.truth)(predictor.temperature)
         scores[start:stop] = np.bincount(chunk.items(), forecasts, stop - start)
     return scores
-
-
-def _surprise(temperature: Temperature) -> float:
-    """Minus the log of the temperature's prior."""
-    growth = (temperature.growth - USUAL_GROWTH) / GROWTH_SPREAD
-    return 0.5 * (growth**2 + (np.log(temperature.scale) / LOG_SCALE_SPREAD) ** 2)
-
-
-def fit_temperature(held_out: HeldOut, truth: Truth) -> tuple[Temperature, float]:
-    """The temperature that best predicts held-out answers, and their log-likelihood under it."""
-    forecasts = held_out.forecasts(truth)
-
-    def loss(growth: float) -> float:
-        return _surprise(Temperature(growth)) - forecasts(Temperature(growth)).sum()
-
-    best = minimize_scalar(loss, bounds=GROWTH_BOUNDS, options={"xatol": 1e-3})
-    return Temperature(float(best.x)), -float(best.fun)
-
-
-def fit_temperature_to_gold(held_out: HeldOut, known: HeldOut, truth: Truth) -> Temperature:
-    """The temperature that best predicts the gold of `known`, steadied by held-out answers."""
-    assert known.block.gold is not None
-    labels, n_answers = known.block.gold.labels, np.diff(known.block.answers.item_ptr)
-    belief, forecasts = (
-        truth.soften(truth.predict(known.item_evidence())),
-        held_out.forecasts(truth),
-    )
-    weight = min(ANSWERS_BESIDE_GOLD / len(held_out.evidence), 1)
-
-    def loss(point: Array) -> float:
-        temperature = Temperature(point[0], np.exp(point[1]))
-        fit = truth.log_score(belief(temperature(n_answers)), labels).sum()
-        fit += weight * forecasts(temperature).sum()
-        return _surprise(temperature) - fit
-
-    bounds = [GROWTH_BOUNDS, (-1.0, 3.0)]
-    growth, log_scale = minimize(loss, [0.0, 0.0], bounds=bounds, options={"eps": 1e-5}).x
-    return Temperature(float(growth), float(np.exp(log_scale)))

@@ -33,13 +33,18 @@ class Temperature:
     """How much an item's log-posterior is flattened, by its number of answers.
 
     Answers on one item share their mistakes, so each further one says less than the model thinks.
+    And a whole crowd can be wrong, so the `hedge` takes more from the highest odds.
     """
 
     growth: float = 0.0
     scale: float = 1.0
+    hedge: float = 0.0
 
-    def __call__(self, n_answers: Array) -> Array:
-        return np.where(n_answers > 0, self.scale * (1.0 + n_answers) ** self.growth, 1.0)
+    def __call__(self, n_answers: Array) -> tuple[Array, Array]:
+        """Each item's temperature and hedge. Without answers it keeps the prior."""
+        counts = np.arange(1, n_answers.max(initial=0) + 1)
+        by_count = np.append(1.0, self.scale * (1.0 + counts) ** self.growth)
+        return by_count[n_answers], self.hedge * (n_answers > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +63,7 @@ class Predictor:
         """The posterior at the fitted temperature. Without one, the posterior as it is."""
         if self.temperature == Temperature():
             return proba
-        softened = self.truth.soften(proba)(self.temperature(np.diff(block.answers.item_ptr)))
+        softened = self.truth.soften(proba)(*self.temperature(np.diff(block.answers.item_ptr)))
         return keep_agreement(softened, proba, self.truth, block)
 
 

@@ -8,16 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from crowdsets._core import loop
+from crowdsets._core import calibration, loop
 from crowdsets._core.annotators import Parts, Rate, features_of, tables_of
 from crowdsets._core.blocks import Block, Blocks, Data
 from crowdsets._core.census import Census, draw_sample
-from crowdsets._core.held_out import (
-    HeldOut,
-    fit_temperature,
-    fit_temperature_to_gold,
-    sample_size,
-)
+from crowdsets._core.held_out import HeldOut, sample_size
 from crowdsets._core.loop import State
 from crowdsets._core.model import Model
 from crowdsets._core.priors import normalised
@@ -160,7 +155,7 @@ class Procedure:
             model = self.describe(*pair)
             held_out = self.held_out(model, size)
             judged = held_out if model.truth.multilabel else held_out.at_face_value()
-            return fit_temperature(judged, model.truth)[1]
+            return calibration.fit_growth(judged, model.truth)[1]
 
         best, state = max(tried, key=score)
         return best, self.learn_priors(state) if trial and not state.converged else state
@@ -171,9 +166,9 @@ class Procedure:
             held_out = self.held_out(model)
             if self.census.n_gold:
                 known = self.held_out(model, gold_only=True)
-                temperature = fit_temperature_to_gold(held_out, known, model.truth)
+                temperature = calibration.with_gold(held_out, known, model.truth)
             else:
-                temperature = fit_temperature(held_out, model.truth)[0]
+                temperature = calibration.without_gold(held_out, model.truth)
             model = model.with_temperature(temperature)
         return Result(model, state.bounds, state.converged)
 

@@ -43,6 +43,22 @@ class Posterior(NamedTuple):
         return self.proba if self.latent is None else self.latent
 
 
+def _hedged(log_odds: Array, hedge: Array) -> Array:
+    """Log-odds that stay as they are near 0, and far from it grow like their square root."""
+    return log_odds / np.sqrt(np.sqrt(1 + hedge * log_odds**2)) if hedge.any() else log_odds
+
+
+def _hedge_best(proba: Array, hedge: Array) -> Array:
+    """Hedge the odds of each row's best class against all the others, in place."""
+    cells = np.arange(len(proba)), proba.argmax(axis=1)
+    best, proba[cells] = proba[cells], 0
+    others = row_sums(proba)
+    lead = np.maximum(np.log(best / (others + TINY)), 0)
+    proba[cells] = best = best * np.exp(_hedged(lead, hedge) - lead)
+    proba *= (1 / (best + others))[:, None]
+    return proba
+
+
 class _Shiftable:
     def shift(self, evidence: Array, by_class: Array) -> Array:
         """Add evidence from elsewhere, items x classes, in place."""
@@ -88,10 +104,15 @@ class OneClass(_Shiftable):
         """The posterior of items that have no state from a fit."""
         return self.posterior(evidence).proba
 
-    def soften(self, proba: Array) -> Callable[[Array], Array]:
-        """`proba` as a function of a temperature per row. No decision changes."""
+    def soften(self, proba: Array) -> Callable[[Array, Array], Array]:
+        """`proba` as a function of a temperature and a hedge per row. No decision changes."""
         log_proba = np.log(np.maximum(proba, TINY))
-        return lambda temperature: softmax_rows(log_proba / temperature[:, None])[0]
+
+        def softened(temperature: Array, hedge: Array) -> Array:
+            flat = softmax_rows(log_proba / temperature[:, None])[0]
+            return _hedge_best(flat, hedge) if hedge.any() else flat
+
+        return softened
 
     def forecast(self, emission: Array) -> Callable[[Array], Array]:
         """Each answer's log-probability as a function of the belief about its item."""
@@ -230,8 +251,8 @@ class Labels(_Shiftable):
         posterior.proba[rows[~evidence[rows].any(axis=1)]] = self.prior
         return posterior.proba
 
-    def soften(self, proba: Array) -> Callable[[Array], Array]:
-        """`proba` as a function of a temperature per row.
+    def soften(self, proba: Array) -> Callable[[Array, Array], Array]:
+        """`proba` as a function of a temperature and a hedge per row.
 
         Log-odds shrink towards the span from the label's prior to even odds. So no decision
         changes, and a rare label that nobody ticked stays rare.
@@ -240,7 +261,9 @@ class Labels(_Shiftable):
         prior = np.log(self.prior / (1 - self.prior))
         fixed = np.clip(log_odds, np.minimum(prior, 0), np.maximum(prior, 0))
         log_odds -= fixed
-        return lambda temperature: expit(fixed + log_odds / temperature[:, None])
+        return lambda temperature, hedge: expit(
+            fixed + _hedged(log_odds / temperature[:, None], hedge[:, None])
+        )
 
     def forecast(self, emission: Array) -> Callable[[Array], Array]:
         """Each answer's log-probability, label by label, relative to all labels being absent."""

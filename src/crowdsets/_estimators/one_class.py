@@ -34,9 +34,9 @@ class CandidateEM(ModelAggregator):
         "pooled" learns each rate's prior from the crowd. A number adds that many hits and misses
         to each hit rate and leaves the rest to maximum likelihood; the model is then "rates".
     calibrate : bool, default=True
-        Soften the probabilities by the temperature that best predicts held-out answers, and gold
-        if there is any. The only decisions that change are where the prior alone would overturn
-        reliable annotators who all agree.
+        Soften the probabilities by the temperature that best predicts held-out answers, and hedge
+        the surest against a mistake that all annotators share. Gold tunes both. The only decisions
+        that change are where the prior alone would overturn reliable annotators who all agree.
     init : {"vote", "random"}, default="vote"
         The first start: the vote itself, or a random draw around it like all further starts.
     stop : {"objective", "relative", "rates"}, default="objective"
