@@ -111,10 +111,12 @@ def assemble(
 ) -> Answers:
     """One answer for each item and annotator, from rows whose ids have their final codes."""
     n_annotators = len(annotators.values)
-    pair = items.codes.astype(np.int64, copy=False) * n_annotators + annotators.codes
+    bits = n_annotators.bit_length()
+    pair = np.left_shift(items.codes, bits, dtype=np.int64)
+    pair |= annotators.codes
     order, pair = _sort(pair)
     opens = np.append(True, pair[1:] != pair[:-1])
-    sets, cell = ticks.sets, ticks.cell[order]
+    sets, cell = ticks.sets, ticks.cell.astype(np.int32)[order]
     if not opens.all():
         group, starts = np.cumsum(opens) - 1, np.flatnonzero(opens)
         again = np.flatnonzero(~opens)
@@ -136,11 +138,10 @@ def assemble(
                 cell[disputed] = cell[disputed][np.lexsort((times, group[disputed]))]
             cell = cell[np.append(starts[1:], len(cell)) - 1 if repeats == "last" else starts]
         pair = pair[starts]
-    item = pair // max(n_annotators, 1)
     chosen = sets[cell]
     return Answers(
-        pointers(np.bincount(item, minlength=len(items.values))),
-        (pair - item * n_annotators).astype(np.int32),
+        pointers(np.bincount(pair >> bits, minlength=len(items.values))),
+        pair.astype(np.int32) & ((1 << bits) - 1),
         chosen.indptr.astype(np.int64),
         chosen.indices.astype(np.int32, copy=False),
         n_annotators,
@@ -149,16 +150,19 @@ def assemble(
 
 
 def _sort(keys: Array) -> tuple[Array, Array]:
-    """The stable order of non-negative integers, and the integers in that order."""
+    """The stable order of non-negative integers, and those (overwritten) in that order."""
     bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + bits > 63:
         order = np.argsort(keys, kind="stable")
         return order, keys[order]
     # Sorting keys that carry their own position is several times faster than argsort.
-    packed = keys << bits
-    packed |= np.arange(len(keys))
-    packed.sort()
-    return packed & ((1 << bits) - 1), packed >> bits
+    order = np.arange(len(keys))
+    keys <<= bits
+    keys |= order
+    keys.sort()
+    np.bitwise_and(keys, (1 << bits) - 1, out=order)
+    keys >>= bits
+    return order, keys
 
 
 def _disagreement(item: Any, annotator: Any, sets: list[Array]) -> ValueError:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
@@ -19,6 +21,19 @@ from crowdsets._annotations.ids import Coded, is_blank, objects, plain, shown
 from crowdsets._annotations.labels import read_ticks
 from crowdsets._annotations.options import Options
 from crowdsets._core.answers import Answers, Array, owners, pointers
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Python would search a million new lists for cycles many times over; they have none."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _runs(values: list[Any], offsets: Array) -> list[list[Any]]:
@@ -70,8 +85,21 @@ def id_index(ids: Array, name: str) -> pd.Index:
     return pd.Index(ids.copy(), name=name, tupleize_cols=False)
 
 
+@_collector_paused()
+def to_long(parts: Parts) -> pd.DataFrame:
+    answers = parts.answers
+    return pd.DataFrame(
+        {
+            "item": parts.item_ids[answers.items()],
+            "annotator": parts.annotator_ids[answers.annotator],
+            "labels": objects(label_lists(answers, parts.classes)),
+        }
+    )
+
+
+@_collector_paused()
 def to_column(parts: Parts, name: str) -> pd.Series:
-    annotators = parts.annotator_ids[parts.answers.annotator].tolist()
+    annotators = objects(parts.annotator_ids)[parts.answers.annotator].tolist()
     pairs = zip(annotators, label_lists(parts.answers, parts.classes), strict=True)
     answers = [{"annotator": annotator, "labels": labels} for annotator, labels in pairs]
     cells = objects(_runs(answers, parts.answers.item_ptr))

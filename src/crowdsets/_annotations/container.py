@@ -184,13 +184,7 @@ class Annotations(Constructors):
 
     def to_long(self) -> pd.DataFrame:
         """A pandas frame with a row per answer: `item`, `annotator` and a list of `labels`."""
-        return pd.DataFrame(
-            {
-                "item": self.item_ids[self._answers.items()],
-                "annotator": self.annotator_ids[self._answers.annotator],
-                "labels": objects(column.label_lists(self._answers, self.classes)),
-            }
-        )
+        return column.to_long(self._parts)
 
     def to_sparse(self) -> sparse.csr_array:
         """A CSR array of shape (n_items, n_annotators * (n_classes + 1)).

@@ -57,7 +57,9 @@ def as_ids(values: Any) -> Array:
 
 def is_blank(value: Any) -> bool:
     """Whether a cell holds nothing. 0 and False are values."""
-    return not value.strip() if isinstance(value, str) else pd.isna(value) is True
+    if isinstance(value, str):
+        return not value.strip()
+    return not isinstance(value, list | np.ndarray) and pd.isna(value) is True
 
 
 def blanks(values: Array) -> Array:
@@ -194,9 +196,22 @@ class Coded:
     def take(self, rows: Array) -> Coded:
         return Coded(self.codes[rows], self.values)
 
+    @cached_property
+    def words(self) -> str | None:
+        """The values end to end if all are ASCII text without spaces, as most ids are.
+
+        One look at this text then does for a look at each value.
+        """
+        try:
+            text = "".join(self.values.tolist())
+            lowest = np.frombuffer(text.encode("ascii"), np.uint8).min(initial=127)
+        except (TypeError, UnicodeError):
+            return None
+        return text if lowest > ord(" ") else None
+
     def stripped(self) -> Coded:
         """A column of text without the spaces around its cells."""
-        if len(text := "".join(self.values.tolist())) == sum(map(len, text.split())):
+        if self.words is not None:
             return self
         values = objects(map(str.strip, self.values))
         return self if (values == self.values).all() else Coded(self.codes, values)
@@ -208,7 +223,7 @@ class Coded:
 
     @cached_property
     def _blanks(self) -> Array:
-        return blanks(self.values)
+        return blanks(self.values) if self.words is None else self.values == ""
 
     def used(self) -> Coded:
         """The same column with only the values in use, in order of first appearance."""

@@ -39,7 +39,7 @@ class Ticks(NamedTuple):
 def one_spelling(column: Coded, what: str, rule: str) -> tuple[Coded, int]:
     """Settle distinct values that differ only in case, spaces or type; count the rows changed."""
     values = column.values
-    if rule == "keep" or _one_spelling_each(values):
+    if rule == "keep" or _one_spelling_each(column):
         return column, 0
     group, _ = factorize(objects(map(spelling, values)))
     first = np.unique(group, return_index=True)[1][group]
@@ -61,13 +61,12 @@ def _composed(value: Any) -> str:
     return unicodedata.normalize("NFC", repr(value))
 
 
-def _one_spelling_each(values: Array) -> bool:
+def _one_spelling_each(column: Coded) -> bool:
     """A quick test that spares most columns of ids the full comparison."""
-    kind = infer_dtype(values, skipna=False)
-    if kind != "string":
-        return kind in ("integer", "floating", "boolean")
-    text = "".join(values.tolist())
-    if not (text.isascii() and text.isprintable()) or " " in text or ".0" in text:
+    values, text = column.values, column.words
+    if text is None:
+        return infer_dtype(values, skipna=False) in ("integer", "floating", "boolean")
+    if "." in text and ".0" in text:  # one character is found far sooner than two
         return False
     if text == text.lower() or text == text.upper():
         return True
@@ -101,9 +100,11 @@ def match_classes(labels: Array, classes: Array) -> Array:
 
 def tick_matrix(offsets: Array, codes: Array, n_classes: int) -> sparse.csr_array:
     """Rows x classes from runs of class codes in any order. Negative codes are no ticks."""
-    real = codes >= 0
+    if not (real := codes >= 0).all():
+        codes, offsets = codes[real], pointers(real)[offsets]
+    index = np.int32 if max(len(codes), n_classes) < 2**31 else np.int64
     ticks = sparse.csr_array(
-        (np.ones(real.sum(), dtype=bool), codes[real], pointers(real)[offsets]),
+        (np.ones(len(codes), dtype=bool), codes.astype(index), offsets.astype(index)),
         shape=(len(offsets) - 1, n_classes),
     )
     ticks.sum_duplicates()

@@ -64,9 +64,10 @@ def long_records(
     if isinstance(labels, list | Mapping):
         return indicator_records(table, item, annotator, labels, time)
     keys = key_columns(table, item, annotator, _LAYOUT_ADVICE)
-    table.drop_non_answers(keys[1])
     found = label_column(table, labels)
     at = found[0] if len(found) == 1 else table.find(labels, "labels", _LAYOUT_ADVICE)
+    table.prepare([*keys[0], *keys[1], at])
+    table.drop_non_answers(keys[1])
     records = keyed_records(table, keys, table.column(at), time)
     if "_unit_id" in table.names:  # CrowdFlower
         records.separators = ("|", "\n")

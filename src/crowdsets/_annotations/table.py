@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -35,6 +36,7 @@ _NOT_ANSWERS = {
     "AssignmentStatus": {"rejected": "rejected"},
     "_tainted": {"true": "tainted"},
 }
+_MANY_ROWS = 50_000
 
 
 def header_key(name: Any) -> str:
@@ -142,6 +144,12 @@ class Table:
             column = Coded.of(self.fetch(at))
             self._columns[at] = column.stripped() if self.as_typed else column
         return self._columns[at] if self.rows is None else self._columns[at].take(self.rows)
+
+    def prepare(self, columns: list[int]) -> None:
+        """Code these columns of a long file side by side, as pandas has read them."""
+        if self.as_typed and self.n_rows >= _MANY_ROWS:
+            with ThreadPoolExecutor(2) as pool:
+                list(pool.map(self.column, dict.fromkeys(columns)))
 
     def place(self, row: Any) -> str:
         """Where a row is, for a message."""

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from crowdsets._annotations.ids import objects, shown
 from crowdsets._annotations.table import Table
@@ -77,10 +77,17 @@ class File:
     def data(self) -> Path | io.BytesIO:
         return self._content if isinstance(self._content, Path) else io.BytesIO(self._content)
 
+    def _open(self) -> IO[bytes]:
+        data = self.data()
+        return data.open("rb") if isinstance(data, Path) else data
+
+    def has_quotes(self) -> bool:
+        with self._open() as stream:
+            return any(b'"' in block for block in iter(lambda: stream.read(2**18), b""))
+
     def text(self, length: int = -1) -> str:
         """The whole text, or its start."""
-        data = self.data()
-        with data.open("rb") if isinstance(data, Path) else data as stream:
+        with self._open() as stream:
             try:
                 with io.TextIOWrapper(stream, self.encoding, newline="") as reader:
                     text = reader.read(length)

@@ -70,7 +70,7 @@ def text_table(file: File, wanted: Iterable[Any], delimiter: str | None = None) 
             dtype="large_string[pyarrow]" if find_spec("pyarrow") else object,
             na_filter=False,
             skip_blank_lines=False,
-            skipinitialspace=True,
+            skipinitialspace=file.has_quotes(),  # slow, and only needed before a quote
         )
     except UnicodeError as error:
         raise file.wrong_encoding(error) from None
