@@ -62,6 +62,13 @@ def test_all_forms_agree(form):
         (pd.Series(["cat", "dog"]), "to_column"),
         (np.full((2, 2), np.nan), "no answers"),
         (answers("i: A{}"), "classes="),
+        (None, "no answers"),
+        ([], "no answers"),
+        (["a.csv", "b.csv"], "read_annotations"),
+        ([["cat", "dog"]], "from_wide"),
+        (LONG.to_dict("records"), "from_long"),
+        (pl.LazyFrame({"item": [1]}), "LazyFrame.*from_long"),
+        ([ANSWERS, ANSWERS], "concat"),
     ],
 )
 def test_other_forms_are_refused(X, remedy):

@@ -13,14 +13,16 @@ from crowdsets._annotations.ids import shown, spelling
 from crowdsets._annotations.options import MAX_CELL_LENGTH, MAX_INFERRED_CLASSES, Options, warn
 
 _SEPARATORS = ("|", ";", "\n", "\t", ",")
-_RARE_SEPARATORS = ("/", "+", "&", " ")  # also common within labels
+# These are also common within labels. The last three are CJK commas and a semicolon.
+_RARE_SEPARATORS = ("/", "+", "&", " and ", " - ", " ", "\u3001", "\uff0c", "\uff1b")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _BARE = r"[-+]?\d[\d.]*+(?:e[-+]?\d+)?|[Tt]rue|[Ff]alse"
 _ELEMENT = re.compile(rf"\s*(?:np\.\w+\()?({_QUOTED}|{_BARE})\)?(?:\s*,|\s+|$)")
 _BRACKETS = re.compile(
     r"\[(.*)\]|\{(.*)\}|\(([^,]*,.*|)\)|(?:frozen)?set\(\{?(.*?)\}?\)", re.DOTALL
 )
-_LIST_START = re.compile(r"""[\[{]\s*["'\[{(]""")
+_LIST_START = re.compile(r"""[\[{]\s*["'\[{(]|c\("|\[[^\]]* \.\.\. """)
+_UNQUOTED_LIST = re.compile(r"[\[{][^\[\]{},]+,[^\[\]{}]+[\]}]")
 
 
 def written_list(text: str) -> list[str] | None:
@@ -41,6 +43,11 @@ def written_list(text: str) -> list[str] | None:
             f"The cell {shown([text])} starts like a list but is not a whole, flat list of labels. "
             "Mend it, or list it in classes= if it is one label. A labelling platform's export "
             "has its own reader in crowdsets.io."
+        )
+    if _UNQUOTED_LIST.fullmatch(text):
+        raise ValueError(
+            f"The cell {shown([text])} looks like a list without quotes around its labels. Remove "
+            "the brackets and pass sep=',', or list it in classes= if it is one label."
         )
     return None
 
@@ -68,7 +75,9 @@ class Splitter:
     """Splits text cells, and keeps what `check` needs to judge the separator."""
 
     def __init__(self, options: Options) -> None:
-        self.sep = options.sep and (options.sep.strip() or options.sep)
+        # ", " also splits "a,b", but " and " must not split "panda".
+        bare = options.sep and options.sep.strip()
+        self.sep = bare if bare in _SEPARATORS else options.sep
         self.declared = options.classes is not None
         known = [*(options.classes if self.declared else ()), *options.none]
         texts = [label for label in known if isinstance(label, str)]

@@ -114,7 +114,7 @@ class Constructors:
         >>> Annotations.from_wide(table, item="photo").n_answers
         3
         """
-        settings = Options(blank=blank, **options)
+        settings = Options.of({"blank": blank, **options})
         records = wide.wide_records(
             Table.of(frame), item, annotators, annotator, items, time, settings.classes
         )
@@ -148,7 +148,7 @@ class Constructors:
         -------
         Annotations
         """
-        settings = Options(**options)
+        settings = Options.of(options)
         table = Table.of(frame)
         records = layouts.indicator_records(table, item, annotator, labels, time, settings.classes)
         return cls(*build(records, settings))

@@ -19,6 +19,8 @@ from crowdsets._core.answers import Array
 _NATIVE = {"integer": np.int64, "floating": np.float64, "boolean": np.bool_}
 # Python holds False == 0, so only columns of one of these kinds can go through a plain hash table.
 _PLAIN = {"string", "empty", "mixed-integer-float", *_NATIVE}
+# Curled quotes, and characters without width that come with pasted text.
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"", "\u00ad\u200b\u200e\u2060\ufeff")
 
 
 def objects(values: Any) -> Array:
@@ -145,7 +147,9 @@ def spelling(value: Any) -> Any:
         return tuple(map(spelling, value))
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    if not (text := str(value)).isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    text = " ".join(text.casefold().split())
     # pandas and spreadsheets write whole numbers as "1.0" once a column holds a blank.
     return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
 

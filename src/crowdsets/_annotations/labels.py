@@ -26,6 +26,7 @@ from crowdsets._annotations.options import MAX_INFERRED_CLASSES, MAX_LABEL_LENGT
 from crowdsets._core.answers import Array, pointers
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+_BOX_STATES = ({"0", "1"}, {"false", "true"})
 
 
 class Ticks(NamedTuple):
@@ -141,6 +142,21 @@ def _check_not_free_text(labels: Array, counts: Array) -> None:
         raise not_labels(f"{once:,} occur only once, such as {shown(labels[counts == 1], 3)}")
 
 
+def _check_not_boxes(offsets: Array, found: Coded) -> None:
+    """Refuse cells such as [0, 1, 0], which hold a tick box for each class and no labels."""
+    if len(found.values) != 2 or set(map(spelling, found.values)) not in _BOX_STATES:
+        return
+    sizes = np.diff(offsets)
+    if (size := sizes.max()) > 1 and (sizes[sizes > 0] == size).all():
+        cells = found.codes.reshape(-1, size)
+        if size > 2 or (cells != cells[0]).any():
+            raise ValueError(
+                f"Cells such as [{shown(found.values[cells[0]])}] look like a tick box for each "
+                "class, but a cell must name the labels that were ticked. Give each class its own "
+                "column and use Annotations.from_indicators."
+            )
+
+
 def read_ticks(cells: Coded, options: Options, offered: list[Any], merged: Counter[str]) -> Ticks:
     """Split the cells and settle the classes, counting what is merged in `merged`.
 
@@ -148,6 +164,7 @@ def read_ticks(cells: Coded, options: Options, offered: list[Any], merged: Count
     """
     split = Splitter(options)
     offsets, found = flatten(cells.values, split, options)
+    _check_not_boxes(offsets, found)
     rows = np.bincount(cells.codes, minlength=len(cells.values))
     counts = np.bincount(found.codes, np.repeat(rows, np.diff(offsets)), len(found.values))
     labels = np.concatenate([found.values, objects([] if split.declared else offered)])
@@ -171,6 +188,11 @@ def read_ticks(cells: Coded, options: Options, offered: list[Any], merged: Count
         code[real], classes = named.codes, named.values
     respelled = [str(a) != str(b) for a, b in zip(labels[real], classes[code[real]], strict=True)]
     merged["ticks spelled another way"] += int(counts[real][np.array(respelled, bool)].sum())
+
+    # pandas makes floats of the whole numbers in just those columns that have a blank.
+    if not split.declared and infer_dtype(classes) == "mixed-integer-float":
+        whole = all(float(label).is_integer() for label in classes)
+        classes = objects(map(int if whole else float, classes))
 
     ticks = tick_matrix(offsets, code[found.codes], len(classes))
     if is_none.any():

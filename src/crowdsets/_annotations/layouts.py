@@ -11,16 +11,21 @@ import numpy as np
 from crowdsets._annotations.build import Records
 from crowdsets._annotations.ids import Coded, is_blank, objects, shown, spelling
 from crowdsets._annotations.options import listed
+from crowdsets._annotations.strays import is_notes
 from crowdsets._annotations.table import Table, combinations
 from crowdsets._core.answers import Array
 
 Keys = tuple[list[int], list[int]]
 
 _TOLOKA_OUTPUT = re.compile(r"^output:", re.IGNORECASE)
+# Spreadsheets save true and false in their user's language.
+TRUE_FALSE = [("true", "false"), ("wahr", "falsch"), ("vrai", "faux"), ("verdadero", "falso")]
 _BOXES = {
-    **dict.fromkeys(["1", "true", "yes", "y", "x", "on", "checked"], 1),
-    **dict.fromkeys(["0", "false", "no", "n", "off", "unchecked"], 0),
+    **dict.fromkeys(["1", "1.00", "t", "yes", "y", "x", "on", "checked", "✓", "✔"], 1),
+    **dict.fromkeys(["0", "0.00", "f", "no", "n", "off", "unchecked"], 0),
+    **{word: state for pair in TRUE_FALSE for word, state in zip(pair, (1, 0), strict=True)},
 }
+_OWN_TIMES = ("ASSIGNMENT:submitted", "ASSIGNMENT:started", "_created_at")  # Toloka, CrowdFlower
 _BLANK, _OTHER = -1, -2
 _LAYOUT_ADVICE = (
     " For a column per annotator or per item use Annotations.from_wide, for a column per class "
@@ -35,10 +40,17 @@ def _outputs(table: Table) -> list[int]:
 def key_columns(table: Table, item: Any, annotator: Any, advice: str = "") -> Keys:
     """The columns of the item and of the annotator."""
     annotators = [] if table.author else table.find_all(annotator, "annotator", advice)
-    return table.find_all(item, "item", advice), annotators
+    items = table.find_all(item, "item", advice)
+    if items == annotators:
+        raise ValueError(
+            f"Column {shown(table.names[at] for at in items)} cannot name both the item and the "
+            "annotator. Name two columns with item= and annotator=."
+        )
+    return items, annotators
 
 
 def keyed_records(table: Table, keys: Keys, cells: Coded, time: Any) -> Records:
+    time = table.first_of(*_OWN_TIMES) if time is None else time
     return Records(
         table.ids(keys[0], "item"),
         table.ids(keys[1], "annotator"),
@@ -61,7 +73,9 @@ def long_records(
     time: Any = None,
 ) -> Records:
     """A row for each answer, or for each tick."""
-    if isinstance(labels, list | Mapping):
+    if isinstance(labels, list | Mapping) or (
+        isinstance(labels, tuple) and labels not in table.names
+    ):
         return indicator_records(table, item, annotator, labels, time)
     keys = key_columns(table, item, annotator, _LAYOUT_ADVICE)
     found = label_column(table, labels)
@@ -69,7 +83,7 @@ def long_records(
     table.prepare([*keys[0], *keys[1], at])
     table.drop_non_answers(keys[1])
     records = keyed_records(table, keys, table.column(at), time)
-    if "_unit_id" in table.names:  # CrowdFlower
+    if table.matches("_unit_id"):  # CrowdFlower
         records.separators = ("|", "\n")
     return records
 
@@ -85,7 +99,13 @@ def is_box(column: Coded) -> bool:
     return bool((box_states(column) != _OTHER).all())
 
 
-def box_cells(table: Table, columns: list[int], names: list[Any]) -> Coded:
+def is_mostly_box(column: Coded) -> bool:
+    """Whether a column is meant as a tick box, even if some cells are amiss."""
+    states = box_states(column)
+    return bool((states >= 0).sum() >= (states == _OTHER).sum())
+
+
+def box_cells(table: Table, columns: list[int], names: list[Any], advice: str = "") -> Coded:
     """The names of the ticked columns in each row; None where all are blank."""
     states = np.array([box_states(table.column(at)) for at in columns])
     if (states == _OTHER).any():
@@ -93,18 +113,13 @@ def box_cells(table: Table, columns: list[int], names: list[Any]) -> Coded:
         raise ValueError(
             f"Column {table.names[columns[which]]!r} holds "
             f"{shown([table.column(columns[which]).at(row)])} in {table.place(row)}, which is not "
-            "0/1 or true/false. Mend it, or list the columns of the classes with labels=."
+            f"0/1 or true/false. Mend it{advice}."
         )
     filled = (states != _BLANK).any(axis=0)
     codes, first = combinations([filled, *(states == 1)])
     classes = objects(names)
     cells = (classes[states[:, row] == 1].tolist() if filled[row] else None for row in first)
     return Coded(codes, objects(cells))
-
-
-def box_columns(table: Table, taken: list[int]) -> list[int]:
-    """The columns that stand for classes when the user names none."""
-    return _outputs(table) or table.choose(None, "labels", other_than=taken)[0]
 
 
 def indicator_records(
@@ -120,23 +135,35 @@ def indicator_records(
     table.drop_non_answers(keys[1])
     if labels is None:
         times = [] if time is None else [table.find(time, "time")]
-        columns = box_columns(table, [*keys[0], *keys[1], *times])
+        taken = [*keys[0], *keys[1], *times]
+        columns = _outputs(table) or table.choose(None, "labels", other_than=taken)[0]
         named = [at for name in listed(classes) for at in table.matches(name)]
         if named:  # other columns are left alone, unless they may be a class spelled otherwise
             boxes = (at for at in columns if is_box(table.column(at)))
             columns = named if len(named) == len(classes) else sorted({*named, *boxes})
         names = [table.names[at] for at in columns]
+        table.check_distinct(names, "classes")
+        for at in set(columns).difference(named):
+            if is_notes(table.names[at]) and table.column(at).blank().any():
+                raise ValueError(
+                    f"Column {table.names[at]!r} of {table.source} may hold notes, not a class. "
+                    "List the columns of the classes with labels=."
+                )
     else:
         columns, names = table.choose(labels, "labels", other_than=[])
     if not columns:
         raise ValueError(f"There is no column for a class in {table.source}. Add one for each.")
     names = [_TOLOKA_OUTPUT.sub("", name) if isinstance(name, str) else name for name in names]
-    records = keyed_records(table, keys, box_cells(table, columns, names), time)
+    advice = ", or pass labels= the columns of the classes, or the one that holds the labels"
+    records = keyed_records(table, keys, box_cells(table, columns, names, advice), time)
     records.offered = names
     return records
 
 
 def holds_boxes(table: Table, keys: list[int]) -> bool:
-    """Whether the columns beside the keys are two or more tick boxes and nothing else."""
-    columns = box_columns(table, keys)
-    return len(columns) > 1 and all(is_box(table.column(at)) for at in columns)
+    """Whether two or more columns beside the keys are tick boxes, and not all of them blank."""
+    rest = (at for at in range(len(table.names)) if at not in keys and not table.is_unnamed(at))
+    boxes = [
+        column for column in map(table.column, _outputs(table) or rest) if is_mostly_box(column)
+    ]
+    return len(boxes) > 1 and not all(column.blank().all() for column in boxes)

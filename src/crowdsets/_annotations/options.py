@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from crowdsets._annotations.ids import distinct_ids
@@ -53,6 +53,17 @@ class Options:
     none: Any = None
     blank: str = "empty"
     spellings: str = "error"
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> Options:
+        """From the keywords that a public call did not take itself."""
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in keywords if name not in known]:
+            raise TypeError(
+                f"There is no keyword {unknown[0]}= here. Beside those in the call's signature, "
+                f"it takes {', '.join(known)}."
+            )
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         if self.sep is not None and not (isinstance(self.sep, str) and self.sep):

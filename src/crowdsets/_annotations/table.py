@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import narwhals as nw
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations.ids import Coded, objects, shown, spelling
-from crowdsets._annotations.options import listed
+from crowdsets._annotations.options import listed, warn
 from crowdsets._core.answers import Array
 
 # What the three default column names also stand for.
@@ -36,12 +36,14 @@ _NOT_ANSWERS = {
     "AssignmentStatus": {"rejected": "rejected"},
     "_tainted": {"true": "tainted"},
 }
+_UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?")  # the second is pandas' name for the first
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _MANY_ROWS = 50_000
 
 
 def header_key(name: Any) -> str:
-    """A column name without its letter case, spaces and underscores."""
-    return re.sub(r"(?<=.)[ _]", "", spelling(str(name).lstrip("\ufeff")))
+    """A column name without its letter case and what parts its words."""
+    return re.sub(r"(?<=.)[ _]|(?<=[a-z])-(?=[a-z])", "", spelling(str(name).lstrip("\ufeff")))
 
 
 @dataclass
@@ -58,6 +60,7 @@ class Table:
     left_out: Counter[str] = field(default_factory=Counter)
     author: str | None = None  # the annotator of every row, if no column says
     rows: Array | None = None  # the rows still in, if not all
+    across: Any = None  # what the columns are, as a pandas pivot names them
     _columns: dict[int, Coded] = field(default_factory=dict)
 
     @classmethod
@@ -77,7 +80,8 @@ class Table:
                     frame.index.get_level_values(levels[at - width]) if named else frame.iloc[:, at]
                 )
 
-            return cls([*frame.columns, *levels], fetch, len(frame), frame.index)
+            names = [*frame.columns, *levels]
+            return cls(names, fetch, len(frame), frame.index, across=frame.columns.name)
         other = nw.from_native(frame, pass_through=True)
         if not isinstance(other, nw.DataFrame):
             raise ValueError(
@@ -102,6 +106,10 @@ class Table:
             exact[name].append(at)
             loose[header_key(name)].append(at)
         return exact, loose
+
+    def first_of(self, *names: str) -> Any:
+        """The first of these columns that the table has, or None."""
+        return next((self.names[at] for name in names for at in self.matches(name)), None)
 
     def lookup(self, name: Any) -> list[int]:
         return self.matches(name) or self.matches(*ALIASES.get(name, ()))
@@ -135,9 +143,35 @@ class Table:
         """Columns and what they stand for: from names, from ``{name: value}``, or all the rest."""
         if isinstance(chosen, Mapping):
             return self.find_all(list(chosen), keyword), list(chosen.values())
-        rest = (at for at, name in enumerate(self.names) if at not in other_than and name != "")
-        columns = list(rest) if chosen is None else self.find_all(chosen, keyword)
+        if chosen is None:
+            rest = [at for at in range(len(self.names)) if at not in other_than]
+            columns = [at for at in rest if not self.is_unnamed(at)]
+            for at in filter(self.is_unnamed, rest):
+                self._check_no_answers(at, keyword)
+        else:
+            columns = self.find_all(chosen, keyword)
         return columns, [self.names[at] for at in columns]
+
+    def is_unnamed(self, at: int) -> bool:
+        return bool(_UNNAMED.fullmatch(str(self.names[at])))
+
+    def _check_no_answers(self, at: int, keyword: str) -> None:
+        """A column without a name may be empty, or an index that pandas or R saved."""
+        filled = ~self.column(at).blank()
+        if filled.any() and not all(map(self.is_unnamed, range(at))):
+            raise ValueError(
+                f"The column after {self.names[at - 1]!r} has no name, but holds "
+                f"{shown([self.column(at).at(filled.argmax())])} in {self.place(filled.argmax())}. "
+                f"Name it, or list the columns to read with {keyword}=."
+            )
+
+    def check_distinct(self, headers: list[Any], what: str) -> None:
+        column = Coded.of(objects(headers)).distinct()
+        if len(repeated := column.values[np.bincount(column.codes) > 1]):
+            raise ValueError(
+                f"Several columns of {self.source} are called {shown(repeated)}. Give each of the "
+                f"{what} its own name."
+            )
 
     def column(self, at: int) -> Coded:
         if at not in self._columns:
@@ -201,6 +235,13 @@ class Table:
                     f"{self.place(missing.argmax())} ({missing.sum():,} such in all). "
                     "Fill it in or remove the row."
                 )
+            if self.as_typed and "+" in (part.words or ""):
+                for rounded in islice(filter(_ROUNDED.fullmatch, part.values), 1):
+                    warn(
+                        f"The {what} id {rounded!r} in {self.source} looks like a long number that "
+                        "a spreadsheet rounded, so different ids may have become one. Read the "
+                        "original file."
+                    )
         if len(parts) == 1:
             return parts[0]
         codes, first = combinations(part.codes for part in parts)

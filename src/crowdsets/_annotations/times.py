@@ -15,6 +15,8 @@ from crowdsets._core.answers import Array
 _ZONES = {"GMT": 0, "UTC": 0, "EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7}
 _ZONES |= {"PDT": -7, "PST": -8, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
 _ZONE = re.compile(rf"\b({'|'.join(_ZONES)})\b(?:([-+]\d\d?)(?::?(\d\d))?)?")
+_DATE = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.]")
+_ADVICE = "Write times as 2025-03-01 14:30:00, or pass repeats='union'."
 
 
 def _offset(zone: re.Match[str]) -> str:
@@ -22,33 +24,31 @@ def _offset(zone: re.Match[str]) -> str:
 
 
 def instants(column: Coded) -> Array:
-    """Numbers that sort as the times do."""
-    column = column.distinct()
-    times = pd.Series(column.values, dtype=object)
-    advice = "Write times as 2025-03-01 14:30:00, or pass repeats='union'."
-    numbers = pd.to_numeric(times.astype(str), errors="coerce")
+    """Numbers that sort as the times do. Values that no row uses still show the order of dates."""
+    times = column.distinct()
+    texts = pd.Series(times.values, dtype=object).map(str)
+    numbers = pd.to_numeric(texts, errors="coerce")
     if numbers.notna().all():
-        return numbers.to_numpy()[column.codes]
-    texts = objects(_ZONE.sub(_offset, str(time)) for time in times)
+        return numbers.to_numpy()[times.codes]
     # "03/04/2025" has two readings: either will do if only one fits, or both give one order.
-    orders = []
-    for dayfirst in (False, True) if re.match(r"\d\d?[-/.]", texts[0]) else (False,):
-        with warnings.catch_warnings(action="ignore"):
-            read = pd.to_datetime(
-                texts, errors="coerce", utc=True, format="mixed", dayfirst=dayfirst
-            )
-        if read.isna().any():
-            raise ValueError(
-                f"The time {shown(times[read.isna()], 1)} is needed to order repeated answers "
-                f"but cannot be read. {advice}"
-            )
-        leads = [re.match(r"\d\d?(?=[-/.])", text) for text in texts]
-        fields = read.tz_localize(None).day if dayfirst else read.month
-        if all(not lead or int(lead[0]) == n for lead, n in zip(leads, fields, strict=True)):
-            orders.append(read.to_series().rank(method="dense").to_numpy())
-    if not orders or not np.array_equal(orders[0], orders[-1]):
+    dates = [date for time in column.values if (date := _DATE.match(str(time)))]
+    months = [at for at in (1, 2) if all(int(date[at]) <= 12 for date in dates)]
+    orders = [_ranks(texts, rf"\{at}/\{3 - at}/") for at in months or (1, 2)]
+    if not np.array_equal(orders[0], orders[-1]):
         raise ValueError(
             f"The order of repeated answers depends on whether the day or the month comes first "
-            f"in times such as {shown(times, 2)}. {advice}"
+            f"in times such as {shown(texts, 2)}. {_ADVICE}"
         )
-    return orders[0][column.codes]
+    return orders[0][times.codes]
+
+
+def _ranks(texts: pd.Series, month_first: str) -> Array:
+    usual = objects(_DATE.sub(month_first, _ZONE.sub(_offset, text)) for text in texts)
+    with warnings.catch_warnings(action="ignore"):
+        read = pd.to_datetime(usual, errors="coerce", utc=True, format="mixed")
+    if read.isna().any():
+        raise ValueError(
+            f"The time {shown(texts[read.isna()][:1])} is needed to order repeated answers but "
+            f"cannot be read. {_ADVICE}"
+        )
+    return read.to_series().rank(method="dense").to_numpy()

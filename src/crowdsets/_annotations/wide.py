@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from crowdsets._annotations import strays
 from crowdsets._annotations.build import Records
-from crowdsets._annotations.ids import Coded, is_blank, objects, shown, spelling
-from crowdsets._annotations.options import listed, warn
-from crowdsets._annotations.table import Table
+from crowdsets._annotations.ids import Coded, objects
+from crowdsets._annotations.table import ALIASES, Table
 
 # Columns that Google Forms and Microsoft Forms add beside the questions.
 FORM_TIMES = ("Completion time", "Timestamp")
 FORM_PEOPLE = ("Email Address", "Username", "Email", "Name")
 _FORM_EXTRAS = ("ID", "Start time", "Last modified time", "Score", "Total score", "Total points")
-_NOTES = re.compile(r"\b(remark|note|comment|feedback)s?\b", re.IGNORECASE)
-_BREAKS = re.compile(r"""[|;,\n/\[\]{}'"]""")
 
 
 def is_form(table: Table) -> bool:
@@ -88,16 +83,23 @@ def wide_records(
     elif annotator is None:
         annotator = "annotator"
     if not (by_item or by_annotator):
-        by_annotator = form or bool(table.lookup("annotator") and not table.lookup("item"))
+        people = table.lookup("annotator") or table.across in ("item", *ALIASES["item"])
+        by_annotator = form or bool(people and not table.lookup("item"))
     if by_annotator:
         keyword, chosen, (keys, rows) = "items", items, _row_ids(table, annotator, "annotator")
     else:
         keyword, chosen, (keys, rows) = "annotators", annotators, _row_ids(table, item, "item")
     times = [] if time is None else [table.find(time, "time")]
     columns, headers = table.choose(chosen, keyword, other_than=[*taken, *keys, *times])
-    _check_headers(table, headers, keyword)
+    if not headers:
+        raise ValueError(f"There are no answers: {table.source} has no columns for {keyword}.")
+    table.check_distinct(headers, keyword)
+    if chosen is None and not by_annotator:
+        strays.check_names(table, columns)
     if chosen is None and classes is None:
-        _check_no_notes(table, columns, keyword)
+        strays.check_columns(table, columns, keyword)
+    if classes is None:
+        strays.check_rows(table, columns, rows)
 
     row = np.tile(np.arange(len(table)), len(columns))
     across = Coded(np.repeat(np.arange(len(columns)), len(table)), objects(headers))
@@ -106,38 +108,3 @@ def wide_records(
     when = table.column(times[0]).take(row) if times else None
     separators = (";", "|", ",") if form else ("|",)
     return Records(*ids, cells, when, table.left_out, separators=separators)
-
-
-def _check_no_notes(table: Table, columns: list[int], keyword: str) -> None:
-    """Catch a column of notes or data: it shares no label with the columns of answers."""
-    words = {}
-    for at in columns:
-        cells = (cell for cell in table.column(at).used().values if not is_blank(cell))
-        texts = dict.fromkeys(str(label) for cell in cells for label in listed(cell))
-        words[at] = {spelling(part) for text in texts for part in _BREAKS.split(text)} - {""}
-    seen = Counter(chain.from_iterable(words.values()))
-    alone = [at for at, own in words.items() if own and all(seen[word] == 1 for word in own)]
-    for at in alone if max(seen.values(), default=0) > 1 else ():
-        n_filled = (~table.column(at).blank()).sum()
-        message = (
-            f"Column {table.names[at]!r} of {table.source} shares no label with the others, so it "
-            f"may not hold answers. List the columns that do with {keyword}=, or pass classes=."
-        )
-        if _NOTES.search(str(table.names[at])) or (
-            n_filled >= 10 and len(words[at]) > n_filled / 2
-        ):
-            raise ValueError(message)
-        if n_filled >= 3 and keyword == "annotators":
-            warn(message)
-
-
-def _check_headers(table: Table, headers: list[Any], keyword: str) -> None:
-    if not headers:
-        raise ValueError(f"There are no answers: {table.source} has no columns for {keyword}.")
-    column = Coded.of(objects(headers)).distinct()
-    repeated = column.values[np.bincount(column.codes) > 1]
-    if len(repeated):
-        raise ValueError(
-            f"Several columns of {table.source} are called {shown(repeated)}. Give each of the "
-            f"{keyword} its own name."
-        )

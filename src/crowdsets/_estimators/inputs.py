@@ -93,6 +93,22 @@ def within(answers: Annotations, classes: Array) -> Annotations:
     return answers.rename_classes(dict.fromkeys(new)).with_classes(classes)
 
 
+def _as_array(X: Any) -> Array:
+    """`X` as an array with an axis of annotators, where None will become NaN."""
+    if isinstance(X, list | tuple) and any(isinstance(part, Annotations) for part in X):
+        raise ValueError("X is a list of Annotations. Join them first: Annotations.concat(X).")
+    array = np.asarray(X)
+    if X is None or (array.ndim == 1 and not len(array)):
+        raise ValueError(f"X holds no answers: it is {X!r}. Check its source.")
+    if array.ndim < 2 or array.dtype.kind in "SU":
+        found = f"holds {shown(array.ravel(), 3)}" if array.ndim else f"has type {type(X).__name__}"
+        raise ValueError(
+            f"X {found}. Pass Annotations, from read_annotations(path), Annotations.from_long or "
+            "Annotations.from_wide. Reshape your data to items x annotators if it is class codes."
+        )
+    return array
+
+
 def _from_matrix(estimator: BaseEstimator, X: Any, classes: Any, reset: bool) -> Annotations:
     if sparse.issparse(X) and classes is None:
         raise ValueError(
@@ -101,8 +117,8 @@ def _from_matrix(estimator: BaseEstimator, X: Any, classes: Any, reset: bool) ->
         )
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
-    elif isinstance(X, list | tuple):
-        X = np.asarray(X)  # as objects, None becomes NaN below
+    elif not sparse.issparse(X):
+        X = _as_array(X)
     X = validate_data(
         estimator, X, reset=reset, accept_sparse=True, allow_nd=True, ensure_all_finite="allow-nan"
     )

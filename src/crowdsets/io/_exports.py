@@ -74,11 +74,6 @@ def json_cell(text: str, column: Any) -> Any:
         ) from None
 
 
-def first_column(table: Table, *names: str) -> Any:
-    """The first of these columns that the table has, or None."""
-    return next((table.names[at] for name in names for at in table.matches(name)), None)
-
-
 def parse_exports(
     platform: str, path: Any, parse: Callable[[File], Export], encoding: str, from_file: bool
 ) -> list[Export]:
@@ -132,16 +127,16 @@ def _example(cells: Coded) -> str:
 def _column_names(export: Export, names: Any) -> list[Any]:
     """The user's own fields can be named without the platform's prefix."""
     return [
-        first_column(export.table, name, *(f"{prefix}{name}" for prefix in export.prefixes)) or name
+        export.table.first_of(name, *(f"{prefix}{name}" for prefix in export.prefixes)) or name
         for name in listed(names)
     ]
 
 
 def answers_of(
-    exports: list[Export], question: Any, item: Any, annotator: Any, absent: str, **options: Any
+    exports: list[Export], question: Any, item: Any, annotator: Any, absent: str, /, **options: Any
 ) -> Annotations:
     """Build the answers to one question. `absent` is what no entry means: "empty" or "skip"."""
-    settings = Options(**{"repeats": "last", **options})
+    settings = Options.of({"repeats": "last", **options})
     keys = [
         key_columns(e.table, _column_names(e, item), _column_names(e, annotator)) for e in exports
     ]

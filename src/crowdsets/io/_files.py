@@ -22,14 +22,16 @@ from crowdsets._annotations.ids import objects, shown
 from crowdsets._annotations.table import Table
 
 
-def _unzip(data: bytes) -> bytes:
+def _unzip(data: bytes) -> tuple[str, bytes]:
+    """The name and the content of the one file in an archive."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
         if len(names) != 1:
             raise ValueError(f"it holds {len(names)} files, not one")
-        return archive.read(names[0])
+        return names[0], archive.read(names[0])
 
 
+PARQUET = (".parquet", ".pq")
 _UNPACK: dict[str, Any] = {
     ".gz": gzip.decompress,
     ".bz2": bz2.decompress,
@@ -55,27 +57,42 @@ class File:
 
     @property
     def kind(self) -> str:
-        return self.plain_name.suffix.lower()
+        """The ending that tells the format; for a zip archive, that of the file in it."""
+        return Path(self._content[0]).suffix.lower()
 
     @cached_property
-    def _content(self) -> Path | bytes:
-        """The path itself where possible: pandas reads a path on several cores."""
+    def _content(self) -> tuple[str | Path, Path | bytes]:
+        """A name and the bytes, or the path itself: pandas reads a path on several cores."""
+        name = self.plain_name
         if hasattr(self.source, "read"):
-            data = self.source.read()
+            try:
+                data = self.source.read()
+            except UnicodeError as error:
+                raise ValueError(
+                    f"{self.name} was opened with the wrong encoding ({error}). Pass its path, "
+                    "and encoding= such as 'cp1252'."
+                ) from None
             if isinstance(data, str):
                 data, self.encoding = data.encode(), "utf-8"
-            return data
+            return name, data
         path = Path(self.source).expanduser()
-        if path.is_file() and path.suffix.lower() not in _UNPACK:
-            return path
+        ending = path.suffix.lower()
+        if (path.is_file() and ending not in _UNPACK) or (path.is_dir() and ending in PARQUET):
+            return name, path
+        if path.is_dir() or ("*" in self.name and not path.exists()):
+            raise ValueError(
+                f"{self.name} is not a file. Pass several files as a list, such as "
+                "sorted(Path('answers').glob('*.csv'))."
+            )
         data = path.read_bytes()
         try:
-            return _UNPACK.get(path.suffix.lower(), bytes)(data)
+            return _unzip(data) if ending == ".zip" else (name, _UNPACK.get(ending, bytes)(data))
         except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as e:
             raise ValueError(f"Cannot unpack {self.name}: {e}. Unpack or export it again.") from e
 
     def data(self) -> Path | io.BytesIO:
-        return self._content if isinstance(self._content, Path) else io.BytesIO(self._content)
+        content = self._content[1]
+        return content if isinstance(content, Path) else io.BytesIO(content)
 
     def _open(self) -> IO[bytes]:
         data = self.data()
@@ -100,7 +117,8 @@ class File:
     def wrong_encoding(self, evidence: Any) -> ValueError:
         return ValueError(
             f"{self.name} is not text in the encoding {self.encoding!r} ({evidence}). Pass the one "
-            "it was saved in, such as encoding='cp1252' or encoding='utf-16'."
+            "it was saved in, such as encoding='cp1252' or encoding='utf-16'. A workbook, a "
+            "Parquet file or a packed file needs a path with its usual ending."
         )
 
 

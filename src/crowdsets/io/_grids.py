@@ -15,30 +15,51 @@ from typing import Any
 import pandas as pd
 
 from crowdsets._annotations.ids import shown
-from crowdsets._annotations.table import Table, header_key
-from crowdsets.io._files import File, json_records, record_table
+from crowdsets._annotations.options import warn
+from crowdsets._annotations.table import ALIASES, Table, header_key
+from crowdsets.io._files import PARQUET, File, json_records, record_table
 
 HEADER_WITHIN = 100  # rows
 _HEAD_LENGTH = 2_000_000  # characters
 _DELIMITERS = (",", "\t", ";", "|")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
+NOT_TEXT = (*_EXCEL, *PARQUET)
 _JSON = (".json", ".jsonl", ".ndjson")
+_DEFAULT_NAMES = {header_key(alias): name for name in ALIASES for alias in ALIASES[name]}
 
 
 def read_table(
     file: File, wanted: Iterable[Any], delimiter: str | None = None, sheet: Any = None
 ) -> Table:
     """A table in any format. The `wanted` column names help to find the header."""
-    if file.kind in (".parquet", ".pq"):
+    if file.kind in PARQUET:
         table = Table.of(pd.read_parquet(file.data(), dtype_backend="numpy_nullable"))
         table.source = file.name
         return table
     if file.kind in _EXCEL:
         return _excel_table(file, set(map(header_key, wanted)), sheet)
     if file.kind in _JSON:
-        return record_table(json_records(file.text(), file.name), file.name)
+        return _json_table(json_records(file.text(), file.name), file.name)
     return text_table(file, wanted, delimiter)
+
+
+def _json_table(records: list[dict[str, Any]], name: str) -> Table:
+    if len(records) == 1 and all(isinstance(v, list | dict) for v in records[0].values()):
+        raise ValueError(
+            f"{name} must hold a JSON object for each row, not one for the whole table. With "
+            "pandas, save it with to_json(orient='records')."
+        )
+    # A key that changes its name from line to line would read as blank cells.
+    shapes = set(map(frozenset, records))
+    table, first = record_table(records, name), dict[str, str]()
+    for key in table.names:
+        other = first.setdefault(_DEFAULT_NAMES.get(header_key(key), header_key(key)), key)
+        if not any(key in shape and other in shape for shape in shapes):
+            raise ValueError(
+                f"Some rows of {name} have {other!r} and others {key!r}. Use one name."
+            )
+    return table
 
 
 def text_table(file: File, wanted: Iterable[Any], delimiter: str | None = None) -> Table:
@@ -57,7 +78,7 @@ def text_table(file: File, wanted: Iterable[Any], delimiter: str | None = None) 
         width = len(rows[at]) if rows else 0
         return n_known, sum(len(row) == width > 1 for row in rows[at:]), width
 
-    delimiter = max(heads, key=fit)
+    delimiter, quoted = max(heads, key=fit), file.has_quotes()
     try:
         grid = pd.read_csv(
             file.data(),
@@ -70,7 +91,7 @@ def text_table(file: File, wanted: Iterable[Any], delimiter: str | None = None) 
             dtype="large_string[pyarrow]" if find_spec("pyarrow") else object,
             na_filter=False,
             skip_blank_lines=False,
-            skipinitialspace=file.has_quotes(),  # slow, and only needed before a quote
+            skipinitialspace=quoted,  # slow, and only needed before a quote
         )
     except UnicodeError as error:
         raise file.wrong_encoding(error) from None
@@ -80,7 +101,23 @@ def text_table(file: File, wanted: Iterable[Any], delimiter: str | None = None) 
             "quotes around cells that hold this character and close every quote, or pass "
             "delimiter=."
         ) from None
+    if quoted and grid.shape[1] > 3:  # of three columns all are read, and the labels checked
+        _check_quotes(grid, delimiter, name)
     return _grid_table(grid, headers[delimiter][0], name)
+
+
+def _check_quotes(grid: pd.DataFrame, delimiter: str, name: str) -> None:
+    """Catch a stray quote, whose cell swallows the rows down to the next one in its column."""
+    last = grid.shape[1] - 1
+    for at, column in grid.items():
+        for row, cell in column[column.str.contains("\n", regex=False)].items():
+            marks = [line.count(delimiter) for line in cell.split("\n")]
+            if marks == [last - at, *[last] * (len(marks) - 2), at]:
+                warn(
+                    f"The cell {shown([cell])} in row {row + 1} of {name} looks like whole rows "
+                    "between two stray quotes. If so, those rows are not read: remove the quotes."
+                )
+                return
 
 
 def _head(text: str, delimiter: str) -> list[list[str]]:
@@ -150,12 +187,12 @@ def _excel_table(file: File, keys: set[str], sheet: Any) -> Table:
         raise ValueError(f"Cannot read {file.name} as a workbook: {error}") from None
     if sheet is not None:
         title = list(book)[sheet] if sheet in range(len(book)) else sheet
-        if title not in book:
-            raise ValueError(f"{file.name} has no sheet {sheet!r}. Choose among {shown(book)}.")
+        if not isinstance(title, str) or title not in book:
+            raise ValueError(f"{file.name} has no sheet {sheet!r}. Choose one of {shown(book)}.")
         book = {title: book[title]}
     # Only cells that hold an error are missing; they must not pass for blanks.
     grids = {
-        title: grid.fillna("#N/A").map(str).astype(object)
+        title: grid.fillna("#N/A").map(_excel_text).astype(object)
         for title, grid in book.items()
         if grid.size
     }
@@ -165,11 +202,17 @@ def _excel_table(file: File, keys: set[str], sheet: Any) -> Table:
         title: _find_header(grid.iloc[:HEADER_WITHIN].to_numpy().tolist(), keys)
         for title, grid in grids.items()
     }
-    most = max(n_known for _, n_known in headers.values())
-    titles = [title for title, (_, n_known) in headers.items() if n_known == most]
+    fits = {title: (headers[title][1], grid.shape[1] > 1) for title, grid in grids.items()}
+    titles = [title for title in fits if fits[title] == max(fits.values())]
     if len(titles) > 1:
         raise ValueError(
             f"Several sheets of {file.name} could hold the answers: {shown(titles)}. Choose one "
             "with sheet=; Annotations.concat joins several."
         )
-    return _grid_table(grids[titles[0]], headers[titles[0]][0], file.name)
+    table = _grid_table(grids[titles[0]], headers[titles[0]][0], file.name)
+    table.left_out["other sheets"] = len(grids) - 1
+    return table
+
+
+def _excel_text(cell: Any) -> str:
+    return str(cell).replace("_x000D_", "\r")  # as workbooks store a carriage return

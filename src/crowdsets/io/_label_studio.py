@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import ast
+import json
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,7 +18,7 @@ from crowdsets._annotations.table import Table, combinations
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export, Question
 from crowdsets.io._files import File, json_records, record_table
-from crowdsets.io._grids import text_table
+from crowdsets.io._grids import NOT_TEXT, read_table
 
 _OWN_COLUMNS = (
     *("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"),
@@ -93,8 +96,10 @@ def _ticks(value: Any, control: str, name: _Names) -> list[Any] | None:
 
 
 def _parse(file: File, name: _Names) -> Export:
-    if file.kind != ".json" and not file.text(1000).lstrip().startswith(("[", "{")):
-        return _parse_flat(text_table(file, _OWN_COLUMNS), name)
+    if file.kind in NOT_TEXT or not (
+        file.kind == ".json" or file.text(1000).lstrip().startswith(("[", "{"))
+    ):
+        return _parse_flat(read_table(file, _OWN_COLUMNS), name)
     tasks = json_records(file.text(), file.name)
     if not any("annotations" in task or "completions" in task for task in tasks):
         return _parse_flat(record_table(tasks, file.name), name)
@@ -151,18 +156,25 @@ def _parse_flat(table: Table, name: _Names) -> Export:
     for at, control in enumerate(table.names):
         if at not in own and control != "" and (found := _flat_question(table, at, task[0], name)):
             questions[control] = found
-    time = _exports.first_column(table, "updated_at", "created_at")
+    time = table.first_of("updated_at", "created_at")
     return Export(table, questions, time, ("_data_",))
+
+
+def _value(cell: str, control: str) -> Any:
+    """What a cell of text stands for: Label Studio writes JSON, and pandas saves it as Python."""
+    if cell.startswith(('{"choices"', '[{"', '{"taxonomy"')):
+        return _exports.json_cell(cell, control)
+    with suppress(ValueError, SyntaxError, RecursionError):  # then it is the task's own text
+        if cell.startswith('["'):
+            return json.loads(cell)
+        if cell.startswith(("{'choices'", "{'taxonomy'", "[{'", "['")):
+            return ast.literal_eval(cell)
+    return cell
 
 
 def _flat_question(table: Table, at: int, task: int, name: _Names) -> Question | None:
     control, column = table.names[at], table.column(at).used()
-    values = [
-        _exports.json_cell(v, control)
-        if isinstance(v, str) and v.startswith(('{"choices"', '[{"', '{"taxonomy"'))
-        else v
-        for v in column.values
-    ]
+    values = [_value(v, control) if isinstance(v, str) else v for v in column.values]
     cells = [None if is_blank(value) else _ticks(value, control, name) for value in values]
     if not any(cell is not None for cell in cells):
         return None

@@ -6,8 +6,9 @@ from collections import defaultdict
 from typing import Any
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import Coded, is_blank, spelling
-from crowdsets._annotations.layouts import box_cells
+from crowdsets._annotations.ids import Coded, is_blank
+from crowdsets._annotations.layouts import TRUE_FALSE, box_cells
+from crowdsets._annotations.strays import is_notes
 from crowdsets._annotations.table import Table
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export, Question
@@ -15,6 +16,7 @@ from crowdsets.io._files import File
 from crowdsets.io._grids import read_table
 
 _PREFIX = "answer."
+_STATES = {word for pair in TRUE_FALSE for word in pair}
 _LOOSE_BOXES = "checkboxes"  # the question made of boxes that each have a name and no value
 
 
@@ -64,23 +66,30 @@ def _parse(file: File) -> Export:
         group, _, value = name.partition(".")
         if name.lower() == "taskanswers":
             questions |= _json_questions(column, header)
-        elif value.lower() not in ("", "label", "labels") and _is_true_or_false(column):
+        elif value and _is_box(table, at, group, value):
             if name.lower().endswith(".on"):
                 group, value = _LOOSE_BOXES, name[: -len(".on")]
             boxes[group][at] = value
         else:
             lists = value.lower() == "labels"
-            several = lists or any("|" in str(cell) for cell in column.values)
+            several = lists or (not is_notes(name) and any("|" in str(v) for v in column.values))
             key = group if lists or value.lower() == "label" else name
             questions[key] = Question(column, several, aliases={name, header})
     for group, values in boxes.items():
         questions[group] = _box_question(table, group, values)
-    return Export(table, questions, _exports.first_column(table, "SubmitTime"), ("Input.",))
+    return Export(table, questions, table.first_of("SubmitTime"), ("Input.",))
 
 
-def _is_true_or_false(column: Coded) -> bool:
-    said = {spelling(cell) for cell in column.values if not is_blank(cell)}
-    return said <= {"true", "false"} or said <= {"0", "1"}
+def _is_box(table: Table, at: int, group: str, value: str) -> bool:
+    """Whether a column is one box of a question. A few odd cells must not hide its class."""
+    if value.lower() in ("label", "labels"):  # a classifier's only column, or a box among others
+        own = [name for name in table.names if str(name)[len(_PREFIX) :].startswith(f"{group}.")]
+        if len(own) == 1:
+            return False
+    filled = ~table.column(at).blank()
+    return bool(2 * table.holds(at, _STATES).sum() >= filled.sum()) or (
+        table.holds(at, {"0", "1"}).sum() == filled.sum()
+    )
 
 
 def _box_question(table: Table, group: str, values: dict[int, str]) -> Question:

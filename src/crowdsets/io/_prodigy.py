@@ -104,7 +104,7 @@ def _parse(file: File, questions: _Questions, classes: set[Any]) -> Export:
     for name, question in found.items():
         question.offered = list(questions.options.get(name, ()))
         question.aliases = set(question.offered)
-    return Export(table, found, _exports.first_column(table, "_timestamp"), ("meta.",))
+    return Export(table, found, table.first_of("_timestamp"), ("meta.",))
 
 
 def _answer(

@@ -8,7 +8,8 @@ import pandas as pd
 
 from crowdsets._annotations import Annotations, layouts, wide
 from crowdsets._annotations.build import Records, build
-from crowdsets._annotations.options import Options, check_choice, listed
+from crowdsets._annotations.ids import shown
+from crowdsets._annotations.options import Options, check_choice, listed, warn
 from crowdsets._annotations.table import ALIASES, Table
 from crowdsets.io._files import files
 from crowdsets.io._grids import read_table
@@ -67,11 +68,15 @@ def read_annotations(
       classes: 'cat', 'dog'
     """
     check_choice("layout", layout, ("auto", "long", "wide", "indicators"))
-    settings = Options(**options)
+    settings = Options.of(options)
     classes = settings.classes
     if annotators is not None or items is not None:
         check_choice("With annotators= or items=, layout", layout, ("auto", "wide"))
         layout = "wide"
+    if layout == "wide" and labels != "labels":
+        raise ValueError(
+            "A wide table has no labels=. List its columns with annotators= or items=."
+        )
     wanted = [n for names in (item, annotator, labels, annotators, items) for n in listed(names)]
     if layout == "wide":  # a label could be mistaken for a name that the user did not give
         wanted = [name for name in wanted if name not in ALIASES]
@@ -80,7 +85,9 @@ def read_annotations(
     sources, parts = files(path, encoding), []
     for file in sources:
         table = read_table(file, wanted, delimiter, sheet)
-        table.author = file.label if annotator_from_file else None
+        if annotator_from_file:
+            _check_one_person(table, annotator)
+            table.author = file.label
         if layout == "auto":
             layout = _layout(table, item, annotator, labels)
         if layout == "long":
@@ -99,6 +106,16 @@ def read_annotations(
     if layout == "wide":
         settings.blank = options.get("blank", "skip")
     return Annotations(*build(Records.join(parts), settings))
+
+
+def _check_one_person(table: Table, annotator: Any) -> None:
+    for at in (at for name in listed(annotator) for at in table.lookup(name)):
+        column = table.column(at)
+        if len(people := column.take(~column.blank()).distinct().values) > 1:
+            warn(
+                f"{table.source} is read as one annotator's, but its column {table.names[at]!r} "
+                f"names {shown(people, 3)}. Leave out annotator_from_file to keep them apart."
+            )
 
 
 def _layout(table: Table, item: Any, annotator: Any, labels: Any) -> str:

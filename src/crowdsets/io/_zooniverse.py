@@ -118,7 +118,7 @@ def _parse(file: File, workflow: Any, version: Any) -> Export:
     questions = {key: q for key, q in questions.items() if key in ticked or key not in drawn}
     for key, question in questions.items():
         question.cells, question.aliases = question.cells.take(column.codes), texts[key]
-    return Export(table, questions, _exports.first_column(table, "created_at"))
+    return Export(table, questions, table.first_of("created_at"))
 
 
 def _labels_by(exports: list[Export], column: str, name: Any = None) -> dict[Any, set[Any]]:
