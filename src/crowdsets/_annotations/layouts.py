@@ -144,7 +144,7 @@ def indicator_records(
         names = [table.names[at] for at in columns]
         table.check_distinct(names, "classes")
         for at in set(columns).difference(named):
-            if is_notes(table.names[at]) and table.column(at).blank().any():
+            if is_notes(table.names[at]) and not table.holds(at, {"0", "1", *TRUE_FALSE[0]}).all():
                 raise ValueError(
                     f"Column {table.names[at]!r} of {table.source} may hold notes, not a class. "
                     "List the columns of the classes with labels=."
