@@ -97,6 +97,12 @@ def test_faults_that_span_partitions_are_found(frame, options, message):
         distributed.from_long(a_partition_per_row(frame), **options)
 
 
+def test_cells_with_a_box_for_each_class_are_refused():
+    frame = table(("i1", "A", "[0, 1, 0]"), ("i1", "B", "[1, 1, 0]"))
+    with pytest.raises(ValueError, match="tick box for each class"):
+        distributed.from_long(a_partition_per_row(frame))
+
+
 def test_free_text_is_told_from_many_classes():
     frame = table(*((i, "A", f"note{i}") for i in range(2100)))
     with pytest.raises(ValueError, match="free text"):

@@ -125,7 +125,9 @@ def flatten(cells: Array, split: Splitter, options: Options) -> tuple[Array, Cod
 
     lists = [cell if type(cell) is list else labels_of(cell) for cell in cells]
     offsets = pointers(np.fromiter(map(len, lists), np.int64, len(lists)))
-    return offsets, Coded(*factorize(objects(chain.from_iterable(lists))))
+    found = Coded(*factorize(objects(chain.from_iterable(lists))))
+    _check_not_boxes(offsets, found)
+    return offsets, found
 
 
 def _check_not_free_text(labels: Array, counts: Array) -> None:
@@ -164,7 +166,6 @@ def read_ticks(cells: Coded, options: Options, offered: list[Any], merged: Count
     """
     split = Splitter(options)
     offsets, found = flatten(cells.values, split, options)
-    _check_not_boxes(offsets, found)
     rows = np.bincount(cells.codes, minlength=len(cells.values))
     counts = np.bincount(found.codes, np.repeat(rows, np.diff(offsets)), len(found.values))
     labels = np.concatenate([found.values, objects([] if split.declared else offered)])
