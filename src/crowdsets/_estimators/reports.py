@@ -14,7 +14,7 @@ from crowdsets._annotations import Annotations
 from crowdsets._core import label_sets, trust
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block, Data, Gold
-from crowdsets._core.gain import belief_from_votes, expected_gain
+from crowdsets._core.gain import answer_worth, belief_from_votes, expected_gain, squared_error
 from crowdsets._core.ledger import Ledger
 from crowdsets._core.model import Model
 from crowdsets._core.truth import Labels
@@ -23,7 +23,7 @@ from crowdsets._estimators import item_table
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.annotator_table import class_table, overall_table
 from crowdsets._estimators.gold import as_gold
-from crowdsets._estimators.inputs import enrol, is_distributed
+from crowdsets._estimators.inputs import aligned, enrol, is_distributed
 from crowdsets._estimators.item_table import Columns
 
 LEVEL = rules.Rule(lambda v: rules.NON_NEGATIVE.accepts(v) and 0 < v < 1, "between 0 and 1")
@@ -212,14 +212,17 @@ class ItemReports:
         """
         check_is_fitted(self)
         (rules.NONE | rules.LEVEL).check("n", n)
-        ledger = self._full_ledger()
+        answers, ledger = self._in_memory(X), self._full_ledger()
         rates, prior = trust.crowd_rates(ledger), ledger.prevalence
+        bits = trust.bits(ledger, trust.skills(ledger, self._multilabel), self._multilabel)
 
         def columns(block: Block) -> Columns:
-            belief = block.with_gold(self._block_belief(block, rates, prior))
-            return {"gain": expected_gain(belief, np.diff(block.answers.item_ptr))}
+            return {"gain": squared_error(block.with_gold(self._block_belief(block, rates, prior)))}
 
-        return item_table.gain_frame(self._item_columns(X, y, columns), n)
+        table = self._item_columns(answers, y, columns)
+        worth = answer_worth(bits, ledger.answers)
+        table["gain"] = expected_gain(table["gain"], aligned(answers, self._ledger_ids), worth)
+        return item_table.gain_frame(table, n)
 
 
 class ModelReports(ItemReports):
