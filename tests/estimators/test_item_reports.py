@@ -164,3 +164,47 @@ def test_bad_sizes_name_the_cause(kind, options, message, request):
     crowd, model = request.getfixturevalue(kind)
     with pytest.raises(ValueError, match=message):
         model.predict_sets(crowd.answers, **options)
+
+
+@pytest.mark.parametrize("make", [cs.ApprovalVoting, cs.MajorityVoting])
+def test_gold_comes_after_items_that_are_just_as_sure(make):
+    crowded = " ".join(f"W{k}{{x}}" for k in range(99))
+    X = answers(f"checked: W0{{y}}; sure: {crowded}; other: {crowded.replace('x', 'y')}")
+    model = make().fit(X)
+    gold = {"checked": ["y"] if make is cs.MajorityVoting else "y"}
+    assert model.item_report(X, gold).index[-1] == "checked"
+    assert model.next_items(X, y=gold).index[-1] == "checked"
+
+
+def test_a_majority_vote_is_not_sure_of_an_item_without_answers():
+    X = answers("seen: A{x} B{x} C{y}; unseen: D{x}").select(annotators=list("ABC"))
+    model = cs.MajorityVoting().fit(X)
+    first = model.item_report(X).iloc[0]
+    assert first.name == "unseen"
+    assert first[["labels", "confidence", "tie", "vote_tie"]].tolist() == [(), 0.25, True, True]
+    assert model.predict_sets(X).loc["unseen", "probability"] == 0.25
+
+
+def test_a_model_does_not_overrule_a_vote_that_nobody_cast():
+    usual = "; ".join(f"u{i}: A{{x}} B{{x}}" for i in range(20))
+    X = answers(usual + "; v: A{y} B{y}; unseen: D{x}").select(annotators=list("AB"))
+    row = cs.BMMB().fit(X).item_report(X).loc["unseen"]
+    assert row[["labels", "vote_tie", "differs_from_vote"]].tolist() == [("x",), True, False]
+
+
+@pytest.mark.parametrize("make", [cs.CandidateEM, cs.BMMB])
+@pytest.mark.parametrize("in_batches", [False, True])
+def test_an_answer_counts_in_the_gain_by_what_it_tells(make, in_batches):
+    usual = answers(
+        "; ".join(
+            f"u{i}: A{{{c}}} B{{{c}}} C{{{c}}} Clicker{{{'xy'[i // 2 % 2]}}}"
+            for i, c in enumerate("xy" * 40)
+        )
+    )
+    model = (
+        make().partial_fit(usual[:40]).partial_fit(usual[40:]) if in_batches else make().fit(usual)
+    )
+    X = answers("clicked: Clicker{x}; expert: A{x}; new: Newcomer{x}")
+    proba = model.predict_proba(X)
+    counted = (proba * (1 - proba)).sum(axis=1) / model.next_items(X)["gain"][X.item_ids] - 2
+    assert counted[["clicked", "expert", "new"]].tolist() == pytest.approx([0, 4 / 3, 1], abs=0.02)

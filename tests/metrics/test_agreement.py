@@ -93,6 +93,7 @@ def test_one_item_has_alpha_zero_and_says_why():
     assert (report.alpha, report.raw_overlap) == pytest.approx((0, 1 / 3))
     assert (report.distance, report.n_items) == ("masi", 1)
     assert np.isnan(report.interval).all()
+    assert "interval          none" in repr(report)
     assert "With one item" in repr(report)
 
 

@@ -3,6 +3,8 @@ import sys
 
 import numpy as np
 import pytest
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
 
 import crowdsets as cs
 from crowdsets import plot
@@ -86,3 +88,14 @@ def test_a_missing_matplotlib_names_the_extra(fit, monkeypatch):
 def test_importing_the_package_leaves_matplotlib_alone():
     code = "import sys, crowdsets; crowdsets.plot.annotators; print('matplotlib' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_an_unfitted_classifier_is_called_unfitted():
+    with pytest.raises(NotFittedError, match="CrowdClassifier instance is not fitted"):
+        plot.annotators(cs.CrowdClassifier(LogisticRegression()))
+
+
+def test_a_figure_or_several_axes_are_refused_as_ax(fit):
+    for wrong in (Figure(), Figure().subplots(1, 2)):
+        with pytest.raises(ValueError, match="ax must be one matplotlib Axes"):
+            plot.annotators(fit[0], ax=wrong)

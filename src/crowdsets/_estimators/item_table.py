@@ -28,6 +28,12 @@ def _winners(scores: Array) -> tuple[Array, Array, Array, Array]:
     return top, first, best, best - scores[rows, scores.argmax(axis=1)]
 
 
+def open_if_unseen(block: Block, shares: Array) -> Array:
+    """Makes each label's share a tie where nobody voted, in place. A share of 0 would be sure."""
+    shares[np.diff(block.answers.item_ptr) == 0] = 0.5
+    return shares
+
+
 def decisions(block: Block, proba: Array, multilabel: bool) -> Columns:
     """A block's decisions beside its vote, as class codes or boolean rows. Overwrites `proba`."""
     if not multilabel:
@@ -42,7 +48,7 @@ def decisions(block: Block, proba: Array, multilabel: bool) -> Columns:
             "differs_from_vote": ~voted[np.arange(len(label)), label],
         }
     labels, confidence = independent_sets(proba, 0, proba.shape[1])
-    shares, doubt = label_shares(block), np.abs(proba - 0.5)
+    shares, doubt = open_if_unseen(block, label_shares(block)), np.abs(proba - 0.5)
     vote, split = shares > 0.5, shares == 0.5
     return {
         "labels": labels,
@@ -74,9 +80,9 @@ def _frame(columns: Columns, classes: Array) -> pd.DataFrame:
 
 
 def _ranked(columns: Columns, key: Array, n: int | None = None) -> Columns:
-    """Rows by ascending `key`, then by fewest answers, then as they came."""
-    order = np.lexsort((columns["n_answers"], key))[:n]
-    return {name: column[order] for name, column in columns.items()}
+    """Rows by ascending `key`, then by fewest answers, then as they came. Gold comes last."""
+    order = np.lexsort((columns["n_answers"], np.where(columns["gold"], np.inf, key)))[:n]
+    return {name: column[order] for name, column in columns.items() if name != "gold"}
 
 
 def item_frame(columns: Columns, classes: Array) -> pd.DataFrame:

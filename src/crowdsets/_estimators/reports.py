@@ -61,6 +61,11 @@ class ItemReports:
         n_answers = np.diff(block.answers.item_ptr)
         return belief_from_votes(tally(block), n_answers, rates, prior, self._multilabel)
 
+    def _block_claims(self, block: Block) -> Array:
+        """The probabilities behind a confidence."""
+        proba = self._block_proba(block)
+        return item_table.open_if_unseen(block, proba) if self._multilabel else proba
+
     def _block_sets(self, block: Block, proba: Array, least: int, most: int) -> tuple[Array, Array]:
         return label_sets.independent_sets(proba, least, most)
 
@@ -73,12 +78,15 @@ class ItemReports:
         return self._fitted_input(X)
 
     def _item_columns(self, X: Any, y: Any, function: Callable[[Block], Columns]) -> Columns:
-        """The columns that `function` gives block by block, with the ids and answer counts."""
+        """The columns that `function` gives block by block, with ids, answer counts and gold."""
         answers = self._in_memory(X)
         gold = as_gold(y, answers.item_ids, self.classes_, self._multilabel)
         with self._blocks(self._arrays(answers), gold) as data:
             parts = list(data.map(function))
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        columns["gold"] = np.zeros(len(answers), dtype=bool)
+        if gold:
+            columns["gold"][gold.rows] = True
         return columns | {"item": answers.item_ids, "n_answers": np.diff(answers._answers.item_ptr)}
 
     def annotator_report(
@@ -142,7 +150,7 @@ class ItemReports:
         """
 
         def columns(block: Block) -> Columns:
-            proba = block.with_gold(self._block_proba(block))
+            proba = block.with_gold(self._block_claims(block))
             return item_table.decisions(block, proba, self._multilabel)
 
         return item_table.item_frame(self._item_columns(X, y, columns), self.classes_)
@@ -187,7 +195,7 @@ class ItemReports:
 
         def columns(block: Block) -> Columns:
             choose = partial(self._block_sets, block) if self._multilabel else cover
-            chosen, chance = choose(self._block_proba(block), least, most)
+            chosen, chance = choose(self._block_claims(block), least, most)
             return {"labels": chosen, "probability": chance}
 
         return item_table.set_frame(self._item_columns(X, None, columns), self.classes_)
@@ -242,6 +250,9 @@ class ModelReports(ItemReports):
         return self._ledger.under(self._model)
 
     def _block_belief(self, block: Block, rates: Array, prior: Array) -> Array:
+        return self._block_proba(block)
+
+    def _block_claims(self, block: Block) -> Array:
         return self._block_proba(block)
 
     def _block_sets(self, block: Block, proba: Array, least: int, most: int) -> tuple[Array, Array]:

@@ -111,9 +111,10 @@ class AgreementReport:
 
     def __repr__(self) -> str:
         low, high = self.interval
+        interval = "none" if np.isnan(low) else f"{low:.3f} to {high:.3f}"
         lines = [
             f"Krippendorff's alpha  {self.alpha:.3f} ({self.distance} distance)",
-            f"{f'{100 * self.confidence:g}% interval':22}{low:.3f} to {high:.3f}",
+            f"{f'{100 * self.confidence:g}% interval':22}{interval}",
             f"Raw Jaccard overlap   {self.raw_overlap:.3f}",
             f"Items                 {self.n_items:,} with {self.n_answers:,} answers "
             f"({self.n_items_left_out:,} with fewer than two left out)",

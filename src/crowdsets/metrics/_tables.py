@@ -110,18 +110,19 @@ def pairwise_agreement(
     if annotators is not None:
         wanted &= _named(answers.annotator_ids, annotators)
     chosen = paired if wanted[paired.annotator].all() else paired.keep(wanted[paired.annotator])
-    sums = _pair_sums(chosen, wanted, similarity)
-    pair, n_items, alike, overlap = sums[:, sums[1] >= min_items]
+    pair, n_items, sums = _pair_sums(chosen, wanted, similarity)
+    if not (enough := n_items >= min_items).all():
+        pair, n_items, sums = pair[enough], n_items[enough], sums[enough]
 
     ids = answers.annotator_ids[wanted]
-    first, second = np.divmod(pair.astype(np.int64), max(1, len(ids)))
+    first, second = np.divmod(pair, max(1, len(ids)))
     expected = Comparison(paired).expected(similarity).sum() / paired.n_answers
     columns = {
         "annotator_a": pd.Index(ids).take(first),
         "annotator_b": pd.Index(ids).take(second),
         "n_items": n_items.astype(np.int64),
-        "alpha": alpha_from(1 - alike / n_items, expected),
-        "raw_overlap": overlap / n_items,
+        "alpha": alpha_from(1 - sums.real / n_items, expected),
+        "raw_overlap": sums.imag / n_items,
     }
     return Table(columns, copy=False)
 
@@ -139,8 +140,13 @@ def _named(ids: Array, names: Iterable[object]) -> Array:
     return np.bincount(found, minlength=len(ids)) > 0
 
 
-def _pair_sums(answers: Answers, wanted: Array, similarity: Similarity) -> Array:
-    """Four rows: each pair's number, its shared items, and its total similarity and overlap."""
+def _pair_sums(
+    answers: Answers, wanted: Array, similarity: Similarity
+) -> tuple[Array, Array, Array]:
+    """Each pair's number, its shared items, and its total similarity and overlap.
+
+    The two totals are the parts of one complex number, so that one visit to memory adds both.
+    """
     n_wanted, counts = int(wanted.sum()), np.diff(answers.item_ptr)
     n_comparisons = int(counts @ (counts - 1)) // 2
     n_rows = min(n_comparisons, n_wanted * (n_wanted - 1) // 2)
@@ -152,21 +158,24 @@ def _pair_sums(answers: Answers, wanted: Array, similarity: Similarity) -> Array
     sets, code = DistinctSets(answers), (np.cumsum(wanted) - 1)[answers.annotator]
     # Where pairs meet often, a cell for every possible pair is smaller than a list of meetings.
     in_cells = n_wanted**2 <= 2 * n_comparisons
-    cells, meetings = np.zeros((3, n_wanted**2 if in_cells else 0)), []
+    n_items = np.zeros(n_wanted**2 if in_cells else 0, dtype=np.int32)
+    sums, meetings = np.zeros(len(n_items), dtype=complex), []
     for _, rows, first, second in answer_pairs(answers.item_ptr, np.arange(answers.n_items)):
         ids, who = sets.of_answer[rows], code[rows]
         pair = ((who * n_wanted).take(first, 1) + who.take(second, 1)).ravel()
         left, right = ids.take(first, 1).ravel(), ids.take(second, 1).ravel()
-        values = [sets.compare(each, left, right) for each in (similarity, jaccard)]
+        both = np.empty(len(pair), dtype=complex)
+        both.real, both.imag = (sets.compare(each, left, right) for each in (similarity, jaccard))
         if in_cells:
-            np.add.at(cells[0], pair, 1.0)
-            for total, value in zip(cells[1:], values, strict=True):
-                np.add.at(total, pair, value)
+            np.add.at(n_items, pair, np.int32(1))
+            np.add.at(sums, pair, both)
         else:
-            meetings.append((pair, *values))
+            meetings.append((pair, both))
     if not meetings:
-        met = np.flatnonzero(cells[0])
-        return np.vstack([met, cells[:, met]])
-    pair, *values = map(np.concatenate, zip(*meetings, strict=True))
+        met = np.flatnonzero(n_items > 0)
+        return met, n_items[met], sums[met]
+    pair, both = map(np.concatenate, zip(*meetings, strict=True))
     met, row = np.unique(pair, return_inverse=True)
-    return np.vstack([met, np.bincount(row), *(np.bincount(row, value) for value in values)])
+    sums = np.zeros(len(met), dtype=complex)
+    np.add.at(sums, row, both)
+    return met, np.bincount(row), sums

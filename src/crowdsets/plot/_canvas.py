@@ -23,7 +23,9 @@ AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 def fitted(model: Any) -> Any:
     """The aggregator itself, or the one inside a `CrowdClassifier`."""
-    model = getattr(model, "aggregator_", model)
+    if hasattr(model, "aggregator"):
+        check_is_fitted(model)
+        model = model.aggregator_
     if not isinstance(model, Aggregator):
         raise ValueError(
             f"A plot takes a fitted aggregator, such as CandidateEM().fit(answers); got "
@@ -35,6 +37,11 @@ def fitted(model: Any) -> Any:
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
     if ax is not None:
+        if not hasattr(ax, "scatter"):
+            raise ValueError(
+                f"ax must be one matplotlib Axes; got {type(ax).__name__}. Pass one of those that "
+                "pyplot.subplots() gives, such as axes[0]."
+            )
         return ax
     try:
         from matplotlib import pyplot
