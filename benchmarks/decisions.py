@@ -34,6 +34,10 @@ CROWDS = {
     "multi-label, 6 labels": labels,
     "multi-label, 20 rare labels": partial(labels, hit_scale=0.7, **RARE),
 }
+# Its worst honest annotators are at chance themselves, so no rule can meet the targets on it.
+OVERLAPPING = {
+    "candidate sets, some honest at chance": partial(one_class, n_classes=5, per_class=False)
+}
 REPLAYED = ("cifar10s_possible", "cifar10s_top2", "dog", "web")
 NEAR = 0.005  # of accuracy
 BATCH = 0.1  # of the items get an answer between two fits
@@ -49,10 +53,26 @@ def _planted(make: Callable, spammers: dict, seed: int, vote: bool = False):
     return crowd, _model(crowd.truth.ndim == 2, vote).fit(crowd.answers).annotator_report()
 
 
+def _skill_by_truth(crowd) -> np.ndarray:
+    """Each annotator's log odds ratio of ticking a true box against a false one."""
+    answers, truth = crowd.answers._answers, crowd.truth
+    ticked = answers.tick_matrix().toarray() > 0
+    true = (truth if truth.ndim == 2 else np.eye(answers.n_classes)[truth])[answers.items()] > 0
+    hits, misses, slips, blanks = (
+        np.bincount(answers.annotator, (box & tick).sum(axis=1)) + 0.5
+        for box in (true, ~true)
+        for tick in (ticked, ~ticked)
+    )
+    return np.log(hits / misses * blanks / slips)
+
+
 def flags(seeds: int, vote: bool = False) -> list[Target]:
-    """Each sort of spammer in turn makes up 20% of a crowd."""
+    """Each sort of spammer in turn makes up 20% of a crowd.
+
+    The oracle knows every item's truth, and the cut that flags just 2% of the honest.
+    """
     rows, targets = [], []
-    for name, make in CROWDS.items():
+    for name, make in (CROWDS | OVERLAPPING).items():
         caught, named, accused = {}, [], []
         for sort in SORTS[:2] if name.startswith("single") else SORTS:
             runs = [_planted(make, {sort: 0.2}, seed, vote) for seed in range(seeds)]
@@ -62,12 +82,20 @@ def flags(seeds: int, vote: bool = False) -> list[Target]:
             caught[sort] = flagged[planted].mean()
             named.append((flag[planted & flagged] == sort).mean())
             accused.append(flagged[~planted].mean())
-        rows.append([name, *(caught.get(s, "") for s in SORTS), np.mean(named), max(accused)])
+            if sort == "random":
+                skill = np.concatenate([_skill_by_truth(crowd) for crowd, _ in runs])
+                oracle = (skill[planted] < np.quantile(skill[~planted], 0.02)).mean()
+        clean = np.mean([_planted(make, {}, seed, vote)[1]["flagged"] for seed in range(seeds)])
+        shares = (caught.get(sort, "") for sort in SORTS)
+        rows.append([name, *shares, np.mean(named), max(accused), clean, oracle])
+        if name in OVERLAPPING:
+            continue
         targets += [
             Target(f"Spammers flagged, worst sort: {name}", min(caught.values()), 0.9),
             Target(f"Honest flagged, worst sort: {name}", max(accused), 0.02, at_most=True),
         ]
-    header = ["Crowd", *SORTS, "Sort named right", "Honest flagged"]
+    header = ["Crowd", *SORTS, "Sort named right", "Honest flagged", "Without spammers"]
+    header.append("Random, by an oracle")
     print_table(f"Share flagged by the {'vote' if vote else 'model'}", header, rows)
     return [] if vote else targets
 
