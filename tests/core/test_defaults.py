@@ -119,6 +119,16 @@ def test_only_gold_lifts_the_hedge_against_a_mistake_that_all_share(make):
     assert proven < alone / 10
 
 
+@pytest.mark.parametrize("make", [cs.CandidateEM, cs.BMMB])
+def test_answers_that_nothing_checks_are_kept_but_not_called_sure(make):
+    X = make_candidate_crowd(
+        2000, 20, 4, answers_per_item=1, single_label=True, random_state=0
+    ).answers
+    proba = make().fit_transform(X)
+    np.testing.assert_array_equal(proba > 0.5, cs.ApprovalVoting().fit_transform(X))
+    assert 0.7 < proba.max(axis=1).mean() < 0.9
+
+
 def test_the_hedge_equals_hand_worked_values():
     flat, hedge = np.ones(3), np.array([15 / 64, 15 / 64, 0])  # it halves log-odds of 8
     sure = [expit(8), 0.75 * expit(-8), 0.25 * expit(-8)]

@@ -14,6 +14,8 @@ GROWTH_BOUNDS = (-0.5, 1.5)
 # Normal priors, for scant evidence. Answers of real crowds are correlated, so growth is above 0.
 USUAL_GROWTH, GROWTH_SPREAD, LOG_SCALE_SPREAD = 0.4, 0.25, 0.5
 USUAL_HEDGE, LOG_HEDGE_SPREAD = 0.1, 2.0
+BLIND_HEDGE = 10.0  # leaves an answer that nothing checks right about four times in five
+CHECK_WORTH, FEW_LONE = 100, 20  # in lone answers: one that is checked, and the rates' prior
 ANSWERS_BESIDE_GOLD = 100  # held-out answers count as at most this many once there is gold
 
 
@@ -34,9 +36,20 @@ def fit_growth(held_out: HeldOut, truth: Truth) -> tuple[float, float]:
     return float(best.x), -float(best.fun)
 
 
+def _blindness(held_out: HeldOut) -> float:
+    """Near 1 where many answers stand alone and next to none can be checked by another.
+
+    Lone answers confirm themselves, so such a fit finds annotators who never err.
+    """
+    per_item = np.diff(held_out.block.answers.item_ptr)
+    lone, checked = np.sum(per_item == 1), per_item[per_item > 1].sum()
+    return float(lone / (lone + CHECK_WORTH * checked + FEW_LONE)) ** 2
+
+
 def without_gold(held_out: HeldOut, truth: Truth) -> Temperature:
     """Answers cannot show a mistake that all share, so they never sharpen or lift the hedge."""
-    return Temperature(max(fit_growth(held_out, truth)[0], 0.0), hedge=USUAL_HEDGE)
+    hedge = USUAL_HEDGE + BLIND_HEDGE * _blindness(held_out)
+    return Temperature(max(fit_growth(held_out, truth)[0], 0.0), hedge=hedge)
 
 
 def with_gold(held_out: HeldOut, known: HeldOut, truth: Truth) -> Temperature:

@@ -88,7 +88,7 @@ def _names(census: Census) -> list[str]:
     """The annotator models that the data can support."""
     if census.n_items < ITEMS_PER_CLASS * census.n_classes:
         return ["choice" if _single_choices(census) else "rates"]
-    names = ["choice"] if _single_choices(census) else ["rates", "choice"]
+    names = ["choice"] if _single_choices(census) else ["choice", "rates"]
     if census.n_classes > 2:
         return [name + "+confusion" for name in names]
     return names + ["subtypes"] * (census.n_items >= ITEMS_FOR_SUBTYPES and census.n_classes == 2)
