@@ -41,9 +41,8 @@ def _blindness(held_out: HeldOut) -> float:
 
     Lone answers confirm themselves, so such a fit finds annotators who never err.
     """
-    per_item = np.diff(held_out.block.answers.item_ptr)
-    lone, checked = np.sum(per_item == 1), per_item[per_item > 1].sum()
-    return float(lone / (lone + CHECK_WORTH * checked + FEW_LONE)) ** 2
+    lone, n_answers = held_out.lone_share, max(held_out.block.answers.n_answers, 1)
+    return (lone / (lone + CHECK_WORTH * (1 - lone) + FEW_LONE / n_answers)) ** 2
 
 
 def without_gold(held_out: HeldOut, truth: Truth) -> Temperature:

@@ -89,6 +89,12 @@ class HeldOut:
             chunks.append(_per_answer(each, tables, emission))
         return cls(block, *map(np.concatenate, zip(*chunks, strict=True)))
 
+    @property
+    def lone_share(self) -> float:
+        """The share of the answers that have no other on their item."""
+        answers = self.block.answers
+        return float(np.sum(np.diff(answers.item_ptr) == 1) / max(answers.n_answers, 1))
+
     def at_face_value(self) -> HeldOut:
         """The same answers, each taken to name the true class unless it is a rare slip.
 

@@ -20,7 +20,7 @@ from crowdsets._core.priors import normalised
 MAX_ROUNDS = 40  # of learning the priors
 TRIAL_ANSWERS, TRIAL_ROUNDS = 100_000, 5  # on more answers, only the best candidate goes on
 START_ITEMS = 30  # the start counts as this many items, or small data would wander off
-HEAD_START = 3.0  # of the first candidate, in held-out log-likelihood
+HEAD_START = 3.0  # of the first candidate in held-out log-likelihood, if all answers stand alone
 SETTLED = 2e-3  # the share of the counts that may still move in a round
 
 
@@ -145,7 +145,7 @@ class Procedure:
     ) -> tuple[Candidate, State]:
         """Learn each candidate's priors, and keep the one that best predicts held-out answers.
 
-        Where the answers can hardly tell them apart, the first is kept.
+        Answers that stand alone on their item hardly tell models apart, so they favour the first.
         """
         trial = len(candidates) > 1 and self.census.n_answers > TRIAL_ANSWERS
         rounds = TRIAL_ROUNDS if trial else MAX_ROUNDS
@@ -159,7 +159,7 @@ class Procedure:
             model = self.describe(*pair)
             held_out = self.held_out(model, size)
             judged = held_out if model.truth.multilabel else held_out.at_face_value()
-            head_start = HEAD_START * (pair[0] is candidates[0])
+            head_start = HEAD_START * held_out.lone_share * (pair[0] is candidates[0])
             return calibration.fit_growth(judged, model.truth)[1] + head_start
 
         best, state = max(tried, key=score)
