@@ -54,7 +54,9 @@ def fitted(X):
     ids=lambda model: type(model).__name__,
 )
 def test_a_fit_equals_the_fit_in_memory(X, model):
-    assert_same_fit(clone(model).fit(X), X, clone(model).fit(ANSWERS), ANSWERS)
+    fitted, reference = clone(model).fit(X), clone(model).fit(ANSWERS)
+    assert_same_fit(fitted, X, reference, ANSWERS)
+    assert fitted.score(X) == pytest.approx(reference.score(ANSWERS), abs=1e-9)
 
 
 def test_attributes_reports_and_score_equal_those_in_memory(X, fitted):

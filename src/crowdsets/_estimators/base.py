@@ -63,6 +63,10 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
     def _block_proba(self, block: Block) -> Array:
         raise NotImplementedError
 
+    def _scorer(self, data: Data) -> Callable[[Block], Array]:
+        """From a block of `data` to the summed log-probability of each item's answers."""
+        raise NotImplementedError
+
     def _check_parameters(self) -> None:
         for name, rule in self._rules.items():
             rule.check(f"{name} of {type(self).__name__}", getattr(self, name))
@@ -275,19 +279,34 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         """``fit(X, y).predict(X)``. For the same labels with gold kept, read `labels_`."""
         return self.fit(X, y).predict(X)
 
-    def _mean_score(self, X: Any, sample_weight: Any, by_item: Callable[[Block], Array]) -> float:
-        """The weighted mean, over the answers, of a score that `by_item` sums for each item."""
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """How well each answer is predicted from its item's other answers.
+
+        Higher is better. It needs no gold, so on held-out items it can drive a grid search.
+
+        Parameters
+        ----------
+        X : Annotations
+            Or another form that `fit` takes.
+        y : ignored
+        sample_weight : array-like of shape (n_items,), optional
+
+        Returns
+        -------
+        float
+            The mean log-probability of an answer, on one scale for models and votes.
+        """
         if is_distributed(X):
             from crowdsets.distributed import _score
 
-            return _score(self, X, sample_weight, by_item)
+            return _score(self, X, sample_weight)
         answers = self._arrays(self._fitted_input(X))
         weights = item_weights(sample_weight, answers.n_items)
         total = weights @ np.diff(answers.item_ptr)
         if not total > 0:
             raise ValueError("X holds no answers with weight, so there is nothing to score.")
         with self._blocks(answers) as data:
-            return float(weights @ data.stack(by_item) / total)
+            return float(weights @ data.stack(self._scorer(data)) / total)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the columns of `transform`: the classes, as text."""

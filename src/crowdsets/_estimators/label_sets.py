@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._annotations import positions
 from crowdsets._annotations.ids import shown
 from crowdsets._core import set_fit
 from crowdsets._core.answers import Answers, Array
-from crowdsets._core.blocks import Data, Gold
+from crowdsets._core.blocks import Block, Data, Gold
 from crowdsets._core.procedure import Procedure, Result
 from crowdsets._core.set_matrices import Diagonal
 from crowdsets._core.set_model import Groups, SetModel
@@ -67,11 +67,8 @@ class _SetIBCC(ModelAggregator):
         assert isinstance(self._model, SetModel)
         return self._model.groups
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        check_is_fitted(self)
-        return self._mean_score(X, sample_weight, self._groups.item_scores)
-
-    score.__doc__ = ModelAggregator.score.__doc__
+    def _scorer(self, data: Data) -> Callable[[Block], Array]:
+        return self._groups.item_scores
 
 
 class PowersetIBCC(_SetIBCC):

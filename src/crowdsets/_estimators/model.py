@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._annotations import Annotations, positions
 from crowdsets._core.answers import Answers, Array
@@ -214,26 +213,7 @@ class ModelAggregator(ModelReports, Aggregator):
         """The probability of each class or label before any answer is seen."""
         return self._model.truth.prior
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """How well the model predicts each answer from the item's other answers.
-
-        Higher is better. It needs no gold, so on held-out items it can drive a grid search.
-
-        Parameters
-        ----------
-        X : Annotations
-            Or another form that `fit` takes.
-        y : ignored
-        sample_weight : array-like of shape (n_items,), optional
-
-        Returns
-        -------
-        float
-            The mean log-probability of an answer.
-        """
-        check_is_fitted(self)
+    def _scorer(self, data: Data) -> Callable[[Block], Array]:
         model = self._model
-        scores = partial(
-            item_scores, predictor=model.predictor, emission=model.tables(model.emission)
-        )
-        return self._mean_score(X, sample_weight, scores)
+        emission = model.tables(model.emission)
+        return partial(item_scores, predictor=model.predictor, emission=emission)

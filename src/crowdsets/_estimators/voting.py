@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from crowdsets._core.answers import Array
-from crowdsets._core.blocks import Block
+from crowdsets._core.blocks import Block, Data
+from crowdsets._core.census import Census
 from crowdsets._core.vote_score import vote_scores
 from crowdsets._core.voting import class_shares, label_shares
 from crowdsets._estimators.base import Aggregator
@@ -16,15 +18,11 @@ class _Voting(Aggregator):
     def __init__(self, classes: Any = None) -> None:
         self.classes = classes
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The mean log-probability of an answer, given the ticks of the item's other answers.
-
-        It is on the scale of the models' `score`, takes the same arguments, and ignores `y`.
-        """
-        sizes = self._fitted_input(X)._answers.sizes()
-        single = not self._multilabel and bool((sizes == 1).all())
-        rate = (sizes.sum() + 0.5) / (len(sizes) * len(self.classes_) + 1)
-        return self._mean_score(X, sample_weight, partial(vote_scores, rate=rate, single=single))
+    def _scorer(self, data: Data) -> Callable[[Block], Array]:
+        census = Census.of(data)
+        single = not self._multilabel and census.by_size[1] == census.n_answers
+        rate = (census.by_class.sum() + 0.5) / (census.n_answers * census.n_classes + 1)
+        return partial(vote_scores, rate=rate, single=single)
 
 
 class CandidateVoting(_Voting):

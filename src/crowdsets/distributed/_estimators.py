@@ -141,10 +141,9 @@ def _total_score(block: Block, by_item: Callable[[Block], Array]) -> Sums:
     return {"score": by_item(block).sum()}
 
 
-def _score(
-    estimator: Aggregator, X: Any, sample_weight: Any, by_item: Callable[[Block], Array]
-) -> float:
-    """The mean, over the answers, of a score that `by_item` sums for each item."""
+def _score(estimator: Aggregator, X: Any, sample_weight: Any) -> float:
+    """The mean log-probability of an answer."""
+    check_is_fitted(estimator)
     if sample_weight is not None:
         raise ValueError(
             "Items on a cluster have no order for sample_weight to follow. Leave it out."
@@ -152,4 +151,4 @@ def _score(
     X = _as_distributed(X, estimator.classes_)
     numbering, probe, _ = _numbering(X, estimator.classes_, estimator)
     data = _cluster_data(X, numbering, probe, [None] * X.npartitions)
-    return float(data.sum(_total_score, by_item)["score"] / X.n_answers)
+    return float(data.sum(_total_score, estimator._scorer(data))["score"] / X.n_answers)
