@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
@@ -98,6 +99,9 @@ def test_one_class(estimator, aggregator, routing):
         (LinearSVC(), cs.BNC()),
         (OneVsRestClassifier(LogisticRegression()), cs.BNC()),
         (MultiOutputClassifier(LogisticRegression()), None),
+        (MultiOutputClassifier(KNeighborsClassifier(15)), None),
+        (MultiOutputClassifier(make_pipeline(StandardScaler(), LogisticRegression())), None),
+        (GridSearchCV(MultiOutputClassifier(GaussianNB()), {}, cv=2), None),
         (ClassifierChain(LogisticRegression()), None),
         (None, cs.MajorityVoting()),
         (None, cs.BMMB.from_paper(n_components=2, random_state=0)),
@@ -251,3 +255,15 @@ def test_soft_labels_become_weighted_rows():
     items, sets, weights = _set_rows(np.array([[0.8, 0.4], [0.0, 1.0]]))
     assert (items.tolist(), sets.tolist()) == ([0, 0, 0, 1], [[1, 1], [1, 0], [0, 0], [0, 1]])
     np.testing.assert_allclose(weights, [0.4, 0.4, 0.2, 1])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_wrapper_gets_one_row_per_item_if_its_classifier_takes_no_weights():
+    wrapper = CalibratedClassifierCV(KNeighborsClassifier(15), ensemble=False)
+    (calibrated,) = quick(wrapper).fit(X, ANSWERS).estimator_.calibrated_classifiers_
+    assert calibrated.estimator.n_samples_fit_ == len(X)
+
+
+def test_precomputed_distances_are_refused():
+    with pytest.raises(ValueError, match="features, not a precomputed"):
+        quick(KNeighborsClassifier(metric="precomputed")).fit(abs(X @ X.T), ANSWERS)

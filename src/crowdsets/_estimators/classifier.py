@@ -167,6 +167,11 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return clone(self.aggregator)
 
     def _fit(self, X: Any, y: Any, given_gold: Any) -> None:
+        if get_tags(self.estimator).input_tags.pairwise:
+            raise ValueError(
+                "CrowdClassifier takes features, not a precomputed kernel or distances. Let "
+                f"{type(last_step(self.estimator)).__name__} compute them from the features."
+            )
         X, ids, n_items = as_features(X, self.item)
         validate_data(self, X, skip_check_array=True)
         self.aggregator_ = aggregator = self._new_aggregator()

@@ -10,6 +10,7 @@ from pandas.api.types import infer_dtype
 from scipy.special import expit, softmax
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -25,13 +26,22 @@ Rows = tuple[Array, Array, Array]  # for each training row: its item, its target
 
 
 def last_step(estimator: Any) -> Any:
-    """The classifier at the end of any pipelines."""
+    """The classifier at the end of any pipelines, and inside any searches."""
+    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
+        return last_step(estimator.estimator)
     return last_step(estimator[-1]) if type(estimator) is Pipeline else estimator
 
 
 def needs_label_matrix(estimator: Any) -> bool:
     """Whether the classifier is for several labels only, like `MultiOutputClassifier`."""
     return not get_tags(last_step(estimator)).target_tags.single_output
+
+
+def _takes_weights(estimator: Any) -> bool:
+    """Whether `fit` takes weights, and so does any classifier that it hands them on to."""
+    inner = estimator.get_params(deep=False).get("estimator")
+    own = has_fit_parameter(estimator, "sample_weight")
+    return own and (inner is None or _takes_weights(inner))
 
 
 def _class_rows(proba: Array, names: Array) -> Rows:
@@ -60,7 +70,7 @@ def _fit(estimator: Any, X: Any, hard: Array, soft: Rows) -> Any:
             X = head.fit_transform(X, hard)
             estimator.steps[:-1] = head.steps
         _fit(estimator[-1], X, hard, soft)
-    elif has_fit_parameter(estimator, "sample_weight"):
+    elif _takes_weights(estimator):
         estimator.fit(_safe_indexing(X, soft[0]), soft[1], sample_weight=soft[2])
     else:
         estimator.fit(X, hard)
