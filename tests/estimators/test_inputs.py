@@ -97,3 +97,14 @@ def test_an_unseen_class_is_an_error_except_in_a_column_without_declared_classes
         model.predict(new)
     with pytest.raises(ValueError, match="'owl'"):
         CandidateVoting(["cat", "dog"]).fit(old).predict(new.to_column())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("ids", [list("ABCDE"), [1, 2, 3, 4, 5]])
+def test_a_fit_on_a_matrix_says_that_it_cannot_know_annotators_by_name(ids):
+    matrix = ANSWERS.to_sparse()
+    named = Annotations.from_sparse(matrix, [0, 1, 2], annotator_ids=ids)
+    model = CandidateEM([0, 1, 2]).fit(matrix)
+    np.testing.assert_array_equal(model.predict_proba(ANSWERS), model.predict_proba(matrix))
+    with pytest.warns(UserWarning, match="fitted on a matrix"):
+        model.predict(named)

@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from crowdsets._annotations import Annotations, positions
+from crowdsets._annotations.ids import shown
 from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block, Blocks, Data, Gold
 from crowdsets._core.census import Census, join
@@ -180,7 +181,17 @@ class ModelAggregator(ModelReports, Aggregator):
         self.n_iter_, self.converged_ = len(result.bounds), result.converged
 
     def _arrays(self, answers: Annotations) -> Answers:
-        return aligned(answers, self.annotator_ids_)
+        ids, known = answers.annotator_ids, self.annotator_ids_
+        if hasattr(self, "n_features_in_"):
+            strangers = ids[annotator_rows(ids, known) == len(known)]
+            if len(strangers):
+                warnings.warn(
+                    f"The model was fitted on a matrix, so it knows its annotators as "
+                    f"{shown(known, 3)} and takes {shown(strangers, 3)} for newcomers. If they "
+                    "are not, fit on Annotations, or pass a matrix here too.",
+                    stacklevel=2,
+                )
+        return aligned(answers, known)
 
     def _block_proba(self, block: Block) -> Array:
         return self._model.predictor(block)
