@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.model_selection import cross_val_predict
 
 from crowdsets import Annotations, CandidateEM, CandidateVoting, MajorityVoting, read_annotations
 from tests.helpers import answers
@@ -147,3 +148,11 @@ def test_gold_is_kept_in_labels_and_teaches_whom_to_trust():
 def test_gaps_alone_are_no_gold():
     plain, gaps = (CandidateEM().fit(THREE, y).predict_proba(THREE) for y in (None, [None] * 3))
     np.testing.assert_array_equal(plain, gaps)
+
+
+def test_gold_that_cross_val_predict_recoded_gets_a_remedy_that_works():
+    options = {"cv": 3, "method": "predict_proba"}
+    with pytest.raises(ValueError, match=r"cross_val_predict.*leave y out"):
+        cross_val_predict(CandidateVoting(), THREE, ["cat", "dog", "cat"], **options)
+    proba = cross_val_predict(CandidateVoting(), THREE, **options)
+    assert proba.tolist() == [[1, 0, 0], [0, 1, 0], [1, 0, 0]]

@@ -236,7 +236,8 @@ def _from_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array,
             f"y holds {shown(factorize(labels[found < 0])[1])}, which the classes "
             f"({shown(classes)}) do not. Correct the values or declare classes=. A Pipeline hands "
             "its y to the aggregator as gold: for another target, fit the aggregator first and "
-            "wrap it in sklearn.frozen.FrozenEstimator."
+            "wrap it in sklearn.frozen.FrozenEstimator. cross_val_predict turns y into 0, 1, ... "
+            "when asked for probabilities: leave y out there."
         )
     matrix = np.zeros((known.sum(), len(classes)), dtype=bool)
     matrix[np.cumsum(known)[rows] - 1, found] = True
