@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import pandas as pd
 
-from crowdsets._core.answers import Array
-
 
 class Table(pd.DataFrame):
     """A plain DataFrame, except that notebooks do not typeset what lies between two ``$``."""
@@ -17,8 +15,3 @@ class Table(pd.DataFrame):
     def _repr_html_(self) -> str | None:
         with pd.option_context("display.html.use_mathjax", False):
             return super()._repr_html_()
-
-
-def id_index(ids: Array, name: str) -> pd.Index:
-    """The user's own ids as an index. Tuples stay single values."""
-    return pd.Index(ids, name=name, tupleize_cols=False)

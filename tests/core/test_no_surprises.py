@@ -39,6 +39,16 @@ def test_agreeing_annotators_keep_a_rare_class(make, annotators, common, rare):
     assert decided(make().fit(X), X) == [{label} for label in labels]
 
 
+@pytest.mark.parametrize("make", [cs.BNC, cs.BMMB])
+@pytest.mark.parametrize(("n_items", "annotators"), [(1, "ABC"), (8, "ABC"), (500, "A")])
+@pytest.mark.parametrize("share_true", [1, 0.97, 0.8, 0.5, 0.05])
+def test_agreeing_annotators_keep_their_labels_however_many(make, n_items, annotators, share_true):
+    truth = np.random.default_rng(n_items).random((n_items, 4)) < share_true
+    classes = np.array(list("abcd"))
+    X = answers(agreeing([",".join(classes[row]) for row in truth], annotators), list(classes))
+    np.testing.assert_array_equal(make().fit_predict(X), truth)
+
+
 @pytest.mark.parametrize("make", DEFAULTS)
 @pytest.mark.parametrize("who", ["A", "Z"])
 @pytest.mark.parametrize("common", [2, 10, 40, 300])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import crowdsets as cs
 from crowdsets._core import blocks, loop
@@ -125,3 +125,9 @@ def test_a_fit_too_large_for_memory_is_refused(make):
     text = "i1: " + " ".join(f"w{i}{{c0}}" for i in range(30_000))
     with pytest.raises(ValueError, match=r"30,000 annotators.*GB.*defaults"):
         make().fit(answers(text, [f"c{i}" for i in range(2000)]))
+
+
+@pytest.mark.parametrize("name", ["hit_rate_", "class_prior_", "annotator_model_"])
+def test_fitted_attributes_ask_for_a_fit(name):
+    with pytest.raises(NotFittedError, match="Call fit"):
+        getattr(cs.BMMB(), name)

@@ -21,6 +21,7 @@ from crowdsets._core.truth import Labels
 from crowdsets._core.voting import label_shares
 
 LEAST_LEAD = 0.08  # of the crowd's hit rate over its false-tick rate, to tell true from false
+LEAST_ACCORD = 2 / 3  # a crowd that ticks this share of the true labels is not split in two
 MIXTURE_ROUNDS = 10  # of learning the priors again, once there are several components
 # Each label's posterior is partly made of the very ticks it is used to judge, which exaggerates
 # how much labels and annotators differ. So only part of those differences is believed.
@@ -90,7 +91,8 @@ def _upside_down(state: State, census: Census) -> bool:
     true, hits = sums["answer", False], sums["tick", False]
     false, false_ticks = sums["answer", True] - true, sums["tick", True] - hits
     undecided = hits * false - false_ticks * true < LEAST_LEAD * true * false
-    return bool(not census.n_gold and true > false and undecided)
+    disputed = hits < LEAST_ACCORD * true
+    return bool(not census.n_gold and true > false and undecided and disputed)
 
 
 def _mirrored(state: State) -> State:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from crowdsets._annotations.column import id_index
 from crowdsets._core import trust
 from crowdsets._core.answers import Array
 from crowdsets._core.ledger import Ledger
-from crowdsets._table import Table, id_index
+from crowdsets._table import Table
 
 MAX_ROWS = 50_000_000
 

@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import check_random_state
 
 from crowdsets._annotations import Annotations, positions
@@ -62,6 +62,11 @@ class ModelAggregator(ModelReports, Aggregator):
     verbose: int
     _kept: Block | None = None  # every item so far, while they are few
     _next_refit = 0.0  # in answers
+
+    @cached_property
+    def _model(self) -> Model:  # type: ignore[override]
+        """A fit puts its model in the place of this."""
+        raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments, unchanged, as attributes of the same names."""
@@ -175,7 +180,7 @@ class ModelAggregator(ModelReports, Aggregator):
             )
 
     def _adopt(self, result: Result, classes: Array, annotator_ids: Array) -> None:
-        self._model: Model = result.model
+        self._model = result.model
         self.classes_, self.annotator_ids_ = classes, annotator_ids
         self.lower_bounds_ = np.array(result.bounds)
         self.n_iter_, self.converged_ = len(result.bounds), result.converged
