@@ -10,7 +10,7 @@ from scipy import sparse
 from crowdsets._core.answers import Array, owners
 from crowdsets._core.blocks import Block, Data, Sums
 from crowdsets._core.features import Feature
-from crowdsets._core.model import Model, Predictor, Temperature
+from crowdsets._core.model import Model, Predictor
 from crowdsets._core.priors import normalised
 from crowdsets._core.rows import row_sums
 from crowdsets._core.voting import tally
@@ -37,9 +37,8 @@ class Ledger:
     @classmethod
     def of(cls, data: Data, model: Model, rows: Array | None = None) -> Ledger:
         """The counts that the model lacks; see `under`. `rows` finds the annotators in it."""
-        predictor = replace(model.predictor, temperature=Temperature())
         boxes = Feature("tick") not in model.counts
-        return cls(data.n_classes, **data.sum(_beside_model, predictor, rows, boxes))
+        return cls(data.n_classes, **data.sum(_beside_model, model.predictor, rows, boxes))
 
     @classmethod
     def against_vote(cls, data: Data, multilabel: bool) -> Ledger:
@@ -169,7 +168,7 @@ def _beside_model(block: Block, predictor: Predictor, rows: Array | None, boxes:
     if rows is not None:
         annotator = rows[answers.annotator]
         judged = Block(replace(answers, annotator=annotator, n_annotators=rows.max(initial=0) + 1))
-    proba = block.with_gold(predictor(judged))
+    proba = block.with_gold(predictor.posterior(judged))
     doubt = np.repeat(np.einsum("ij,ij->i", proba, 1 - proba), np.diff(answers.item_ptr))
     sums["doubt"] = np.bincount(answers.annotator, doubt, answers.n_annotators).astype(float)
     if boxes:

@@ -55,16 +55,18 @@ class Predictor:
     truth: Truth
     temperature: Temperature
 
-    def __call__(self, block: Block) -> Array:
-        """Probabilities for a block's items, from their answers alone."""
-        return self.calibrated(self.truth.predict(block.spread(self.tables)), block)
+    def posterior(self, block: Block) -> Array:
+        """The model's own probabilities for a block's items, from their answers alone."""
+        return self.truth.predict(block.spread(self.tables))
 
-    def calibrated(self, proba: Array, block: Block) -> Array:
-        """The posterior at the fitted temperature. Without one, the posterior as it is."""
+    def __call__(self, block: Block, soften: bool = True) -> Array:
+        """The calibrated probabilities. Unless softened, they serve only to decide by."""
+        proba = posterior = self.posterior(block)
         if self.temperature == Temperature():
-            return proba
-        softened = self.truth.soften(proba)(*self.temperature(np.diff(block.answers.item_ptr)))
-        return keep_agreement(softened, proba, self.truth, block)
+            return posterior
+        if soften:
+            proba = self.truth.soften(posterior)(*self.temperature(np.diff(block.answers.item_ptr)))
+        return keep_agreement(proba, posterior, self.truth, block)
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,8 +64,8 @@ class Groups:
 class SetPredictor(Predictor):
     groups: Groups
 
-    def __call__(self, block: Block) -> Array:
-        return self.calibrated(self.groups.proba(block), block)
+    def posterior(self, block: Block) -> Array:
+        return self.groups.proba(block)
 
 
 @dataclass(frozen=True, eq=False)

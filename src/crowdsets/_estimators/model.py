@@ -201,6 +201,9 @@ class ModelAggregator(ModelReports, Aggregator):
     def _block_proba(self, block: Block) -> Array:
         return self._model.predictor(block)
 
+    def _block_labels(self, block: Block) -> Array:
+        return self._decide(block.with_gold(self._model.predictor(block, soften=False)))
+
     def _rate(self, which: int) -> Array:
         rate = normalised(self._model.rate_posteriors()[which])[0, :-1]
         return np.broadcast_to(rate, (len(rate), len(self.classes_)))
