@@ -8,11 +8,12 @@ from scipy.special import ndtri
 from crowdsets._core.answers import Array
 from crowdsets._core.census import _mix
 
-CHUNK_CELLS = 2**13  # the temporary arrays then stay in the processor's cache
+CHUNK_CELLS = 2**14  # the temporary arrays then stay in the processor's cache
 
 # Sixteen bits choose one of these quantiles, which is faster than transforming a uniform number.
+# Single precision is ample for that.
 _LEVELS = (np.arange(2**16) + 0.5) / 2**16
-_NORMAL, _LOG_UNIFORM = ndtri(_LEVELS), np.log(_LEVELS)
+_NORMAL, _LOG_UNIFORM = np.array([ndtri(_LEVELS), np.log(_LEVELS)], dtype=np.float32)
 
 
 def _attempt(shape: Array, bits: Array) -> tuple[Array, Array]:
@@ -22,7 +23,7 @@ def _attempt(shape: Array, bits: Array) -> tuple[Array, Array]:
     """
     words = bits.view(np.uint16).reshape(-1, 4)
     normal, d = _NORMAL.take(words[:, 0]), shape + 2 / 3
-    root = np.maximum(1 + normal / np.sqrt(9 * d), 1e-30)
+    root = np.maximum(1 + normal / np.sqrt(9 * d), 1e-10)
     cube = root * root * root
     limit = 0.5 * normal * normal + d * (1 - cube + np.log(cube))
     draws = d * cube * np.exp(_LOG_UNIFORM.take(words[:, 1]) / shape)
@@ -31,7 +32,7 @@ def _attempt(shape: Array, bits: Array) -> tuple[Array, Array]:
 
 def gamma(shape: Array, item_keys: Array, seed: int) -> Array:
     """Items x columns: standard gamma draws with these positive shapes."""
-    (n, width), flat = shape.shape, shape.ravel()
+    (n, width), flat = shape.shape, shape.astype(np.float32).ravel()
     starts = _mix(_mix(item_keys) + np.uint64(seed))
     bits = (starts[:, None] + np.arange(width, dtype=np.uint64)).ravel()
     draws, rejected = np.empty(n * width), np.empty(n * width, dtype=bool)
