@@ -51,6 +51,11 @@ def without_gold(held_out: HeldOut, truth: Truth) -> Temperature:
     return Temperature(max(fit_growth(held_out, truth)[0], 0.0), hedge=hedge)
 
 
+def with_outside(held_out: HeldOut, truth: Truth) -> Temperature:
+    """Evidence from elsewhere has checked the annotators, and may have made too little of them."""
+    return Temperature(fit_growth(held_out, truth)[0], hedge=USUAL_HEDGE)
+
+
 def with_gold(held_out: HeldOut, known: HeldOut, truth: Truth) -> Temperature:
     """The temperature that best predicts the gold of `known`, steadied by held-out answers."""
     assert known.block.gold is not None

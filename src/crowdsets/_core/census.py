@@ -21,6 +21,7 @@ MAX_TABLE_CELLS = 50_000_000
 class Census:
     n_items: int
     n_gold: int
+    n_outside: int  # items with evidence that is not the answers'
     by_annotator: Array  # answers given
     by_class: Array  # ticks received
     by_size: Array  # answers with 0, 1, ... ticks
@@ -64,6 +65,7 @@ def _count(block: Block) -> Sums:
     return {
         "n_items": answers.n_items,
         "n_gold": len(block.gold.rows) if block.gold else 0,
+        "n_outside": 0 if block.outside is None else answers.n_items,
         "by_annotator": np.bincount(answers.annotator, minlength=answers.n_annotators),
         "by_class": np.bincount(answers.tick, minlength=answers.n_classes),
         "by_size": np.bincount(answers.sizes(), minlength=answers.n_classes + 1),

@@ -172,6 +172,8 @@ class Procedure:
             if self.census.n_gold:
                 known = self.held_out(model, gold_only=True)
                 temperature = calibration.with_gold(held_out, known, model.truth)
+            elif self.census.n_outside:
+                temperature = calibration.with_outside(held_out, model.truth)
             else:
                 temperature = calibration.without_gold(held_out, model.truth)
             model = model.with_temperature(temperature)
