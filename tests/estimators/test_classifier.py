@@ -45,6 +45,17 @@ def quick(estimator=None, aggregator=None):
     )
 
 
+def test_features_overrule_answers_that_nothing_else_checks():
+    features, truth = load_digits(return_X_y=True)
+    noisy = {"single_label": True, "skill": ((0.3, 0.9), (0, 0)), "per_class": False}
+    crowd = make_candidate_crowd(
+        None, 20, truth=truth[:1000], answers_per_item=1, random_state=0, **noisy
+    )
+    model = CrowdClassifier(LogisticRegression(max_iter=300), cv=3, random_state=0)
+    assert (cs.CandidateEM().fit_predict(crowd.answers) == crowd.truth).mean() < 0.7
+    assert (model.fit(features[:1000] / 16, crowd.answers).labels_ == crowd.truth).mean() > 0.9
+
+
 @parametrize_with_checks([CrowdClassifier(LogisticRegression(), cv=2, max_iter=1)])
 def test_estimator_checks(estimator, check):
     check(estimator)
