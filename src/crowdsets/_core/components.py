@@ -52,7 +52,7 @@ def tiles(flat: Array) -> Iterator[tuple[slice, Array]]:
         yield rows, _patterns(flat[rows])
 
 
-class Tally:
+class MixtureStep:
     """The expected counts and the log-likelihood of a mixture, as tiles of items are added.
 
     The log-likelihood is relative to the normaliser of the posterior under even odds.

@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Sums
-from crowdsets._core.components import Tally, tiles
+from crowdsets._core.components import MixtureStep, tiles
 from crowdsets._core.held_out import HeldOut
 from crowdsets._core.model import Temperature
 from crowdsets._core.rows import column_sums, logistic
@@ -51,10 +51,10 @@ def grow(
         truth = make(len(counts["components"]))
         for _ in range(SWEEPS):
             truth = truth.update(counts)
-            tally = Tally(truth.components, truth.weights)
+            step = MixtureStep(truth.components, truth.weights)
             for tile in sample:
-                tally.add(tile)
-            counts = tally.counts
+                step.add(tile)
+            counts = step.counts
         yield truth, counts
 
 

@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Gold, Sums
-from crowdsets._core.components import Tally, tiles
+from crowdsets._core.components import MixtureStep, tiles
 from crowdsets._core.priors import estimate, normalised
 from crowdsets._core.rows import (
     CERTAIN,
@@ -234,10 +234,10 @@ class Labels(_Shiftable):
 
     def _exact(self, evidence: Array) -> Posterior:
         proba, normaliser = logistic(evidence)
-        tally = Tally(self.components, self.weights)
+        step = MixtureStep(self.components, self.weights)
         for rows, tile in tiles(proba):
-            proba[rows] = tally.label(tile)
-        return Posterior(proba, normaliser + tally.log_likelihood, tally.counts)
+            proba[rows] = step.label(tile)
+        return Posterior(proba, normaliser + step.log_likelihood, step.counts)
 
     def predict(self, evidence: Array) -> Array:
         """The posterior of items that have no state from a fit."""
