@@ -129,6 +129,15 @@ def test_answers_that_nothing_checks_are_kept_but_not_called_sure(make):
     assert 0.7 < proba.max(axis=1).mean() < 0.9
 
 
+@pytest.mark.parametrize("make", [cs.CandidateEM, cs.BMMB])
+def test_one_gold_item_does_not_make_unchecked_answers_sure(make):
+    X = make_candidate_crowd(
+        2000, 20, 4, answers_per_item=1, single_label=True, random_state=0
+    ).answers
+    gold = {0: cs.ApprovalVoting().fit_predict(X)[0]}
+    assert make().fit_transform(X, gold).max(axis=1).mean() < 0.95
+
+
 def test_the_hedge_equals_hand_worked_values():
     flat, hedge = np.ones(3), np.array([15 / 64, 15 / 64, 0])  # it halves log-odds of 8
     sure = [expit(8), 0.75 * expit(-8), 0.25 * expit(-8)]

@@ -36,19 +36,19 @@ def fit_growth(held_out: HeldOut, truth: Truth) -> tuple[float, float]:
     return float(best.x), -float(best.fun)
 
 
-def _blindness(held_out: HeldOut) -> float:
-    """Near 1 where many answers stand alone and next to none can be checked by another.
+def _usual_hedge(held_out: HeldOut) -> float:
+    """It is far higher where many answers stand alone and next to none is checked by another.
 
     Lone answers confirm themselves, so such a fit finds annotators who never err.
     """
     lone, n_answers = held_out.lone_share, max(held_out.block.answers.n_answers, 1)
-    return (lone / (lone + CHECK_WORTH * (1 - lone) + FEW_LONE / n_answers)) ** 2
+    blindness = lone / (lone + CHECK_WORTH * (1 - lone) + FEW_LONE / n_answers)
+    return USUAL_HEDGE + BLIND_HEDGE * blindness**2
 
 
 def without_gold(held_out: HeldOut, truth: Truth) -> Temperature:
     """Answers cannot show a mistake that all share, so they never sharpen or lift the hedge."""
-    hedge = USUAL_HEDGE + BLIND_HEDGE * _blindness(held_out)
-    return Temperature(max(fit_growth(held_out, truth)[0], 0.0), hedge=hedge)
+    return Temperature(max(fit_growth(held_out, truth)[0], 0.0), hedge=_usual_hedge(held_out))
 
 
 def with_outside(held_out: HeldOut, truth: Truth) -> Temperature:
@@ -62,11 +62,11 @@ def with_gold(held_out: HeldOut, known: HeldOut, truth: Truth) -> Temperature:
     labels, n_answers = known.block.gold.labels, np.diff(known.block.answers.item_ptr)
     belief = truth.soften(truth.predict(known.item_evidence()))
     forecasts = held_out.forecasts(truth)
-    weight = min(ANSWERS_BESIDE_GOLD / len(held_out.evidence), 1)
+    weight, hedge = min(ANSWERS_BESIDE_GOLD / len(held_out.evidence), 1), _usual_hedge(held_out)
 
     def at(point: Array) -> Temperature:
         growth, log_scale, log_hedge = point.tolist()
-        return Temperature(growth, np.exp(log_scale), USUAL_HEDGE * np.exp(log_hedge))
+        return Temperature(growth, np.exp(log_scale), hedge * np.exp(log_hedge))
 
     def loss(point: Array) -> float:
         fit = truth.log_score(belief(*at(point)(n_answers)), labels).sum()
