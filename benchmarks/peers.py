@@ -13,7 +13,7 @@ import pandas as pd
 from crowdkit.aggregation import BinaryRelevance, DawidSkene, OneCoinDawidSkene
 
 from crowdsets import Annotations
-from crowdsets._core.answers import owners
+from crowdsets._engine.answers import owners
 
 warnings.filterwarnings("ignore", message="The copy keyword is deprecated")
 

@@ -10,7 +10,6 @@ from scipy import sparse
 from scipy.special import expit
 
 from crowdsets._core import blocks
-from crowdsets._core.answers import Answers
 from crowdsets._core.blocks import Block, Blocks
 from crowdsets._core.census import Census, draw_sample
 from crowdsets._core.features import Feature
@@ -18,6 +17,7 @@ from crowdsets._core.priors import fit_strength
 from crowdsets._core.rows import logistic, softmax_rows
 from crowdsets._core.truth import Labels
 from crowdsets._core.voting import tally
+from crowdsets._engine.answers import Answers
 from crowdsets.datasets import make_candidate_crowd
 
 WEIGHT = {

@@ -10,7 +10,7 @@ from scipy import sparse
 from crowdsets._annotations.build import Parts
 from crowdsets._annotations.ids import as_ids, distinct_ids, shown
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES, declared_classes
-from crowdsets._core.answers import Answers, Array, owners, pointers
+from crowdsets._engine.answers import Answers, Array, owners, pointers
 
 
 def _class_list(classes: Any) -> Array:

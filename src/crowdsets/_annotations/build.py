@@ -13,7 +13,7 @@ from crowdsets._annotations.ids import Coded, shown
 from crowdsets._annotations.labels import Ticks, one_spelling, read_ticks, tick_matrix
 from crowdsets._annotations.options import Options
 from crowdsets._annotations.times import instants
-from crowdsets._core.answers import Answers, Array, pointers
+from crowdsets._engine.answers import Answers, Array, pointers
 
 
 class Parts(NamedTuple):

@@ -20,7 +20,7 @@ from crowdsets._annotations.build import Parts, assemble
 from crowdsets._annotations.ids import Coded, is_blank, objects, plain, shown
 from crowdsets._annotations.labels import read_ticks
 from crowdsets._annotations.options import Options
-from crowdsets._core.answers import Answers, Array, owners, pointers
+from crowdsets._engine.answers import Answers, Array, owners, pointers
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from crowdsets._annotations.build import Parts, counted
 from crowdsets._annotations.constructors import Constructors
 from crowdsets._annotations.ids import as_ids, objects, positions, shown
 from crowdsets._annotations.options import Options
-from crowdsets._core.answers import Answers, Array
+from crowdsets._engine.answers import Answers, Array
 
 _ARRAYS = ("item_ptr", "annotator", "tick_ptr", "tick")
 

@@ -14,7 +14,7 @@ from crowdsets._annotations.build import Parts, assemble
 from crowdsets._annotations.ids import Coded, factorize, objects, positions, shown
 from crowdsets._annotations.labels import Ticks, match_classes, one_spelling, tick_matrix
 from crowdsets._annotations.options import Options, declared_classes, listed
-from crowdsets._core.answers import Answers, Array
+from crowdsets._engine.answers import Answers, Array
 
 
 def _recoded(answers: Answers, codes: Array, n_classes: int) -> Answers:

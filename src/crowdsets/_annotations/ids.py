@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 _NATIVE = {"integer": np.int64, "floating": np.float64, "boolean": np.bool_}
 # Python holds False == 0, so only columns of one of these kinds can go through a plain hash table.

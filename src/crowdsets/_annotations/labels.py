@@ -23,7 +23,7 @@ from crowdsets._annotations.ids import (
     spelling,
 )
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES, MAX_LABEL_LENGTH, Options
-from crowdsets._core.answers import Array, pointers
+from crowdsets._engine.answers import Array, pointers
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 _BOX_STATES = ({"0", "1"}, {"false", "true"})

@@ -13,7 +13,7 @@ from crowdsets._annotations.ids import Coded, is_blank, objects, shown, spelling
 from crowdsets._annotations.options import listed
 from crowdsets._annotations.strays import is_notes
 from crowdsets._annotations.table import Table, combinations
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 Keys = tuple[list[int], list[int]]
 

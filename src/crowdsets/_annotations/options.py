@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from crowdsets._annotations.ids import distinct_ids
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 MAX_CLASSES = 100_000
 MAX_INFERRED_CLASSES = 10_000

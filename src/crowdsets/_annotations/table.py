@@ -17,7 +17,7 @@ import pandas as pd
 
 from crowdsets._annotations.ids import Coded, objects, shown, spelling
 from crowdsets._annotations.options import listed, warn
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 # What the three default column names also stand for.
 ALIASES = {

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations.ids import Coded, objects, shown
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 # MTurk and Google Forms write zones by name, and pandas reads only offsets.
 _ZONES = {"GMT": 0, "UTC": 0, "EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7}

@@ -9,11 +9,11 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import logit
 
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block
 from crowdsets._core.rows import TINY, row_maxima, row_sums
 from crowdsets._core.truth import Truth
 from crowdsets._core.voting import tally
+from crowdsets._engine.answers import Array
 
 RELIABLE_ODDS = 4.0  # an answer is reliable if it is right four times in five at even priors
 LEAD = 0.01  # by which the agreed answer is put ahead

@@ -12,7 +12,6 @@ from typing import Self
 
 import numpy as np
 
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import add_up
 from crowdsets._core.features import Feature, Tables
 from crowdsets._core.priors import (
@@ -23,6 +22,7 @@ from crowdsets._core.priors import (
     fit_strength,
     normalised,
 )
+from crowdsets._engine.answers import Array
 
 Form = dict[Feature, float]  # a linear combination of features
 

@@ -11,8 +11,8 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from crowdsets._core.answers import Answers, Array
 from crowdsets._core.features import Feature, Layout, Operator, Tables
+from crowdsets._engine.answers import Answers, Array
 
 T = TypeVar("T")
 Sums = dict[Any, Any]  # numbers and arrays that add over blocks, key by key

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from crowdsets._core.answers import Array
 from crowdsets._core.held_out import HeldOut
 from crowdsets._core.model import Temperature
 from crowdsets._core.truth import Truth
+from crowdsets._engine.answers import Array
 
 GROWTH_BOUNDS = (-0.5, 1.5)
 # Normal priors, for scant evidence. Answers of real crowds are correlated, so growth is above 0.

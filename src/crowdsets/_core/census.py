@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdsets._core.answers import Answers, Array, pointers
 from crowdsets._core.blocks import Block, Data, Gold, Sums
+from crowdsets._engine.answers import Answers, Array, pointers
 
 MAX_TABLE_CELLS = 50_000_000
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Sums
+from crowdsets._engine.answers import Array
 
 GROUP = 3  # labels taken together
 GROUPS_PER_LOG = 6  # their product cannot underflow, so one logarithm serves them all

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtri
 
-from crowdsets._core.answers import Array
 from crowdsets._core.census import _mix
+from crowdsets._engine.answers import Array
 
 CHUNK_CELLS = 2**14  # the temporary arrays then stay in the processor's cache
 

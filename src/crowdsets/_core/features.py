@@ -16,8 +16,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 from scipy import sparse
 
-from crowdsets._core.answers import Answers, Array
 from crowdsets._core.rows import row_sums
+from crowdsets._engine.answers import Answers, Array
 
 Kind = Literal["answer", "tick", "pair", "crowd_pair"]
 

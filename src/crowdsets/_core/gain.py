@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from crowdsets._core.answers import Answers, Array
 from crowdsets._core.rows import logistic, row_sums, softmax_rows
+from crowdsets._engine.answers import Answers, Array
 
 
 def answer_worth(bits: Array, n_answers: Array) -> Array:

@@ -13,13 +13,13 @@ import numpy as np
 from scipy import sparse
 
 from crowdsets._core.annotators import Parts, features_of
-from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block
 from crowdsets._core.features import Tables
 from crowdsets._core.loop import varying
 from crowdsets._core.model import Model, Predictor, Temperature, by_annotator, centred_tables
 from crowdsets._core.rows import row_sums
 from crowdsets._core.truth import Truth
+from crowdsets._engine.answers import Answers, Array
 
 SAMPLE_ANSWERS = 20_000
 SAMPLE_CELLS, SAMPLE_WORK = 2**20, 2**21  # answers x classes held, and table entries worked out

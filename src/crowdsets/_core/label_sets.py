@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdsets._core.answers import Array
 from crowdsets._core.rows import logistic, row_sums, softmax_rows
 from crowdsets._core.truth import Labels
+from crowdsets._engine.answers import Array
 
 TIE = 1e-12
 MAX_BRANCHES = 256  # partial sets that the search keeps for one item

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from crowdsets._core.answers import Array, owners
 from crowdsets._core.blocks import Block, Data, Sums
 from crowdsets._core.features import Feature
 from crowdsets._core.model import Model, Predictor
 from crowdsets._core.priors import normalised
 from crowdsets._core.rows import row_sums
 from crowdsets._core.voting import tally
+from crowdsets._engine.answers import Array, owners
 
 MAX_CELLS = 2**19  # annotators x classes; beyond it one column stands for all classes
 MAX_UNSETTLED = 0.9

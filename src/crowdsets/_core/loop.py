@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from crowdsets._core.annotators import Parts, features_of, tables_of
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block, Data, Sums
 from crowdsets._core.features import Feature, Tables
 from crowdsets._core.truth import Truth
+from crowdsets._engine.answers import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Sums
 from crowdsets._core.components import MixtureStep, tiles
 from crowdsets._core.held_out import HeldOut
 from crowdsets._core.model import Temperature
 from crowdsets._core.rows import column_sums, logistic
 from crowdsets._core.truth import Labels
+from crowdsets._engine.answers import Array
 
 MAX_COMPONENTS = 16
 SWEEPS = 20  # EM iterations on the sample after each split

@@ -10,12 +10,12 @@ import numpy as np
 
 from crowdsets._core.agreement import keep_agreement
 from crowdsets._core.annotators import Parts, Rate, tables_of
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block, Sums
 from crowdsets._core.features import Feature, Tables
 from crowdsets._core.loop import varying
 from crowdsets._core.priors import Fixed
 from crowdsets._core.truth import Truth
+from crowdsets._engine.answers import Array
 
 
 def by_annotator(counts: Sums) -> Tables:

@@ -9,7 +9,6 @@ import numpy as np
 
 from crowdsets._core import loop
 from crowdsets._core.annotators import Parts, features_of, label_rates, label_reliability
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block
 from crowdsets._core.census import Census
 from crowdsets._core.draws import gamma
@@ -19,6 +18,7 @@ from crowdsets._core.priors import Fixed, Pooled
 from crowdsets._core.procedure import Candidate, Procedure, Result
 from crowdsets._core.truth import Labels
 from crowdsets._core.voting import label_shares
+from crowdsets._engine.answers import Array
 
 LEAST_LEAD = 0.08  # of the crowd's hit rate over its false-tick rate, to tell true from false
 LEAST_ACCORD = 2 / 3  # a crowd that ticks this share of the true labels is not split in two

@@ -8,7 +8,6 @@ import numpy as np
 
 from crowdsets._core import loop
 from crowdsets._core.annotators import Confusion, Matrix, Parts, candidate_rates, single_choice
-from crowdsets._core.answers import Array
 from crowdsets._core.census import Census
 from crowdsets._core.features import Feature
 from crowdsets._core.loop import State
@@ -18,6 +17,7 @@ from crowdsets._core.procedure import Candidate, Procedure, Result
 from crowdsets._core.rows import softmax_rows
 from crowdsets._core.truth import OneClass, Subtypes
 from crowdsets._core.voting import class_shares, dirichlet_start, wins
+from crowdsets._engine.answers import Array
 
 ANNOTATOR_MODELS = ("rates", "choice", "rates+confusion", "choice+confusion", "subtypes")
 ITEMS_PER_CLASS = 10  # with fewer, one hard item passes for a pattern of confusion

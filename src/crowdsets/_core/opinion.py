@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from crowdsets._core.answers import Array
 from crowdsets._core.rows import TINY, row_sums, softmax_rows
+from crowdsets._engine.answers import Array
 
 DOUBT = 0.01  # the share of even odds mixed in, so that no classifier can veto a class
 MAX_POWER = 10.0

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import digamma, gammaln
 
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 # Pseudo-count that stands for none. It keeps 0/0 and log 0 out of maximum-likelihood estimates.
 GUARD = 1e-6

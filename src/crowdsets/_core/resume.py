@@ -13,7 +13,6 @@ import numpy as np
 
 from crowdsets._core import loop, one_class
 from crowdsets._core.annotators import Parts, features_of, tables_of
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block, Data, Sums
 from crowdsets._core.features import Tables
 from crowdsets._core.loop import State
@@ -22,6 +21,7 @@ from crowdsets._core.priors import Fixed
 from crowdsets._core.procedure import Candidate, Procedure, Result
 from crowdsets._core.truth import Labels, OneClass, Truth
 from crowdsets._core.voting import wins
+from crowdsets._engine.answers import Array
 
 
 def _learns(parts: Parts) -> bool:

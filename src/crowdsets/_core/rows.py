@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 CERTAIN = 600.0  # log-odds that no answers outweigh, and whose exponential is still finite
 TINY = 1e-300

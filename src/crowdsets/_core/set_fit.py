@@ -15,7 +15,6 @@ from scipy.special import logit, rel_entr
 
 from crowdsets._core import loop
 from crowdsets._core.annotators import label_rates
-from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block, Blocks, Data, Gold, Sums
 from crowdsets._core.census import Census, join
 from crowdsets._core.draws import gamma
@@ -39,6 +38,7 @@ from crowdsets._core.set_matrices import (
 from crowdsets._core.set_model import Groups, SetModel
 from crowdsets._core.truth import Labels, OneClass
 from crowdsets._core.voting import class_shares, label_shares
+from crowdsets._engine.answers import Answers, Array
 
 MAX_SETS = 4096
 MAX_CELLS = 30_000_000

@@ -14,13 +14,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import digamma, gammaln
 
-from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block
 from crowdsets._core.features import Feature, Tables
 from crowdsets._core.held_out import HeldOut
 from crowdsets._core.model import Temperature
 from crowdsets._core.priors import STRENGTHS
 from crowdsets._core.truth import OneClass
+from crowdsets._engine.answers import Answers, Array
 
 COLUMN = Feature("answer")
 SMALLEST_LOG = -400.0

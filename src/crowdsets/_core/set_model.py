@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block
 from crowdsets._core.loop import varying
 from crowdsets._core.model import Model, Predictor
 from crowdsets._core.set_matrices import Group
+from crowdsets._engine.answers import Answers, Array
 
 CHUNK_CELLS = 2**20  # answers x states handled at once
 

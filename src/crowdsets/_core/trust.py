@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, ndtri, rel_entr
 
-from crowdsets._core.answers import Array
 from crowdsets._core.ledger import TINY, Ledger
 from crowdsets._core.priors import Pooled, normalised
 from crowdsets._core.rows import row_sums, softmax_rows
+from crowdsets._engine.answers import Array
 
 FLAGS = ("ok", "unknown", "random", "adversarial", "tick_everything", "tick_nothing")
 PRIOR_BOXES = 3.0  # the weight of the crowd's rate in an annotator's own

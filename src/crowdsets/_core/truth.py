@@ -13,7 +13,6 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Gold, Sums
 from crowdsets._core.components import MixtureStep, tiles
 from crowdsets._core.priors import estimate, normalised
@@ -26,6 +25,7 @@ from crowdsets._core.rows import (
     row_sums,
     softmax_rows,
 )
+from crowdsets._engine.answers import Array
 
 MEAN_FIELD_SWEEPS = 20
 

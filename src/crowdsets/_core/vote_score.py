@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import xlogy
 
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block
 from crowdsets._core.rows import row_sums
 from crowdsets._core.voting import tally
+from crowdsets._engine.answers import Array
 
 
 def vote_scores(block: Block, rate: float, single: bool) -> Array:

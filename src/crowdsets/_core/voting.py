@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block, Sums
 from crowdsets._core.draws import gamma
 from crowdsets._core.rows import row_maxima, row_sums
+from crowdsets._engine.answers import Array
 
 
 def tally(block: Block, weighting: str = "one") -> Array:

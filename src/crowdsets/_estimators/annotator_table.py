@@ -7,8 +7,8 @@ import pandas as pd
 
 from crowdsets._annotations.column import id_index
 from crowdsets._core import trust
-from crowdsets._core.answers import Array
 from crowdsets._core.ledger import Ledger
+from crowdsets._engine.answers import Array
 from crowdsets._table import Table
 
 MAX_ROWS = 50_000_000

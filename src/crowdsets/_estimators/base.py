@@ -21,9 +21,9 @@ from threadpoolctl import ThreadpoolController
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import shown
-from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block, Blocks, Data, Gold
 from crowdsets._core.trust import crowd_rates
+from crowdsets._engine.answers import Answers, Array
 from crowdsets._estimators.gold import as_gold, with_gold_classes
 from crowdsets._estimators.inputs import (
     as_annotations,

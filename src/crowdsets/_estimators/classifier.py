@@ -12,8 +12,8 @@ from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from crowdsets._annotations import Annotations, positions
-from crowdsets._core.answers import Array
 from crowdsets._core.rows import row_sums
+from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.base import Aggregator
 from crowdsets._estimators.features import (

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import is_blank, objects, shown
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 from crowdsets._estimators.inputs import holds_cells, is_distributed
 from crowdsets._estimators.matching import carries_ids, find, split_ids
 

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_non_negative, validate_data
 
 from crowdsets._annotations import Annotations, Row, positions
 from crowdsets._annotations.ids import as_ids, objects, shown
-from crowdsets._core.answers import Answers, Array
+from crowdsets._engine.answers import Answers, Array
 from crowdsets._estimators.matching import find
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from crowdsets._annotations.ids import objects
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 
 def item_keys(ids: Any, rows: slice) -> Array:

@@ -9,10 +9,10 @@ import pandas as pd
 
 from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import objects
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block
 from crowdsets._core.label_sets import TIE, independent_sets
 from crowdsets._core.voting import label_shares, tally
+from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._table import Table
 

@@ -10,11 +10,11 @@ import numpy as np
 from crowdsets._annotations import positions
 from crowdsets._annotations.ids import shown
 from crowdsets._core import set_fit
-from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block, Data, Gold
 from crowdsets._core.procedure import Procedure, Result
 from crowdsets._core.set_matrices import Diagonal
 from crowdsets._core.set_model import Groups, SetModel
+from crowdsets._engine.answers import Answers, Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.model import ModelAggregator
 from crowdsets._estimators.multilabel import PAPER

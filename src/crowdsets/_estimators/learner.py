@@ -16,8 +16,8 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from crowdsets._annotations import positions
-from crowdsets._core.answers import Array
 from crowdsets._core.rows import row_maxima, row_sums
+from crowdsets._engine.answers import Array
 
 NEGLIGIBLE = 0.05  # beside an item's likeliest class; such classes get no training row
 CUTS = (np.arange(5) + 0.5) / 5  # the thresholds at which soft labels become sets of labels

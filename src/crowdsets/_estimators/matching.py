@@ -10,7 +10,7 @@ import pandas as pd
 
 from crowdsets._annotations import Annotations, Row, positions
 from crowdsets._annotations.ids import factorize, objects, spelling
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 ITEM = "item"  # the column of ids in a frame that has a row per item
 

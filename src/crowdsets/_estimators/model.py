@@ -15,7 +15,6 @@ from sklearn.utils import check_random_state
 
 from crowdsets._annotations import Annotations, positions
 from crowdsets._annotations.ids import shown
-from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block, Blocks, Data, Gold
 from crowdsets._core.census import Census, join
 from crowdsets._core.held_out import item_scores
@@ -24,6 +23,7 @@ from crowdsets._core.model import Model
 from crowdsets._core.priors import normalised
 from crowdsets._core.procedure import Procedure, Result, Settings
 from crowdsets._core.resume import absorb, resume
+from crowdsets._engine.answers import Answers, Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.base import Aggregator
 from crowdsets._estimators.inputs import aligned, annotator_rows, enrol

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from crowdsets._core import multilabel
-from crowdsets._core.answers import Array
 from crowdsets._core.procedure import Procedure, Result
 from crowdsets._core.truth import Labels
+from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.gold import as_gold
 from crowdsets._estimators.model import ModelAggregator

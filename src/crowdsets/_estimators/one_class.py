@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from crowdsets._annotations.ids import distinct_ids
 from crowdsets._core import one_class
-from crowdsets._core.answers import Array
 from crowdsets._core.procedure import Procedure, Result
+from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.model import ModelAggregator
 

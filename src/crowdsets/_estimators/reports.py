@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._annotations import Annotations
 from crowdsets._core import label_sets, trust
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block, Data, Gold
 from crowdsets._core.gain import answer_worth, belief_from_votes, expected_gain, squared_error
 from crowdsets._core.ledger import Ledger
 from crowdsets._core.model import Model
 from crowdsets._core.truth import Labels
 from crowdsets._core.voting import tally
+from crowdsets._engine.answers import Array
 from crowdsets._estimators import item_table
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.annotator_table import class_table, overall_table

@@ -11,9 +11,9 @@ from sklearn.model_selection import KFold
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Blocks
 from crowdsets._core.opinion import Opinion, decisive
+from crowdsets._engine.answers import Array
 from crowdsets._estimators.base import Aggregator
 from crowdsets._estimators.learner import Learner
 

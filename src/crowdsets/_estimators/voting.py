@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block, Data
 from crowdsets._core.census import Census
 from crowdsets._core.vote_score import vote_scores
 from crowdsets._core.voting import class_shares, label_shares
+from crowdsets._engine.answers import Array
 from crowdsets._estimators.base import Aggregator
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 from crowdsets.datasets import _crowd
 from crowdsets.datasets._checks import check_count, check_fits_truth, check_number, check_weights
 from crowdsets.datasets._sampling import Seed, allot, coin_flips, generator, indicator

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 MAX_ENTRIES = 10**9
 

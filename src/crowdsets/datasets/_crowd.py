@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdsets._annotations import Annotations
-from crowdsets._core.answers import Answers, Array, pointers
+from crowdsets._engine.answers import Answers, Array, pointers
 from crowdsets.datasets._checks import check_count, check_number, check_size
 from crowdsets.datasets._sampling import allot, distinct_draws
 

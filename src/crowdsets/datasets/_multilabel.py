@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from crowdsets._core.answers import Array, owners
+from crowdsets._engine.answers import Array, owners
 from crowdsets.datasets import _crowd
 from crowdsets.datasets._checks import check_count, check_fits_truth, check_number, check_weights
 from crowdsets.datasets._sampling import Seed, allot, coin_flips, generator, indicator

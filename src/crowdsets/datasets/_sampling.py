@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 Seed = int | np.random.Generator | np.random.RandomState | None
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from dask.sizeof import sizeof
 from distributed import Client, Future, get_worker
 
-from crowdsets._core.answers import Answers
 from crowdsets._core.blocks import Blocks, Gold, Sums, add_up
+from crowdsets._engine.answers import Answers
 from crowdsets._estimators.item_keys import item_keys
 from crowdsets.distributed._tasks import broadcast, fold_by_worker, gather, homes, submit
 

@@ -14,8 +14,8 @@ from distributed import Future, wait
 from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._annotations import Annotations, positions
-from crowdsets._core.answers import Answers, Array
 from crowdsets._core.blocks import Block, Gold, Sums
+from crowdsets._engine.answers import Answers, Array
 from crowdsets._estimators.base import Aggregator
 from crowdsets._estimators.label_sets import PairwiseIBCC, PowersetIBCC
 from crowdsets.distributed._data import ClusterData, Partition

@@ -10,8 +10,8 @@ import pandas as pd
 
 from crowdsets._annotations import positions
 from crowdsets._annotations.ids import objects, shown
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Gold
+from crowdsets._engine.answers import Array
 from crowdsets._estimators.gold import _entries, as_gold
 from crowdsets._estimators.inputs import is_distributed
 from crowdsets._estimators.matching import find

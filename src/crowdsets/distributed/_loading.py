@@ -16,7 +16,7 @@ from distributed import Client, Future, default_client
 from crowdsets._annotations.build import counted
 from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import Options
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets.distributed._rows import (
     Survey,

@@ -22,7 +22,7 @@ from crowdsets._annotations.labels import flatten, read_ticks, tick_matrix
 from crowdsets._annotations.layouts import long_records
 from crowdsets._annotations.options import Options
 from crowdsets._annotations.table import Table
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 
 SKIPPED = -1  # the annotator of a row that is no answer, and only names an item
 CHECKED_TICKS = 100_000  # the test for free text sees counts scaled down to about this total

@@ -21,7 +21,7 @@ from crowdsets._annotations.build import assemble, checked_ids
 from crowdsets._annotations.ids import Coded, objects, positions, spelling
 from crowdsets._annotations.labels import Ticks, tick_matrix
 from crowdsets._annotations.options import Options
-from crowdsets._core.answers import Answers, Array, pointers
+from crowdsets._engine.answers import Answers, Array, pointers
 from crowdsets.distributed._rows import SKIPPED, Coding, Rows, compact
 from crowdsets.distributed._tasks import broadcast, submit
 

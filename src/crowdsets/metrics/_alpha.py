@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from crowdsets._annotations import Annotations
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 from crowdsets.metrics._comparison import Comparison, alpha_from, pairable
 from crowdsets.metrics._similarity import jaccard, named_similarity
 

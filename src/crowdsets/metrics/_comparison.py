@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from crowdsets._annotations import Annotations
-from crowdsets._core.answers import Answers, Array, gather, owners
+from crowdsets._engine.answers import Answers, Array, gather, owners
 from crowdsets.metrics._overlaps import overlap_sums
 from crowdsets.metrics._similarity import DistinctSets, Similarity, exact
 

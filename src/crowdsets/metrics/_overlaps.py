@@ -15,7 +15,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from crowdsets._core.answers import Array, gather, owners, pointers
+from crowdsets._engine.answers import Array, gather, owners, pointers
 from crowdsets.metrics._similarity import Similarity
 
 _MAX_SUBSET_SIZE = 14  # the differences alternate in sign, and lose a bit of precision for each

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from crowdsets._core.answers import Answers, Array, owners
+from crowdsets._engine.answers import Answers, Array, owners
 
 # From the number of shared ticks and the two sets' sizes.
 Similarity = Callable[[Array, Array, Array], Array]

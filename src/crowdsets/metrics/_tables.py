@@ -11,7 +11,7 @@ from scipy import sparse
 
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import objects, positions, shown
-from crowdsets._core.answers import Answers, Array, owners
+from crowdsets._engine.answers import Answers, Array, owners
 from crowdsets._table import Table
 from crowdsets.metrics._comparison import Comparison, alpha_from, answer_pairs, pairable
 from crowdsets.metrics._similarity import DistinctSets, Similarity, jaccard, named_similarity

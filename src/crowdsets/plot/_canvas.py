@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from crowdsets._core.answers import Array
+from crowdsets._engine.answers import Array
 from crowdsets._estimators.base import Aggregator
 
 if TYPE_CHECKING:

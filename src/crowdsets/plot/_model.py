@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crowdsets._annotations import positions
-from crowdsets._core.answers import Array
 from crowdsets._core.blocks import Block, Sums
 from crowdsets._core.trust import wilson
 from crowdsets._core.voting import tally
+from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.gold import as_gold
 from crowdsets.plot._canvas import axes, fitted, heat_map

@@ -1,0 +1,202 @@
+"""Answers as integer arrays: the one form that the container and the models share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+Array = NDArray
+
+
+def pointers(counts: Array) -> Array:
+    """Offsets at which runs of the given lengths start, with the total appended."""
+    offsets = np.zeros(len(counts) + 1, dtype=np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def owners(offsets: Array) -> Array:
+    """For each element, the number of the run that holds it."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def gather(offsets: Array, runs: Array) -> tuple[Array, Array]:
+    """Offsets of the chosen runs laid end to end, and the positions of their elements."""
+    lengths = offsets[runs + 1] - offsets[runs]
+    packed = pointers(lengths)
+    return packed, np.arange(packed[-1]) + np.repeat(offsets[runs] - packed[:-1], lengths)
+
+
+def _indicator(offsets: Array, columns: Array, n_columns: int) -> sparse.csr_array:
+    return sparse.csr_array(
+        (np.ones(len(columns)), columns, offsets), (len(offsets) - 1, n_columns)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Offers:
+    """The boxes that each answer was shown, as compressed rows. They include its ticks.
+
+    A `closed` offer lists the item's options, so a class that it lacks cannot be true unless
+    another answer on the item offers it. An open one only says which labels were asked about.
+    """
+
+    ptr: Array  # (n_answers + 1,) offsets into `box`
+    box: Array  # int32 class codes, ascending within an answer
+    closed: Array  # (n_answers,) bool
+
+    @classmethod
+    def of_everything(cls, n_answers: int, n_classes: int) -> Offers:
+        """What answers without offers stand for."""
+        box = np.tile(np.arange(n_classes, dtype=np.int32), n_answers)
+        return cls(np.arange(n_answers + 1) * n_classes, box, np.zeros(n_answers, dtype=bool))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Offers]) -> Offers:
+        return cls(
+            pointers(np.concatenate([np.diff(part.ptr) for part in parts])),
+            np.concatenate([part.box for part in parts]),
+            np.concatenate([part.closed for part in parts]),
+        )
+
+    def take(self, answers: Array) -> Offers:
+        ptr, boxes = gather(self.ptr, answers)
+        return Offers(ptr, self.box[boxes], self.closed[answers])
+
+    def span(self, first: int, last: int) -> Offers:
+        ptr = self.ptr[first : last + 1]
+        return Offers(ptr - ptr[0], self.box[ptr[0] : ptr[-1]], self.closed[first:last])
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Items hold answers and answers hold ticks, both as compressed rows.
+
+    Annotators ascend within an item and classes within an answer, without repeats.
+    """
+
+    item_ptr: Array  # (n_items + 1,) offsets into `annotator`
+    annotator: Array  # (n_answers,) int32
+    tick_ptr: Array  # (n_answers + 1,) offsets into `tick`
+    tick: Array  # (n_ticks,) int32 class codes
+    n_annotators: int
+    n_classes: int
+    offers: Offers | None = None  # None: every answer was shown every box
+    confidence: Array | None = None  # (n_answers,) float on any scale, NaN where missing
+
+    @classmethod
+    def from_codes(
+        cls,
+        item: ArrayLike,
+        annotator: ArrayLike,
+        ticks: sparse.csr_array,
+        shape: tuple[int, int],
+        offers: Offers | None = None,
+        confidence: Array | None = None,
+    ) -> Answers:
+        """Sort answers given in any order.
+
+        `ticks` is answers x classes, and each stored entry is a tick. `shape` is
+        (n_items, n_annotators). The (item, annotator) pairs must be distinct.
+        """
+        item, annotator = np.asarray(item, dtype=np.int64), np.asarray(annotator, dtype=np.int32)
+        if not ticks.has_canonical_format:
+            ticks = ticks.copy()
+            ticks.sum_duplicates()
+        item_ptr = pointers(np.bincount(item, minlength=shape[0]))
+        tick = ticks.indices.astype(np.int32, copy=False)
+        sizes = shape[1], ticks.shape[1]
+        given = cls(item_ptr, annotator, ticks.indptr, tick, *sizes, offers, confidence)
+        return given.subset(item_ptr, np.argsort(item * shape[1] + annotator, kind="stable"))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Answers]) -> Answers:
+        """The parts' items end to end. They must number annotators and classes alike."""
+        offers, confidence, n_classes = None, None, parts[0].n_classes
+        if any(part.offers for part in parts):
+            each = [p.offers or Offers.of_everything(p.n_answers, n_classes) for p in parts]
+            offers = Offers.concat(each)
+        if any(part.confidence is not None for part in parts):
+            confidence = np.concatenate(
+                [
+                    np.full(p.n_answers, np.nan) if p.confidence is None else p.confidence
+                    for p in parts
+                ]
+            )
+        return cls(
+            pointers(np.concatenate([part.per_item() for part in parts])),
+            np.concatenate([part.annotator for part in parts]),
+            pointers(np.concatenate([part.sizes() for part in parts])),
+            np.concatenate([part.tick for part in parts]),
+            max(part.n_annotators for part in parts),
+            n_classes,
+            offers,
+            confidence,
+        )
+
+    @property
+    def n_items(self) -> int:
+        return len(self.item_ptr) - 1
+
+    @property
+    def n_answers(self) -> int:
+        return len(self.annotator)
+
+    def items(self) -> Array:
+        """The item of each answer."""
+        return owners(self.item_ptr)
+
+    def per_item(self) -> Array:
+        """The number of answers on each item."""
+        return np.diff(self.item_ptr)
+
+    def sizes(self) -> Array:
+        """The number of ticks in each answer."""
+        return np.diff(self.tick_ptr)
+
+    def tick_matrix(self) -> sparse.csr_array:
+        """Answers x classes, 1 for a tick."""
+        return _indicator(self.tick_ptr, self.tick, self.n_classes)
+
+    def offer_matrix(self) -> sparse.csr_array:
+        """Answers x classes, 1 for a box that was shown. Without offers it is full."""
+        offers = self.offers or Offers.of_everything(self.n_answers, self.n_classes)
+        return _indicator(offers.ptr, offers.box, self.n_classes)
+
+    def span(self, start: int, stop: int) -> Answers:
+        """Items `start` to `stop`, sharing memory where it can."""
+        first, last = self.item_ptr[start], self.item_ptr[stop]
+        return replace(
+            self,
+            item_ptr=self.item_ptr[start : stop + 1] - first,
+            annotator=self.annotator[first:last],
+            tick_ptr=self.tick_ptr[first : last + 1] - self.tick_ptr[first],
+            tick=self.tick[self.tick_ptr[first] : self.tick_ptr[last]],
+            offers=self.offers and self.offers.span(first, last),
+            confidence=None if self.confidence is None else self.confidence[first:last],
+        )
+
+    def take(self, rows: Array) -> Answers:
+        """The items at the given non-negative positions."""
+        return self.subset(*gather(self.item_ptr, rows))
+
+    def keep(self, mask: Array) -> Answers:
+        """All items, with only the answers where `mask` is true."""
+        return self.subset(pointers(mask)[self.item_ptr], np.flatnonzero(mask))
+
+    def subset(self, item_ptr: Array, answers: Array) -> Answers:
+        """The answers at these positions, grouped into items by `item_ptr`."""
+        tick_ptr, ticks = gather(self.tick_ptr, answers)
+        return replace(
+            self,
+            item_ptr=item_ptr,
+            annotator=self.annotator[answers],
+            tick_ptr=tick_ptr,
+            tick=self.tick[ticks],
+            offers=self.offers and self.offers.take(answers),
+            confidence=None if self.confidence is None else self.confidence[answers],
+        )
