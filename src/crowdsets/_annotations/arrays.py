@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from crowdsets._annotations.build import Parts
+from crowdsets._annotations.build import NamedAnswers
 from crowdsets._annotations.ids import as_ids, distinct_ids, shown
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES, declared_classes
 from crowdsets._engine.answers import Answers, Array, owners, pointers
@@ -18,8 +18,8 @@ def _class_list(classes: Any) -> Array:
     return declared_classes(range(classes) if isinstance(classes, int | np.integer) else classes)
 
 
-def _named(answers: Answers, item_ids: Any, annotator_ids: Any, classes: Array) -> Parts:
-    return Parts(
+def _named(answers: Answers, item_ids: Any, annotator_ids: Any, classes: Array) -> NamedAnswers:
+    return NamedAnswers(
         answers,
         np.arange(answers.n_items) if item_ids is None else as_ids(item_ids),
         np.arange(answers.n_annotators)
@@ -41,7 +41,7 @@ def to_sparse(answers: Answers) -> sparse.csr_array:
     return sparse.csr_array((np.ones(n_entries), columns, indptr), shape=shape)
 
 
-def from_sparse(matrix: Any, classes: Any, item_ids: Any, annotator_ids: Any) -> Parts:
+def from_sparse(matrix: Any, classes: Any, item_ids: Any, annotator_ids: Any) -> NamedAnswers:
     layout = (
         "Each annotator has one column per class and then one that says 'answered', "
         "as in Annotations.to_sparse()."
@@ -88,7 +88,7 @@ def from_sparse(matrix: Any, classes: Any, item_ids: Any, annotator_ids: Any) ->
     return _named(answers, item_ids, annotator_ids, classes)
 
 
-def from_array(array: Any, classes: Any, item_ids: Any, annotator_ids: Any) -> Parts:
+def from_array(array: Any, classes: Any, item_ids: Any, annotator_ids: Any) -> NamedAnswers:
     forms = (
         "Expected numbers: items x annotators of class codes, or items x annotators x classes of "
         "0 and 1, with NaN where the annotator did not see the item."

@@ -16,7 +16,7 @@ from crowdsets._annotations.times import instants
 from crowdsets._engine.answers import Answers, Array, pointers
 
 
-class Parts(NamedTuple):
+class NamedAnswers(NamedTuple):
     """The arguments of `Annotations`."""
 
     answers: Answers
@@ -36,7 +36,7 @@ class Records:
     cells: Coded
     time: Coded | None = None
     left_out: Counter[str] = field(default_factory=Counter)
-    offered: list[Any] = field(default_factory=list)  # classes named by the source
+    named_classes: list[Any] = field(default_factory=list)  # by the source, ticked or not
     separators: tuple[str, ...] = ("|",)  # those the source may use, the likeliest first
 
     @classmethod
@@ -48,7 +48,7 @@ class Records:
             Coded.join([part.cells for part in parts]),
             Coded.join(times) if len(times) == len(parts) else None,
             sum((part.left_out for part in parts), Counter()),
-            [label for part in parts for label in part.offered],
+            [label for part in parts for label in part.named_classes],
             parts[0].separators,
         )
 
@@ -66,7 +66,7 @@ def counted(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
 
 
-def build(records: Records, options: Options) -> Parts:
+def build(records: Records, options: Options) -> NamedAnswers:
     """Check the ids, split the cells, settle the repeats."""
     merged: Counter[str] = Counter()
     left_out = records.left_out.copy()
@@ -83,9 +83,9 @@ def build(records: Records, options: Options) -> Parts:
     cells = records.cells.used()
     if options.sep == "auto":
         options = replace(options, sep=separator(cells.values, records.separators))
-    ticks = read_ticks(cells, options, records.offered, merged)
+    ticks = read_ticks(cells, options, records.named_classes, merged)
     answers = assemble(records.item, annotator, ticks, options.repeats, merged, records.time)
-    return Parts(answers, item.values, annotator.values, ticks.classes, left_out, merged)
+    return NamedAnswers(answers, item.values, annotator.values, ticks.classes, left_out, merged)
 
 
 def separator(cells: Array, candidates: tuple[str, ...]) -> str:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations import edit
-from crowdsets._annotations.build import Parts, assemble
+from crowdsets._annotations.build import NamedAnswers, assemble
 from crowdsets._annotations.ids import Coded, is_blank, objects, plain, shown
 from crowdsets._annotations.labels import read_ticks
 from crowdsets._annotations.options import Options
@@ -45,15 +45,15 @@ def label_lists(answers: Answers, classes: Array) -> list[list[Any]]:
     return _runs(classes[answers.tick].tolist(), answers.tick_ptr)
 
 
-def take(parts: Parts, rows: Array) -> Parts:
-    return Parts(parts.answers.take(rows), parts.item_ids[rows], *parts[2:4])
+def take(parts: NamedAnswers, rows: Array) -> NamedAnswers:
+    return NamedAnswers(parts.answers.take(rows), parts.item_ids[rows], *parts[2:4])
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Row:
     """One item of an `Annotations`. It is no sequence, so NumPy keeps it whole."""
 
-    _parts: Parts
+    _parts: NamedAnswers
     _at: int
 
     @property
@@ -86,7 +86,7 @@ def id_index(ids: Array, name: str) -> pd.Index:
 
 
 @_collector_paused()
-def to_long(parts: Parts) -> pd.DataFrame:
+def to_long(parts: NamedAnswers) -> pd.DataFrame:
     answers = parts.answers
     return pd.DataFrame(
         {
@@ -98,7 +98,7 @@ def to_long(parts: Parts) -> pd.DataFrame:
 
 
 @_collector_paused()
-def to_column(parts: Parts, name: str) -> pd.Series:
+def to_column(parts: NamedAnswers, name: str) -> pd.Series:
     annotators = objects(parts.annotator_ids)[parts.answers.annotator].tolist()
     pairs = zip(annotators, label_lists(parts.answers, parts.classes), strict=True)
     answers = [{"annotator": annotator, "labels": labels} for annotator, labels in pairs]
@@ -122,7 +122,7 @@ def _cells_and_ids(column: Any) -> tuple[Array, Array]:
     return cells, np.arange(len(cells))
 
 
-def from_column(column: Any, classes: Any) -> Parts:
+def from_column(column: Any, classes: Any) -> NamedAnswers:
     options = Options(classes=classes, sep=None, spellings="keep")
     cells, item_ids = _cells_and_ids(column)
     if len(cells) and all(hasattr(cell, "_parts") for cell in cells):
@@ -147,7 +147,7 @@ def from_column(column: Any, classes: Any) -> Parts:
     annotator, merged = annotator.sorted(), Counter[str]()
     ticks = read_ticks(Coded(np.arange(len(labels)), labels), options, [], merged)
     answers = assemble(item, annotator, ticks, "error", merged)
-    return Parts(answers, item_ids, annotator.values, ticks.classes, None, merged)
+    return NamedAnswers(answers, item_ids, annotator.values, ticks.classes, None, merged)
 
 
 def _is_odd(cell: Any) -> bool:
@@ -156,7 +156,7 @@ def _is_odd(cell: Any) -> bool:
     return not all(isinstance(a, Mapping) and {"annotator", "labels"} <= a.keys() for a in cell)
 
 
-def _from_rows(cells: Array, options: Options) -> Parts:
+def _from_rows(cells: Array, options: Options) -> NamedAnswers:
     """Stack rows and `Annotations`; neighbouring rows of one source are taken together."""
     batches = []
     for _, run in groupby(cells, lambda cell: (id(cell._parts), type(cell))):

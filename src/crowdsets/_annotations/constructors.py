@@ -8,7 +8,7 @@ from crowdsets._annotations import arrays, layouts, wide
 from crowdsets._annotations.build import build
 from crowdsets._annotations.column import from_column
 from crowdsets._annotations.options import Options
-from crowdsets._annotations.table import Table
+from crowdsets._annotations.table import InputTable
 
 
 class Constructors:
@@ -69,7 +69,7 @@ class Constructors:
         Annotations
         """
         options = Options(sep, classes, repeats, none, blank, spellings)
-        records = layouts.long_records(Table.of(frame), item, annotator, labels, time)
+        records = layouts.long_records(InputTable.of(frame), item, annotator, labels, time)
         return cls(*build(records, options))
 
     @classmethod
@@ -116,7 +116,7 @@ class Constructors:
         """
         settings = Options.of({"blank": blank, **options})
         records = wide.wide_records(
-            Table.of(frame), item, annotators, annotator, items, time, settings.classes
+            InputTable.of(frame), item, annotators, annotator, items, time, settings.classes
         )
         return cls(*build(records, settings))
 
@@ -149,7 +149,7 @@ class Constructors:
         Annotations
         """
         settings = Options.of(options)
-        table = Table.of(frame)
+        table = InputTable.of(frame)
         records = layouts.indicator_records(table, item, annotator, labels, time, settings.classes)
         return cls(*build(records, settings))
 

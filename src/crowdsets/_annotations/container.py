@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from crowdsets._annotations import arrays, column, edit
-from crowdsets._annotations.build import Parts, counted
+from crowdsets._annotations.build import NamedAnswers, counted
 from crowdsets._annotations.constructors import Constructors
 from crowdsets._annotations.ids import as_ids, objects, positions, shown
 from crowdsets._annotations.options import Options
@@ -73,7 +73,7 @@ class Annotations(Constructors):
             if len(values) != size:
                 raise ValueError(f"{name} has {len(values)} values where {size} are needed.")
         counts = [{k: n for k, n in (notes or {}).items() if n} for notes in (left_out, merged)]
-        self._parts = Parts(answers, ids[0], ids[1], ids[2], *counts)
+        self._parts = NamedAnswers(answers, ids[0], ids[1], ids[2], *counts)
 
     @property
     def _answers(self) -> Answers:

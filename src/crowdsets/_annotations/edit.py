@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from crowdsets._annotations.build import Parts, assemble
+from crowdsets._annotations.build import NamedAnswers, assemble
 from crowdsets._annotations.ids import Coded, factorize, objects, positions, shown
 from crowdsets._annotations.labels import Ticks, match_classes, one_spelling, tick_matrix
 from crowdsets._annotations.options import Options, declared_classes, listed
@@ -39,7 +39,7 @@ def _known(values: Any, ids: Array, what: str) -> Array:
     return found
 
 
-def with_classes(parts: Parts, classes: Any) -> Parts:
+def with_classes(parts: NamedAnswers, classes: Any) -> NamedAnswers:
     if classes is parts.classes:
         return parts
     classes = declared_classes(classes)
@@ -51,7 +51,7 @@ def with_classes(parts: Parts, classes: Any) -> Parts:
     return parts._replace(answers=_recoded(parts.answers, codes, len(classes)), classes=classes)
 
 
-def rename_classes(parts: Parts, mapping: Mapping[Any, Any]) -> Parts:
+def rename_classes(parts: NamedAnswers, mapping: Mapping[Any, Any]) -> NamedAnswers:
     names = objects(parts.classes).copy()
     names[_known(mapping.keys(), parts.classes, "classes")] = objects(mapping.values())
     kept = np.array([name is not None for name in names], dtype=bool)
@@ -68,13 +68,13 @@ def rename_classes(parts: Parts, mapping: Mapping[Any, Any]) -> Parts:
     )
 
 
-def drop_empty(parts: Parts) -> Parts:
+def drop_empty(parts: NamedAnswers) -> NamedAnswers:
     ticked = parts.answers.sizes() > 0
     left_out = _plus(parts.left_out, "empty answers", int((~ticked).sum()))
     return parts._replace(answers=parts.answers.keep(ticked), left_out=left_out)
 
 
-def select(parts: Parts, items: Any, annotators: Any) -> Parts:
+def select(parts: NamedAnswers, items: Any, annotators: Any) -> NamedAnswers:
     answers, item_ids, annotator_ids = parts[:3]
     if items is not None:
         rows = _known(items, item_ids, "items")
@@ -86,7 +86,7 @@ def select(parts: Parts, items: Any, annotators: Any) -> Parts:
         codes = (np.cumsum(chosen) - 1).astype(np.int32)[answers.annotator]
         answers = replace(answers, annotator=codes, n_annotators=len(annotator_ids))
     left_out = _plus(parts.left_out, "not selected", parts.answers.n_answers - answers.n_answers)
-    return Parts(answers, item_ids, annotator_ids, parts.classes, left_out, parts.merged)
+    return NamedAnswers(answers, item_ids, annotator_ids, parts.classes, left_out, parts.merged)
 
 
 def _united(lists: list[Array], what: str, spellings: str) -> tuple[list[Array], Array]:
@@ -98,7 +98,9 @@ def _united(lists: list[Array], what: str, spellings: str) -> tuple[list[Array],
     return np.split(column.codes, np.cumsum([len(ids) for ids in lists])[:-1]), column.values
 
 
-def concat(batches: Sequence[Parts], options: Options, *, match_items: bool = True) -> Parts:
+def concat(
+    batches: Sequence[NamedAnswers], options: Options, *, match_items: bool = True
+) -> NamedAnswers:
     """Join batches. Without `match_items` every row stays a row, even if its id recurs."""
     if not batches:
         raise ValueError("There are no answers: give at least one batch.")
@@ -126,4 +128,4 @@ def concat(batches: Sequence[Parts], options: Options, *, match_items: bool = Tr
         merged,
     )
     left_out = sum((Counter(batch.left_out) for batch in batches), Counter[str]())
-    return Parts(answers, item_ids, annotator_ids, classes, left_out, merged)
+    return NamedAnswers(answers, item_ids, annotator_ids, classes, left_out, merged)

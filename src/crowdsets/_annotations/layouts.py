@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,12 +11,11 @@ from crowdsets._annotations.build import Records
 from crowdsets._annotations.ids import Coded, is_blank, objects, shown, spelling
 from crowdsets._annotations.options import listed
 from crowdsets._annotations.strays import is_notes
-from crowdsets._annotations.table import Table, combinations
+from crowdsets._annotations.table import InputTable, combinations
 from crowdsets._engine.answers import Array
 
 Keys = tuple[list[int], list[int]]
 
-_TOLOKA_OUTPUT = re.compile(r"^output:", re.IGNORECASE)
 # Spreadsheets save true and false in their user's language.
 TRUE_FALSE = [("true", "false"), ("wahr", "falsch"), ("vrai", "faux"), ("verdadero", "falso")]
 _BOXES = {
@@ -25,7 +23,6 @@ _BOXES = {
     **dict.fromkeys(["0", "0.00", "f", "no", "n", "off", "unchecked"], 0),
     **{word: state for pair in TRUE_FALSE for word, state in zip(pair, (1, 0), strict=True)},
 }
-_OWN_TIMES = ("ASSIGNMENT:submitted", "ASSIGNMENT:started", "_created_at")  # Toloka, CrowdFlower
 _BLANK, _OTHER = -1, -2
 _LAYOUT_ADVICE = (
     " For a column per annotator or per item use Annotations.from_wide, for a column per class "
@@ -33,14 +30,10 @@ _LAYOUT_ADVICE = (
 )
 
 
-def _outputs(table: Table) -> list[int]:
-    return [at for at, n in enumerate(table.names) if _TOLOKA_OUTPUT.match(str(n))]
-
-
-def key_columns(table: Table, item: Any, annotator: Any, advice: str = "") -> Keys:
+def key_columns(table: InputTable, item: Any, annotator: Any, advice: str = "") -> Keys:
     """The columns of the item and of the annotator."""
-    annotators = [] if table.author else table.find_all(annotator, "annotator", advice)
-    items = table.find_all(item, "item", advice)
+    annotators = [] if table.author else table.locate_all(annotator, "annotator", advice)
+    items = table.locate_all(item, "item", advice)
     if items == annotators:
         raise ValueError(
             f"Column {shown(table.names[at] for at in items)} cannot name both the item and the "
@@ -49,24 +42,24 @@ def key_columns(table: Table, item: Any, annotator: Any, advice: str = "") -> Ke
     return items, annotators
 
 
-def keyed_records(table: Table, keys: Keys, cells: Coded, time: Any) -> Records:
-    time = table.first_of(*_OWN_TIMES) if time is None else time
+def keyed_records(table: InputTable, keys: Keys, cells: Coded, time: Any) -> Records:
+    time = table.first_of(*table.dialect.times) if time is None else time
     return Records(
         table.ids(keys[0], "item"),
         table.ids(keys[1], "annotator"),
         cells,
-        None if time is None else table.column(table.find(time, "time")),
+        None if time is None else table.column(table.locate(time, "time")),
         table.left_out,
     )
 
 
-def label_column(table: Table, labels: Any) -> list[int]:
-    outputs = _outputs(table) if labels == "labels" else []
+def label_column(table: InputTable, labels: Any) -> list[int]:
+    outputs = table.dialect.answer_columns(table) if labels == "labels" else []
     return table.lookup(labels) or (outputs if len(outputs) == 1 else [])
 
 
 def long_records(
-    table: Table,
+    table: InputTable,
     item: Any = "item",
     annotator: Any = "annotator",
     labels: Any = "labels",
@@ -79,12 +72,11 @@ def long_records(
         return indicator_records(table, item, annotator, labels, time)
     keys = key_columns(table, item, annotator, _LAYOUT_ADVICE)
     found = label_column(table, labels)
-    at = found[0] if len(found) == 1 else table.find(labels, "labels", _LAYOUT_ADVICE)
+    at = found[0] if len(found) == 1 else table.locate(labels, "labels", _LAYOUT_ADVICE)
     table.prepare([*keys[0], *keys[1], at])
     table.drop_non_answers(keys[1])
     records = keyed_records(table, keys, table.column(at), time)
-    if table.matches("_unit_id"):  # CrowdFlower
-        records.separators = ("|", "\n")
+    records.separators = table.dialect.separators
     return records
 
 
@@ -105,7 +97,7 @@ def is_mostly_box(column: Coded) -> bool:
     return bool((states >= 0).sum() >= (states == _OTHER).sum())
 
 
-def box_cells(table: Table, columns: list[int], names: list[Any], advice: str = "") -> Coded:
+def box_cells(table: InputTable, columns: list[int], names: list[Any], advice: str = "") -> Coded:
     """The names of the ticked columns in each row; None where all are blank."""
     states = np.array([box_states(table.column(at)) for at in columns])
     if (states == _OTHER).any():
@@ -123,7 +115,7 @@ def box_cells(table: Table, columns: list[int], names: list[Any], advice: str = 
 
 
 def indicator_records(
-    table: Table,
+    table: InputTable,
     item: Any = "item",
     annotator: Any = "annotator",
     labels: Any = None,
@@ -134,9 +126,11 @@ def indicator_records(
     keys = key_columns(table, item, annotator, _LAYOUT_ADVICE)
     table.drop_non_answers(keys[1])
     if labels is None:
-        times = [] if time is None else [table.find(time, "time")]
+        times = [] if time is None else [table.locate(time, "time")]
         taken = [*keys[0], *keys[1], *times]
-        columns = _outputs(table) or table.choose(None, "labels", other_than=taken)[0]
+        columns = (
+            table.dialect.answer_columns(table) or table.choose(None, "labels", other_than=taken)[0]
+        )
         named = [at for name in listed(classes) for at in table.matches(name)]
         if named:  # other columns are left alone, unless they may be a class spelled otherwise
             boxes = (at for at in columns if is_box(table.column(at)))
@@ -153,17 +147,19 @@ def indicator_records(
         columns, names = table.choose(labels, "labels", other_than=[])
     if not columns:
         raise ValueError(f"There is no column for a class in {table.source}. Add one for each.")
-    names = [_TOLOKA_OUTPUT.sub("", name) if isinstance(name, str) else name for name in names]
+    names = [table.dialect.class_name(name) for name in names]
     advice = ", or pass labels= the columns of the classes, or the one that holds the labels"
     records = keyed_records(table, keys, box_cells(table, columns, names, advice), time)
-    records.offered = names
+    records.named_classes = names
     return records
 
 
-def holds_boxes(table: Table, keys: list[int]) -> bool:
+def holds_boxes(table: InputTable, keys: list[int]) -> bool:
     """Whether two or more columns beside the keys are tick boxes, and not all of them blank."""
     rest = (at for at in range(len(table.names)) if at not in keys and not table.is_unnamed(at))
     boxes = [
-        column for column in map(table.column, _outputs(table) or rest) if is_mostly_box(column)
+        column
+        for column in map(table.column, table.dialect.answer_columns(table) or rest)
+        if is_mostly_box(column)
     ]
     return len(boxes) > 1 and not all(column.blank().all() for column in boxes)

@@ -11,7 +11,7 @@ import numpy as np
 
 from crowdsets._annotations.ids import Coded, is_blank, shown, spelling
 from crowdsets._annotations.options import listed, warn
-from crowdsets._annotations.table import Table, header_key
+from crowdsets._annotations.table import InputTable, header_key
 
 _NOTES = re.compile(r"(?<![a-z])(remark|note|comment|feedback)s?(?![a-z])", re.IGNORECASE)
 _VERDICTS = re.compile(
@@ -33,7 +33,7 @@ def _words(column: Coded) -> set[str]:
     return {spelling(part) for text in texts for part in _BREAKS.split(text)} - {""}
 
 
-def check_names(table: Table, columns: list[int]) -> None:
+def check_names(table: InputTable, columns: list[int]) -> None:
     """Catch columns that the name shows to be no annotator's."""
     if table.lookup("annotator") and set(table.lookup("labels")) & set(columns):
         raise ValueError(
@@ -48,7 +48,7 @@ def check_names(table: Table, columns: list[int]) -> None:
             )
 
 
-def check_columns(table: Table, columns: list[int], keyword: str) -> None:
+def check_columns(table: InputTable, columns: list[int], keyword: str) -> None:
     """Catch a column of notes or data: it shares no label with the columns of answers."""
     words = {at: _words(table.column(at)) for at in columns}
     seen = Counter(chain.from_iterable(words.values()))
@@ -66,7 +66,7 @@ def check_columns(table: Table, columns: list[int], keyword: str) -> None:
             warn(message)
 
 
-def check_rows(table: Table, columns: list[int], ids: Coded) -> None:
+def check_rows(table: InputTable, columns: list[int], ids: Coded) -> None:
     """Catch a file's real header below a full-width title, and its row of totals."""
     if not table.as_typed or len(table) < 3:
         return

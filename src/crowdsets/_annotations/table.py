@@ -15,27 +15,11 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from crowdsets._annotations.dialects import Dialect, aliases, dialect_of
 from crowdsets._annotations.ids import Coded, objects, shown, spelling
 from crowdsets._annotations.options import listed, warn
 from crowdsets._engine.answers import Array
 
-# What the three default column names also stand for.
-ALIASES = {
-    "item": ("task", "item_id", "task_id", "_unit_id", "ASSIGNMENT:task_id", "HITId"),
-    "annotator": (
-        *("worker", "rater", "annotator_id", "worker_id", "_worker_id"),
-        "ASSIGNMENT:worker_id",
-    ),
-    "labels": ("label",),
-}
-# Column -> status -> why such a row is no answer, for Toloka, MTurk and CrowdFlower.
-_NOT_ANSWERS = {
-    "ASSIGNMENT:status": {
-        status: status for status in ("rejected", "skipped", "expired", "active")
-    },
-    "AssignmentStatus": {"rejected": "rejected"},
-    "_tainted": {"true": "tainted"},
-}
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?")  # the second is pandas' name for the first
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _MANY_ROWS = 50_000
@@ -47,7 +31,7 @@ def header_key(name: Any) -> str:
 
 
 @dataclass
-class Table:
+class InputTable:
     """Named columns. Rows can be left out, with a count of the reasons."""
 
     names: list[Any]
@@ -64,9 +48,9 @@ class Table:
     _columns: dict[int, Coded] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, frame: Any) -> Table:
+    def of(cls, frame: Any) -> InputTable:
         """Wrap a data frame, a dict of columns or a list of dicts."""
-        if isinstance(frame, Table):
+        if isinstance(frame, InputTable):
             return frame
         if isinstance(frame, Mapping | list):
             frame = pd.DataFrame(frame, dtype=object)
@@ -93,6 +77,10 @@ class Table:
     def __len__(self) -> int:
         return self.n_rows if self.rows is None else len(self.rows)
 
+    @cached_property
+    def dialect(self) -> Dialect:
+        return dialect_of(self)
+
     def matches(self, *names: Any) -> list[int]:
         """The columns with one of these names: exactly if there are any, else loosely."""
         exact, loose = self._places
@@ -112,9 +100,9 @@ class Table:
         return next((self.names[at] for name in names for at in self.matches(name)), None)
 
     def lookup(self, name: Any) -> list[int]:
-        return self.matches(name) or self.matches(*ALIASES.get(name, ()))
+        return self.matches(name) or self.matches(*aliases().get(name, ()))
 
-    def find(self, name: Any, keyword: str, advice: str = "") -> int:
+    def locate(self, name: Any, keyword: str, advice: str = "") -> int:
         """The one column called `name`, which the user can choose with `keyword`."""
         found = self.lookup(name)
         if len(found) > 1:
@@ -129,10 +117,12 @@ class Table:
             )
         return found[0]
 
-    def find_all(self, names: Any, keyword: str, advice: str = "") -> list[int]:
+    def locate_all(self, names: Any, keyword: str, advice: str = "") -> list[int]:
         """The columns for one name or a list of names."""
         whole = isinstance(names, tuple) and names in self.names
-        found = [self.find(name, keyword, advice) for name in ([names] if whole else listed(names))]
+        found = [
+            self.locate(name, keyword, advice) for name in ([names] if whole else listed(names))
+        ]
         if not found:
             raise ValueError(f"{keyword}= must name at least one column, not {names!r}.")
         return found
@@ -142,14 +132,14 @@ class Table:
     ) -> tuple[list[int], list[Any]]:
         """Columns and what they stand for: from names, from ``{name: value}``, or all the rest."""
         if isinstance(chosen, Mapping):
-            return self.find_all(list(chosen), keyword), list(chosen.values())
+            return self.locate_all(list(chosen), keyword), list(chosen.values())
         if chosen is None:
             rest = [at for at in range(len(self.names)) if at not in other_than]
             columns = [at for at in rest if not self.is_unnamed(at)]
             for at in filter(self.is_unnamed, rest):
                 self._check_no_answers(at, keyword)
         else:
-            columns = self.find_all(chosen, keyword)
+            columns = self.locate_all(chosen, keyword)
         return columns, [self.names[at] for at in columns]
 
     def is_unnamed(self, at: int) -> bool:
@@ -219,7 +209,7 @@ class Table:
                 header &= named.any() and named[column.codes]
         self.leave_out(header, "repeats of the header")
         self.leave_out(empty[~header], None)
-        for name, reasons in _NOT_ANSWERS.items():
+        for name, reasons in self.dialect.not_answers.items():
             for at, (status, reason) in product(self.matches(name), reasons.items()):
                 self.leave_out(self.holds(at, {status}), reason)
 

@@ -8,21 +8,12 @@ import numpy as np
 
 from crowdsets._annotations import strays
 from crowdsets._annotations.build import Records
+from crowdsets._annotations.dialects import aliases
 from crowdsets._annotations.ids import Coded, objects
-from crowdsets._annotations.table import ALIASES, Table
-
-# Columns that Google Forms and Microsoft Forms add beside the questions.
-FORM_TIMES = ("Completion time", "Timestamp")
-FORM_PEOPLE = ("Email Address", "Username", "Email", "Name")
-_FORM_EXTRAS = ("ID", "Start time", "Last modified time", "Score", "Total score", "Total points")
+from crowdsets._annotations.table import InputTable
 
 
-def is_form(table: Table) -> bool:
-    """Whether the table has the column of times that Google Forms and Microsoft Forms add."""
-    return bool(table.matches(*FORM_TIMES)) and not table.lookup("item")
-
-
-def _row_ids(table: Table, name: Any, what: str) -> tuple[list[int], Coded]:
+def _row_ids(table: InputTable, name: Any, what: str) -> tuple[list[int], Coded]:
     """The columns that say what each row of a wide table is, and the ids."""
     index, advice = table.index, f" Pass {what}=None if the rows have no ids but their place."
     unnamed = name == what and not table.lookup(name)
@@ -37,7 +28,7 @@ def _row_ids(table: Table, name: Any, what: str) -> tuple[list[int], Coded]:
             table.drop_non_answers([])
         ids = Coded.of(np.arange(table.n_rows) + table.first_row if index is None else index)
         return [], ids if table.rows is None else ids.take(table.rows)
-    columns = table.find_all(name, what, advice)
+    columns = table.locate_all(name, what, advice)
     table.drop_non_answers(columns)
     ids = table.ids(columns, what)
     if unnamed and table.first_row and len(ids.distinct().values) < len(ids):
@@ -48,17 +39,8 @@ def _row_ids(table: Table, name: Any, what: str) -> tuple[list[int], Coded]:
     return columns, ids
 
 
-def _respondent(table: Table) -> Any:
-    """The column of a form that names its respondents, or None if they are anonymous."""
-    for name in FORM_PEOPLE:
-        for at in table.matches(name):
-            if not (table.column(at).blank() | table.holds(at, {"anonymous"})).all():
-                return table.names[at]
-    return None
-
-
 def wide_records(
-    table: Table,
+    table: InputTable,
     item: Any = "item",
     annotators: Any = None,
     annotator: Any = None,
@@ -75,21 +57,21 @@ def wide_records(
             "row is an annotator, but not both."
         )
     taken: list[int] = []
-    form = not by_item and is_form(table)
+    form = None if by_item else table.dialect.form_columns(table)
     if form:
-        taken = [at for n in (*FORM_TIMES, *FORM_PEOPLE, *_FORM_EXTRAS) for at in table.matches(n)]
-        annotator = _respondent(table) if annotator is None else annotator
-        time = table.names[table.matches(*FORM_TIMES)[0]] if time is None else time
+        taken = form.bookkeeping
+        annotator = form.respondent if annotator is None else annotator
+        time = form.time if time is None else time
     elif annotator is None:
         annotator = "annotator"
     if not (by_item or by_annotator):
-        people = table.lookup("annotator") or table.across in ("item", *ALIASES["item"])
-        by_annotator = form or bool(people and not table.lookup("item"))
+        people = table.lookup("annotator") or table.across in ("item", *aliases()["item"])
+        by_annotator = bool(form or (people and not table.lookup("item")))
     if by_annotator:
         keyword, chosen, (keys, rows) = "items", items, _row_ids(table, annotator, "annotator")
     else:
         keyword, chosen, (keys, rows) = "annotators", annotators, _row_ids(table, item, "item")
-    times = [] if time is None else [table.find(time, "time")]
+    times = [] if time is None else [table.locate(time, "time")]
     columns, headers = table.choose(chosen, keyword, other_than=[*taken, *keys, *times])
     if not headers:
         raise ValueError(f"There are no answers: {table.source} has no columns for {keyword}.")
@@ -106,5 +88,5 @@ def wide_records(
     ids = (across, rows.take(row)) if by_annotator else (rows.take(row), across)
     cells = Coded.join([table.column(at) for at in columns])
     when = table.column(times[0]).take(row) if times else None
-    separators = (";", "|", ",") if form else ("|",)
+    separators = form.separators if form else ("|",)
     return Records(*ids, cells, when, table.left_out, separators=separators)

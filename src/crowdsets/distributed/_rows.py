@@ -21,7 +21,7 @@ from crowdsets._annotations.ids import Coded, as_ids, factorize, objects, spelli
 from crowdsets._annotations.labels import flatten, read_ticks, tick_matrix
 from crowdsets._annotations.layouts import long_records
 from crowdsets._annotations.options import Options
-from crowdsets._annotations.table import Table
+from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
 
 SKIPPED = -1  # the annotator of a row that is no answer, and only names an item
@@ -118,7 +118,7 @@ def read_rows(frame: pd.DataFrame, number: int, reading: tuple[Any, Options]) ->
     columns, options = reading
     if not len(frame):
         return None
-    plain = Table.of(frame)
+    plain = InputTable.of(frame)
     table = replace(
         plain, fetch=lambda at: _coded_lists(plain.fetch(at)), source=f"partition {number}"
     )
@@ -141,7 +141,7 @@ def read_rows(frame: pd.DataFrame, number: int, reading: tuple[Any, Options]) ->
         item_ids.dtype.kind in "iu" or not len(item),
         Tally(people.values, np.bincount(people.codes, minlength=len(people.values))),
         Tally(labels.values, np.bincount(labels.codes, uses, len(labels.values))),
-        records.offered,
+        records.named_classes,
         records.separators,
         [] if split.declared else _examples(split.joined),
         left_out,

@@ -1,5 +1,6 @@
 """Readers for tables and for the exports of labelling platforms."""
 
+from crowdsets.io import _dialects  # noqa: F401 (registers the platforms' rules for tables)
 from crowdsets.io._argilla import read_argilla
 from crowdsets.io._label_studio import read_label_studio
 from crowdsets.io._mturk import read_mturk

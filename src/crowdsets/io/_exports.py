@@ -15,7 +15,7 @@ from crowdsets._annotations.build import Records, build, counted
 from crowdsets._annotations.ids import Coded, is_blank, objects, shown
 from crowdsets._annotations.layouts import key_columns, keyed_records
 from crowdsets._annotations.options import Options, listed
-from crowdsets._annotations.table import Table, header_key
+from crowdsets._annotations.table import InputTable, header_key
 from crowdsets.io._files import File, files
 
 Reader = TypeVar("Reader", bound=Callable[..., Annotations])
@@ -49,7 +49,7 @@ class Question:
 class Export:
     """One file, with a row for each time that a person answered an item."""
 
-    table: Table
+    table: InputTable
     questions: dict[Any, Question]
     time: Any = None  # the column
     prefixes: tuple[str, ...] = ()  # of columns that hold the user's own data
@@ -151,5 +151,5 @@ def answers_of(
             table.leave_out(unanswered, "without an answer to the question")
             cells = cells.take(~unanswered)
         parts.append(keyed_records(table, columns, cells, export.time))
-        parts[-1].offered = asked.offered if asked else []
+        parts[-1].named_classes = asked.offered if asked else []
     return Annotations(*build(Records.join(parts), settings))

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from crowdsets._annotations.ids import objects, shown
-from crowdsets._annotations.table import Table
+from crowdsets._annotations.table import InputTable
 
 
 def _unzip(data: bytes) -> tuple[str, bytes]:
@@ -164,13 +164,13 @@ def json_records(text: str, name: str) -> list[dict[str, Any]]:
 
 def record_table(
     records: list[dict[str, Any]], name: str, columns: Iterable[str] = (), left_out: Any = None
-) -> Table:
+) -> InputTable:
     """A table of JSON objects, which has at least `columns`."""
     names = list(dict.fromkeys(chain(columns, chain.from_iterable(records))))
 
     def fetch(at: int) -> Any:
         return objects(record.get(names[at]) for record in records)
 
-    table = Table(names, fetch, len(records), source=name, first_row=1)
+    table = InputTable(names, fetch, len(records), source=name, first_row=1)
     table.left_out.update(left_out)
     return table

@@ -14,9 +14,10 @@ from typing import Any
 
 import pandas as pd
 
+from crowdsets._annotations.dialects import aliases
 from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import warn
-from crowdsets._annotations.table import ALIASES, Table, header_key
+from crowdsets._annotations.table import InputTable, header_key
 from crowdsets.io._files import PARQUET, File, json_records, record_table
 
 HEADER_WITHIN = 100  # rows
@@ -26,15 +27,14 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
 NOT_TEXT = (*_EXCEL, *PARQUET)
 _JSON = (".json", ".jsonl", ".ndjson")
-_DEFAULT_NAMES = {header_key(alias): name for name in ALIASES for alias in ALIASES[name]}
 
 
 def read_table(
     file: File, wanted: Iterable[Any], delimiter: str | None = None, sheet: Any = None
-) -> Table:
+) -> InputTable:
     """A table in any format. The `wanted` column names help to find the header."""
     if file.kind in PARQUET:
-        table = Table.of(pd.read_parquet(file.data(), dtype_backend="numpy_nullable"))
+        table = InputTable.of(pd.read_parquet(file.data(), dtype_backend="numpy_nullable"))
         table.source = file.name
         return table
     if file.kind in _EXCEL:
@@ -44,17 +44,18 @@ def read_table(
     return text_table(file, wanted, delimiter)
 
 
-def _json_table(records: list[dict[str, Any]], name: str) -> Table:
+def _json_table(records: list[dict[str, Any]], name: str) -> InputTable:
     if len(records) == 1 and all(isinstance(v, list | dict) for v in records[0].values()):
         raise ValueError(
             f"{name} must hold a JSON object for each row, not one for the whole table. With "
             "pandas, save it with to_json(orient='records')."
         )
     # A key that changes its name from line to line would read as blank cells.
+    defaults = {header_key(alias): name for name, found in aliases().items() for alias in found}
     shapes = set(map(frozenset, records))
     table, first = record_table(records, name), dict[str, str]()
     for key in table.names:
-        other = first.setdefault(_DEFAULT_NAMES.get(header_key(key), header_key(key)), key)
+        other = first.setdefault(defaults.get(header_key(key), header_key(key)), key)
         if not any(key in shape and other in shape for shape in shapes):
             raise ValueError(
                 f"Some rows of {name} have {other!r} and others {key!r}. Use one name."
@@ -62,7 +63,7 @@ def _json_table(records: list[dict[str, Any]], name: str) -> Table:
     return table
 
 
-def text_table(file: File, wanted: Iterable[Any], delimiter: str | None = None) -> Table:
+def text_table(file: File, wanted: Iterable[Any], delimiter: str | None = None) -> InputTable:
     """A table from a CSV file. Every cell stays text."""
     if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1):
         raise ValueError(f"delimiter must be one character, not {delimiter!r}.")
@@ -152,7 +153,7 @@ def _find_header(rows: list[list[str]], keys: set[str]) -> tuple[int, int]:
     return best, known[best]
 
 
-def _grid_table(grid: pd.DataFrame, header: int, name: str) -> Table:
+def _grid_table(grid: pd.DataFrame, header: int, name: str) -> InputTable:
     """The part of a grid of text below its header."""
     names = [cell.strip() for cell in grid.iloc[header]]
     named = _filled(names) or [0]
@@ -165,7 +166,7 @@ def _grid_table(grid: pd.DataFrame, header: int, name: str) -> Table:
             "holds several labels, name the column, or remove what stands above the header."
         )
     names, body = [names[at] for at in kept], [body[at] for at in kept]
-    table = Table(
+    table = InputTable(
         names, body.__getitem__, len(grid) - header - 1, None, name, header + 2, as_typed=True
     )
     above = sum(len(_filled(row)) >= len(named) for row in grid.iloc[:header].to_numpy())
@@ -178,7 +179,7 @@ def _grid_table(grid: pd.DataFrame, header: int, name: str) -> Table:
     return table
 
 
-def _excel_table(file: File, keys: set[str], sheet: Any) -> Table:
+def _excel_table(file: File, keys: set[str], sheet: Any) -> InputTable:
     try:
         book = pd.read_excel(
             file.data(), sheet_name=None, header=None, dtype=object, na_filter=False

@@ -14,7 +14,7 @@ import numpy as np
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import Coded, is_blank, objects, shown
 from crowdsets._annotations.options import check_choice, listed
-from crowdsets._annotations.table import Table, combinations
+from crowdsets._annotations.table import InputTable, combinations
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export, Question
 from crowdsets.io._files import File, json_records, record_table
@@ -140,7 +140,7 @@ def _reason_to_leave_out(annotation: dict[str, Any]) -> str | None:
     return "rejected" if reviews and reviews[-1].get("accepted") is False else None
 
 
-def _parse_flat(table: Table, name: _Names) -> Export:
+def _parse_flat(table: InputTable, name: _Names) -> Export:
     """JSON-MIN and CSV, which do not say which columns are controls and which are data."""
     task = table.matches("id")
     if not task or not table.matches("annotator", "annotation_id"):
@@ -172,7 +172,7 @@ def _value(cell: str, control: str) -> Any:
     return cell
 
 
-def _flat_question(table: Table, at: int, task: int, name: _Names) -> Question | None:
+def _flat_question(table: InputTable, at: int, task: int, name: _Names) -> Question | None:
     control, column = table.names[at], table.column(at).used()
     values = [_value(v, control) if isinstance(v, str) else v for v in column.values]
     cells = [None if is_blank(value) else _ticks(value, control, name) for value in values]
@@ -192,13 +192,13 @@ def _flat_question(table: Table, at: int, task: int, name: _Names) -> Question |
     return Question(Coded(column.codes, objects(cells)), ticks, like_data=like_data)
 
 
-def _check_task_ids(tables: list[Table]) -> None:
+def _check_task_ids(tables: list[InputTable]) -> None:
     """Task ids stand for items only if all files give the same id to the same data."""
-    data_of: dict[Any, tuple[Any, Table]] = {}
-    id_of: dict[Any, tuple[Any, Table]] = {}
+    data_of: dict[Any, tuple[Any, InputTable]] = {}
+    id_of: dict[Any, tuple[Any, InputTable]] = {}
     for table in tables:
         fields = sorted(name for name in table.names if str(name).startswith("data."))
-        columns = [table.column(table.find(name, "item")) for name in ("id", *fields)]
+        columns = [table.column(table.locate(name, "item")) for name in ("id", *fields)]
         for task, *values in (
             zip(*(c.values[c.codes] for c in columns), strict=True) if fields else ()
         ):

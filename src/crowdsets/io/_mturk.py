@@ -9,7 +9,7 @@ from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import Coded, is_blank
 from crowdsets._annotations.layouts import TRUE_FALSE, box_cells
 from crowdsets._annotations.strays import is_notes
-from crowdsets._annotations.table import Table
+from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export, Question
 from crowdsets.io._files import File
@@ -80,7 +80,7 @@ def _parse(file: File) -> Export:
     return Export(table, questions, table.first_of("SubmitTime"), ("Input.",))
 
 
-def _is_box(table: Table, at: int, group: str, value: str) -> bool:
+def _is_box(table: InputTable, at: int, group: str, value: str) -> bool:
     """Whether a column is one box of a question. A few odd cells must not hide its class."""
     if value.lower() in ("label", "labels"):  # a classifier's only column, or a box among others
         own = [name for name in table.names if str(name)[len(_PREFIX) :].startswith(f"{group}.")]
@@ -92,7 +92,7 @@ def _is_box(table: Table, at: int, group: str, value: str) -> bool:
     )
 
 
-def _box_question(table: Table, group: str, values: dict[int, str]) -> Question:
+def _box_question(table: InputTable, group: str, values: dict[int, str]) -> Question:
     labels = list(values.values())
     # A lone box is more often "I agree" or "the image is broken" than the task itself.
     return Question(

@@ -8,10 +8,12 @@ import pandas as pd
 
 from crowdsets._annotations import Annotations, layouts, wide
 from crowdsets._annotations.build import Records, build
+from crowdsets._annotations.dialects import aliases
 from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import Options, check_choice, listed, warn
-from crowdsets._annotations.table import ALIASES, Table
+from crowdsets._annotations.table import InputTable
 from crowdsets.io._files import files
+from crowdsets.io._forms import FORM_PEOPLE, FORM_TIMES, Form
 from crowdsets.io._grids import read_table
 
 
@@ -79,8 +81,8 @@ def read_annotations(
         )
     wanted = [n for names in (item, annotator, labels, annotators, items) for n in listed(names)]
     if layout == "wide":  # a label could be mistaken for a name that the user did not give
-        wanted = [name for name in wanted if name not in ALIASES]
-    wanted += [alias for name in wanted for alias in ALIASES.get(name, ())] + [*wide.FORM_TIMES]
+        wanted = [name for name in wanted if name not in aliases()]
+    wanted += [alias for name in wanted for alias in aliases().get(name, ())] + [*FORM_TIMES]
 
     sources, parts = files(path, encoding), []
     for file in sources:
@@ -108,7 +110,7 @@ def read_annotations(
     return Annotations(*build(Records.join(parts), settings))
 
 
-def _check_one_person(table: Table, annotator: Any) -> None:
+def _check_one_person(table: InputTable, annotator: Any) -> None:
     for at in (at for name in listed(annotator) for at in table.lookup(name)):
         column = table.column(at)
         if len(people := column.take(~column.blank()).distinct().values) > 1:
@@ -118,11 +120,11 @@ def _check_one_person(table: Table, annotator: Any) -> None:
             )
 
 
-def _layout(table: Table, item: Any, annotator: Any, labels: Any) -> str:
+def _layout(table: InputTable, item: Any, annotator: Any, labels: Any) -> str:
     if labels != "labels" or layouts.label_column(table, labels):
         return "long"
-    if item == "item" and wide.is_form(table):
-        named = annotator != "annotator" or table.matches(*wide.FORM_PEOPLE)
+    if item == "item" and isinstance(table.dialect, Form):
+        named = annotator != "annotator" or table.matches(*FORM_PEOPLE)
         return "wide" if named else "long"
     keys = [at for name in (*listed(item), *listed(annotator)) for at in table.lookup(name)]
     return "indicators" if layouts.holds_boxes(table, keys) else "long"

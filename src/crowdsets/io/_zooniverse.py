@@ -12,7 +12,7 @@ import numpy as np
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import Coded, shown, spelling
 from crowdsets._annotations.options import listed, warn
-from crowdsets._annotations.table import Table
+from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export
 from crowdsets.io._files import File
@@ -68,11 +68,11 @@ def read_zooniverse(
     return _exports.answers_of(exports, name, item, annotator, "skip", **options)
 
 
-def _keep(table: Table, column: str, wanted: Any, reason: str) -> None:
+def _keep(table: InputTable, column: str, wanted: Any, reason: str) -> None:
     if wanted is None:
         return
     keep = set(map(spelling, listed(wanted)))
-    table.leave_out(~table.holds(table.find(column, column), keep), reason)
+    table.leave_out(~table.holds(table.locate(column, column), keep), reason)
 
 
 def _tasks(entries: list[Any]) -> Iterator[dict[str, Any]]:
