@@ -9,7 +9,7 @@ from crowdsets._estimators.label_sets import PairwiseIBCC, PowersetIBCC
 from crowdsets._estimators.multilabel import BMMB, BNC
 from crowdsets._estimators.one_class import IBCC, CandidateEM
 from crowdsets._estimators.voting import ApprovalVoting, CandidateVoting, MajorityVoting
-from crowdsets.io import read_annotations
+from crowdsets.io import read_annotations, read_gold
 
 __version__ = version("crowdsets")
 
@@ -30,4 +30,5 @@ __all__ = [
     "metrics",
     "plot",
     "read_annotations",
+    "read_gold",
 ]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 
-from crowdsets.io import _grids, read_annotations
+from crowdsets.io import _csv, read_annotations
 from tests.annotations.helpers import TRICKY, as_dict, crowds, from_rows, rows_of, sets
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -18,7 +18,7 @@ EXPECTED = {("007", "A"): {"cat", "fox"}, ("007", "B"): set(), ("7", "A"): {"NA"
 @pytest.fixture(params=["arrow", "no arrow"])
 def read(request, tmp_path, monkeypatch):
     if request.param == "no arrow":
-        monkeypatch.setattr(_grids, "find_spec", lambda name: None)
+        monkeypatch.setattr(_csv, "find_spec", lambda name: None)
 
     def read(content, name="answers.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -198,5 +198,5 @@ def test_real_crowds_load_without_alarms(shared):
         assert read_annotations(path).with_classes(classes) == declared
         assert as_dict(declared) == {
             (item, annotator): set(cell.split("|")) - {""}
-            for item, annotator, cell in frame.to_numpy()
+            for item, annotator, cell in frame[["item", "annotator", "labels"]].to_numpy()
         }

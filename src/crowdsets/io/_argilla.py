@@ -10,7 +10,7 @@ from crowdsets._annotations import Annotations
 from crowdsets._annotations.options import check_choice, warn
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export
-from crowdsets.io._files import File, json_records, record_table
+from crowdsets.io._files import File, record_table
 
 _STATUSES = ("submitted", "draft", "discarded")
 _USERS = ".responses.users"
@@ -68,7 +68,7 @@ def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, Any, str | No
 def _parse(file: File) -> Export:
     answers: list[dict[str, Any]] = []
     rows, left_out, lists, unknown = [], Counter[str](), set(), False
-    for record in json_records(file.text(), file.name):
+    for record in file.records:
         by_user: dict[Any, dict[str, Any]] = {}
         unfinished = {}
         for name, user, value, status in _responses(record):

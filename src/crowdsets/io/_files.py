@@ -1,4 +1,4 @@
-"""From files to text and JSON. Every reader comes through here."""
+"""From paths to bytes, text and JSON. Every reader comes through here."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -21,100 +22,90 @@ from typing import IO, Any
 from crowdsets._annotations.ids import objects, shown
 from crowdsets._annotations.table import InputTable
 
-
-def _unzip(data: bytes) -> tuple[str, bytes]:
-    """The name and the content of the one file in an archive."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-        if len(names) != 1:
-            raise ValueError(f"it holds {len(names)} files, not one")
-        return names[0], archive.read(names[0])
-
-
 PARQUET = (".parquet", ".pq")
-_UNPACK: dict[str, Any] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-    ".zip": _unzip,
-}
+WORKBOOK = (".xlsx", ".xlsm", ".xls", ".ods")
+_JSON = (".json", ".jsonl", ".ndjson")
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
+_PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_DAMAGED = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
+_EMPTY_MEMBER = len("[]\r\n")  # bytes: what an archive holds for someone who has no answers
 
 
 @dataclass
 class File:
-    """A path or an open file."""
+    """One file's content, wherever it is kept, and how the user said to read it."""
 
-    source: Any
     name: str
-    encoding: str
-    label: str = ""  # short, and unlike that of the other files read with it
+    opener: Callable[[], IO[bytes]]
+    kind: str  # the ending that tells the format
+    label: str  # short, and unlike that of the other files read with it
+    encoding: str = "utf-8"
+    path: Path | None = None  # if the content lies on disk as it is
+    delimiter: str | None = None
+    sheet: str | int | None = None
+    table: InputTable | None = None  # once it has been read
 
-    @property
-    def plain_name(self) -> Path:
-        """The name without the ending of its compression."""
-        name = Path(self.name)
-        return name.with_suffix("") if name.suffix.lower() in _UNPACK else name
-
-    @property
-    def kind(self) -> str:
-        """The ending that tells the format; for a zip archive, that of the file in it."""
-        return Path(self._content[0]).suffix.lower()
-
-    @cached_property
-    def _content(self) -> tuple[str | Path, Path | bytes]:
-        """A name and the bytes, or the path itself: pandas reads a path on several cores."""
-        name = self.plain_name
-        if hasattr(self.source, "read"):
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with self.opener() as stream:
             try:
-                data = self.source.read()
-            except UnicodeError as error:
-                raise ValueError(
-                    f"{self.name} was opened with the wrong encoding ({error}). Pass its path, "
-                    "and encoding= such as 'cp1252'."
-                ) from None
-            if isinstance(data, str):
-                data, self.encoding = data.encode(), "utf-8"
-            return name, data
-        path = Path(self.source).expanduser()
-        ending = path.suffix.lower()
-        if (path.is_file() and ending not in _UNPACK) or (path.is_dir() and ending in PARQUET):
-            return name, path
-        if path.is_dir() or ("*" in self.name and not path.exists()):
-            raise ValueError(
-                f"{self.name} is not a file. Pass several files as a list, such as "
-                "sorted(Path('answers').glob('*.csv'))."
-            )
-        data = path.read_bytes()
-        try:
-            return _unzip(data) if ending == ".zip" else (name, _UNPACK.get(ending, bytes)(data))
-        except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as e:
-            raise ValueError(f"Cannot unpack {self.name}: {e}. Unpack or export it again.") from e
+                yield stream
+            except (UnicodeError, LookupError) as error:
+                raise self._wrong_encoding(error) from None
+            except _DAMAGED as error:
+                raise _cannot_unpack(self.name, error) from None
 
-    def data(self) -> Path | io.BytesIO:
-        content = self._content[1]
-        return content if isinstance(content, Path) else io.BytesIO(content)
-
-    def _open(self) -> IO[bytes]:
-        data = self.data()
-        return data.open("rb") if isinstance(data, Path) else data
+    def content(self) -> Path | io.BytesIO:
+        """For the libraries that jump about in a file."""
+        if self.path:
+            return self.path
+        with self.open() as stream:
+            return io.BytesIO(stream.read())
 
     def has_quotes(self) -> bool:
-        with self._open() as stream:
+        with self.open() as stream:
             return any(b'"' in block for block in iter(lambda: stream.read(2**18), b""))
 
     def text(self, length: int = -1) -> str:
         """The whole text, or its start."""
-        with self._open() as stream:
-            try:
-                with io.TextIOWrapper(stream, self.encoding, newline="") as reader:
-                    text = reader.read(length)
-            except (UnicodeError, LookupError) as error:
-                raise self.wrong_encoding(error) from None
+        with self.open() as stream, io.TextIOWrapper(stream, self.encoding, newline="") as reader:
+            text = reader.read(length)
         if "\0" in text:
-            raise self.wrong_encoding("it holds NUL characters")
+            raise self._wrong_encoding("it holds NUL characters")
         return text.removeprefix("\ufeff")
 
-    def wrong_encoding(self, evidence: Any) -> ValueError:
+    @cached_property
+    def is_json(self) -> bool:
+        if self.kind in (*_JSON, *PARQUET, *WORKBOOK):
+            return self.kind in _JSON
+        return bool(_JSON_START.match(self.text(1000)))
+
+    @cached_property
+    def records(self) -> list[dict[str, Any]]:
+        """The objects in a JSON list or in JSON Lines."""
+        text, decoder, gap = self.text(), json.JSONDecoder(), re.compile(r"\s*")
+        records: list[Any] = []
+        at = 0
+        while (at := gap.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            try:
+                value, at = decoder.raw_decode(text, at)
+            except (ValueError, RecursionError) as error:
+                raise ValueError(
+                    f"{self.name} is not valid JSON ({error}). Export it again."
+                ) from None
+            records += value if isinstance(value, list) else [value]
+        if not records:
+            raise self.is_empty()
+        if odd := [record for record in records if not isinstance(record, dict)]:
+            raise ValueError(
+                f"{self.name} must hold a JSON object for each row, not {shown(odd, 1)}."
+            )
+        return records
+
+    def is_empty(self) -> ValueError:
+        return ValueError(f"There are no answers: {self.name} is empty.")
+
+    def _wrong_encoding(self, evidence: Any) -> ValueError:
         return ValueError(
             f"{self.name} is not text in the encoding {self.encoding!r} ({evidence}). Pass the one "
             "it was saved in, such as encoding='cp1252' or encoding='utf-16'. A workbook, a "
@@ -122,44 +113,86 @@ class File:
         )
 
 
-def files(paths: Any, encoding: str) -> list[File]:
-    """One path or several as files."""
+def _cannot_unpack(name: Any, problem: Any) -> ValueError:
+    return ValueError(f"Cannot unpack {name}: {problem}. Unpack or export it again.")
+
+
+def files(paths: Any, encoding: str, delimiter: str | None = None, sheet: Any = None) -> list[File]:
+    """One path or several as files. A zip archive stands for the files in it."""
     single = isinstance(paths, str | bytes) or hasattr(paths, "read") or hasattr(paths, "columns")
+    sources = [paths] if single or not isinstance(paths, Iterable) else list(paths)
+    if not sources:
+        raise ValueError("There are no answers: the list of files is empty.")
+    if isinstance(sources[0], File):  # handed on by another reader
+        return sources
     found = []
-    for at, source in enumerate([paths] if single or not isinstance(paths, Iterable) else paths):
+    for at, source in enumerate(sources):
         if isinstance(source, str | os.PathLike):
-            found.append(File(source, os.fspath(source), encoding))
+            found += _on_disk(os.fspath(source), encoding)
         elif hasattr(source, "read"):
-            found.append(File(source, str(getattr(source, "name", f"file {at + 1}")), encoding))
+            found.append(_opened(source, str(getattr(source, "name", f"file {at + 1}")), encoding))
         else:
             raise ValueError(
                 f"Expected a path or a list of paths, not {type(source).__name__}. "
                 "For a data frame use Annotations.from_long."
             )
-    if not found:
-        raise ValueError("There are no answers: the list of files is empty.")
-    stems = {file.name: file.plain_name.stem for file in found}
+    alike = len({file.label for file in found}) < len({file.name for file in found})
     for file in found:
-        file.label = stems[file.name] if len(set(stems.values())) == len(stems) else file.name
+        file.label = file.name if alike else file.label
+        file.delimiter, file.sheet = delimiter, sheet
     return found
 
 
-def json_records(text: str, name: str) -> list[dict[str, Any]]:
-    """The objects in a JSON list or in JSON Lines."""
-    decoder, gap = json.JSONDecoder(), re.compile(r"\s*")
-    records: list[Any] = []
-    at = 0
-    while (at := gap.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-        try:
-            value, at = decoder.raw_decode(text, at)
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"{name} is not valid JSON ({error}). Export it again.") from None
-        records += value if isinstance(value, list) else [value]
-    if not records:
-        raise ValueError(f"There are no answers: {name} is empty.")
-    if odd := [record for record in records if not isinstance(record, dict)]:
-        raise ValueError(f"{name} must hold a JSON object for each row, not {shown(odd, 1)}.")
-    return records
+def _named(name: str, opener: Callable[[], IO[bytes]], encoding: str) -> File:
+    plain = Path(name).with_suffix("") if Path(name).suffix.lower() in _PACKED else Path(name)
+    return File(name, opener, plain.suffix.lower(), plain.stem, encoding)
+
+
+def _opened(source: Any, name: str, encoding: str) -> File:
+    try:
+        data = source.read()
+    except UnicodeError as error:
+        raise ValueError(
+            f"{name} was opened with the wrong encoding ({error}). Pass its path, and encoding= "
+            "such as 'cp1252'."
+        ) from None
+    if isinstance(data, str):
+        data, encoding = data.encode(), "utf-8"
+    return _named(name, partial(io.BytesIO, data), encoding)
+
+
+def _on_disk(name: str, encoding: str) -> list[File]:
+    path = Path(name).expanduser()
+    ending = path.suffix.lower()
+    if (path.is_dir() and ending not in PARQUET) or ("*" in name and not path.exists()):
+        raise ValueError(
+            f"{name} is not a file. Pass several files as a list, such as "
+            "sorted(Path('answers').glob('*.csv'))."
+        )
+    if ending == ".zip":
+        return _members(name, path, encoding)
+    if not (path.is_file() or path.is_dir()):  # a pipe can be read only once
+        return [_opened(io.BytesIO(path.read_bytes()), name, encoding)]
+    file = _named(name, partial(_PACKED.get(ending, open), path, "rb"), encoding)
+    file.path = None if ending in _PACKED else path
+    return [file]
+
+
+def _members(name: str, path: Path, encoding: str) -> list[File]:
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))
+    except zipfile.BadZipFile as error:
+        raise _cannot_unpack(name, error) from None
+    found = [
+        _named(f"{name}/{member.filename}", partial(archive.open, member), encoding)
+        for member in archive.infolist()
+        if member.file_size > _EMPTY_MEMBER and not Path(member.filename).name.startswith(".")
+    ]
+    if not found:
+        raise _cannot_unpack(name, "it is empty")
+    if len(found) == 1:
+        found[0].label = Path(path.stem).stem
+    return found
 
 
 def record_table(

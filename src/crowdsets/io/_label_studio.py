@@ -17,8 +17,8 @@ from crowdsets._annotations.options import check_choice, listed
 from crowdsets._annotations.table import InputTable, combinations
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export, Question
-from crowdsets.io._files import File, json_records, record_table
-from crowdsets.io._grids import NOT_TEXT, read_table
+from crowdsets.io._files import File, record_table
+from crowdsets.io._formats import read_table
 
 _OWN_COLUMNS = (
     *("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"),
@@ -96,11 +96,9 @@ def _ticks(value: Any, control: str, name: _Names) -> list[Any] | None:
 
 
 def _parse(file: File, name: _Names) -> Export:
-    if file.kind in NOT_TEXT or not (
-        file.kind == ".json" or file.text(1000).lstrip().startswith(("[", "{"))
-    ):
+    if not file.is_json:
         return _parse_flat(read_table(file, _OWN_COLUMNS), name)
-    tasks = json_records(file.text(), file.name)
+    tasks = file.records
     if not any("annotations" in task or "completions" in task for task in tasks):
         return _parse_flat(record_table(tasks, file.name), name)
     rows, answers, left_out, controls = [], [], Counter[str](), {}

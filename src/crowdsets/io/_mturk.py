@@ -13,7 +13,7 @@ from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export, Question
 from crowdsets.io._files import File
-from crowdsets.io._grids import read_table
+from crowdsets.io._formats import read_table
 
 _PREFIX = "answer."
 _STATES = {word for pair in TRUE_FALSE for word in pair}

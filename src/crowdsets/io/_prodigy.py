@@ -12,7 +12,7 @@ from crowdsets._annotations.ids import shown, spelling
 from crowdsets._annotations.options import check_choice, listed
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export
-from crowdsets.io._files import File, json_records, record_table
+from crowdsets.io._files import File, record_table
 
 # What Prodigy calls a session that has no name: the time at which it started.
 _UNNAMED_SESSION = re.compile(r"(.*-)?\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
@@ -87,7 +87,7 @@ class _Questions:
 
 def _parse(file: File, questions: _Questions, classes: set[Any]) -> Export:
     rows, answers, left_out = [], [], Counter[str]()
-    for line in json_records(file.text(), file.name):
+    for line in file.records:
         verdict = str(line["answer"]).strip().lower()
         check_choice(f"In {file.name}, a line's answer", verdict, ("accept", *_NOT_ANSWERS))
         if verdict != "accept" or "versions" in line:

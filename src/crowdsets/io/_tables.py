@@ -13,8 +13,8 @@ from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import Options, check_choice, listed, warn
 from crowdsets._annotations.table import InputTable
 from crowdsets.io._files import files
+from crowdsets.io._formats import read_table
 from crowdsets.io._forms import FORM_PEOPLE, FORM_TIMES, Form
-from crowdsets.io._grids import read_table
 
 
 def read_annotations(
@@ -84,9 +84,9 @@ def read_annotations(
         wanted = [name for name in wanted if name not in aliases()]
     wanted += [alias for name in wanted for alias in aliases().get(name, ())] + [*FORM_TIMES]
 
-    sources, parts = files(path, encoding), []
+    sources, parts = files(path, encoding, delimiter, sheet), []
     for file in sources:
-        table = read_table(file, wanted, delimiter, sheet)
+        table = read_table(file, wanted)
         if annotator_from_file:
             _check_one_person(table, annotator)
             table.author = file.label

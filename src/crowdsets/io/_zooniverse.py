@@ -16,7 +16,7 @@ from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports
 from crowdsets.io._exports import Export
 from crowdsets.io._files import File
-from crowdsets.io._grids import read_table
+from crowdsets.io._formats import read_table
 
 _COLUMNS = ("annotations", "subject_ids", "user_name", "workflow_id", "workflow_version")
 _UNRESOLVED = "unknown answer label"

@@ -1,0 +1,241 @@
+"""Workbooks: choosing the sheet, and reading its cells as text."""
+
+from __future__ import annotations
+
+import datetime
+import re
+import zipfile
+from collections.abc import Sequence
+from functools import reduce
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+
+from crowdsets._annotations.dialects import aliases
+from crowdsets._annotations.ids import shown
+from crowdsets._annotations.table import InputTable, header_key
+from crowdsets._engine.answers import Array
+from crowdsets.io._files import File
+from crowdsets.io._grids import HEADER_WITHIN, filled, find_header, grid_table
+
+# calamine allocates every cell up to the last filled one, and ends the process if it cannot.
+# These limits keep it under 1 GB, and are checked before it starts.
+MAX_CELLS = 10_000_000
+MAX_UNPACKED = 200_000_000  # bytes of a sheet and the workbook's texts: 4 million filled cells
+
+_UNSAVED = "a formula without a saved result"
+_FILLED_CELL = re.compile(rb'\br="([A-Z]+)(\d+)"[^<>]*+(?<!/)><(?!/)')
+# A formula whose result is not text, and what is saved of the result.
+_FORMULA = re.compile(
+    rb'<c (?![^>]*t="str")[^>]*?r="([A-Z]+)(\d+)"[^>]*><f[^>]*>(?:[^<]*</f>)?(?:<v>([^<]*))?'
+)
+_DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})(?:[ T]00:00(?::00)?)?")
+_ADVICE = "Save the sheet as CSV"
+
+
+class _Sheet(NamedTuple):
+    cells: Any  # calamine's sheet
+    unsaved: list[tuple[int, int]]  # the row and column of each formula without a result
+
+
+class _Book:
+    def __init__(self, file: File) -> None:
+        from python_calamine import CalamineWorkbook
+
+        self.name, content = file.name, file.content()
+        self.parts: dict[str, str] = {}
+        if file.kind != ".xls":
+            self.archive = zipfile.ZipFile(content)
+            sheets = "xl/worksheets/"
+            self.shared = sum(
+                part.file_size
+                for part in self.archive.infolist()
+                if part.filename.endswith(".xml") and not part.filename.startswith(sheets)
+            )
+            self._check_size(self.shared)
+            self.parts = {} if file.kind == ".ods" else self._sheet_parts()
+        self.book = CalamineWorkbook.from_object(file.content())
+        self.titles: list[str] = self.book.sheet_names
+        self.merges = file.kind != ".ods"
+
+    def _sheet_parts(self) -> dict[str, str]:
+        """Where the archive keeps each sheet."""
+        book, links = (
+            ElementTree.fromstring(self.archive.read(part))
+            for part in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+        )
+        # Libraries that write formulas save 0 for each, and ask Excel to work them out.
+        pending = book.find("{*}calcPr[@fullCalcOnLoad]") is not None
+        self.no_result = (b"", b"0") if pending else (b"",)
+        targets = {link.get("Id"): link.attrib["Target"].removeprefix("/xl/") for link in links}
+        return {
+            sheet.attrib["name"]: f"xl/{targets[link]}"
+            for sheet in book.iterfind("{*}sheets/*")
+            for key, link in sheet.items()
+            if key.endswith("}id")
+        }
+
+    def _check_size(self, size: int) -> None:
+        if size > MAX_UNPACKED:
+            raise ValueError(
+                f"{self.name} unpacks to {size / 1e6:,.0f} MB; the limit for a sheet is "
+                f"{MAX_UNPACKED / 1e6:,.0f} MB. {_ADVICE}, or choose a smaller one with sheet=."
+            )
+
+    def load(self, title: str) -> _Sheet:
+        unsaved = self._inspect(title) if self.parts else []
+        return _Sheet(self.book.get_sheet_by_name(title, load_merged_cells=self.merges), unsaved)
+
+    def _inspect(self, title: str) -> list[tuple[int, int]]:
+        """Refuse a sheet that is too large, and find the formulas that calamine reads as blank."""
+        self._check_size(self.shared + self.archive.getinfo(self.parts[title]).file_size)
+        xml = self.archive.read(self.parts[title])
+        last_rows = dict(map(re.Match.groups, _FILLED_CELL.finditer(xml)))
+        if last_rows:
+            column, row = max(last_rows, key=_column), max(map(int, last_rows.values()))
+            if (_column(column) + 1) * row > MAX_CELLS:
+                raise ValueError(
+                    f"Sheet {title!r} of {self.name} is filled as far as column {column.decode()} "
+                    f"and row {row:,}; the limit is {MAX_CELLS:,} cells. Delete stray cells far "
+                    f"from the table. {_ADVICE} if it is that large, or choose another with sheet=."
+                )
+        formulas = (cell.groups(b"") for cell in _FORMULA.finditer(xml)) if b"<f" in xml else ()
+        return [(int(row) - 1, _column(at)) for at, row, said in formulas if said in self.no_result]
+
+
+def _column(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0) - 1
+
+
+def workbook_table(file: File, keys: set[str]) -> InputTable:
+    """The sheet that the user named, or the only one that could hold answers."""
+    if not find_spec("python_calamine"):
+        raise ImportError("Reading a workbook needs the extra: pip install 'crowdsets[excel]'.")
+    from python_calamine import CalamineError
+
+    try:
+        book = _Book(file)
+        title, n_others = _choose_sheet(book, file.sheet, keys)
+        grid, faults, header = _grid(book.load(title), keys)
+    except (CalamineError, KeyError, zipfile.BadZipFile, ElementTree.ParseError) as error:
+        raise ValueError(f"Cannot read {file.name} as a workbook: {error}.") from None
+    if not grid.size:
+        raise file.is_empty()
+    table = grid_table(pd.DataFrame(grid, dtype=object, copy=False), header, file.name)
+    table.left_out["other sheets"] = n_others
+    table.leave_out((grid[header + 1 :] == "").all(axis=1), None)
+    fetch = table.fetch
+
+    def checked(at: int) -> Any:
+        """A column that is not read may hold anything."""
+        if fault := faults.get(fetch(at).name):
+            raise ValueError(f"Column {table.names[at]!r} of {file.name} holds {fault}")
+        return fetch(at)
+
+    table.fetch = checked
+    return table
+
+
+def _choose_sheet(book: _Book, sheet: Any, keys: set[str]) -> tuple[str, int]:
+    """The sheet's title, and how many filled ones are passed over unasked."""
+    if sheet is not None:
+        title = book.titles[sheet] if sheet in range(len(book.titles)) else sheet
+        if not isinstance(title, str) or title not in book.titles:
+            raise ValueError(
+                f"{book.name} has no sheet {sheet!r}. Choose one of {shown(book.titles)}."
+            )
+        return title, 0
+    heads = {}
+    for title in book.titles if len(book.titles) > 1 else ():
+        rows = book.load(title).cells.to_python(nrows=HEADER_WITHIN)
+        if rows := [row for row in ([_text(cell) for cell in row] for row in rows) if filled(row)]:
+            heads[title] = rows[find_header(rows, keys)[0] :]
+    if not heads:
+        return book.titles[0], 0
+    names = {title: keys.intersection(map(header_key, rows[0])) for title, rows in heads.items()}
+    fits = {title: (len(names[title]), len(filled(rows[0])) > 1) for title, rows in heads.items()}
+    best = max(fits, key=fits.__getitem__)
+    # An example for the annotators has the usual names too; other names single a sheet out.
+    usual = {header_key(alias) for name, others in aliases().items() for alias in (name, *others)}
+    titles = [
+        title
+        for title, rows in heads.items()
+        if fits[title] == fits[best] or (names[best] <= usual and _may_hold_answers(rows))
+    ]
+    if len(titles) > 1:
+        raise ValueError(
+            f"Several sheets of {book.name} could hold the answers: {shown(titles)}. Choose one "
+            "with sheet=; Annotations.concat joins several."
+        )
+    return best, len(heads) - 1
+
+
+def _may_hold_answers(rows: Sequence[Sequence[str]]) -> bool:
+    """Notes and lists of options have fewer than three columns, or sentences in one of three."""
+    body = [cell for row in rows[1:] for cell in row if cell.strip()]
+    recurs = len(set(body)) < len(body)
+    short = sum(" " in cell.strip() for cell in body) < len(rows) - 1
+    return len(filled(rows[0])) > 2 and (recurs or short)
+
+
+def _text(cell: Any) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _grid(sheet: _Sheet, keys: set[str]) -> tuple[Array, dict[int, str], int]:
+    """The cells as text, what is wrong with each column that has a fault, and the header's row."""
+    from python_calamine import CalamineSheet, CellError
+
+    cells: CalamineSheet = sheet.cells
+    merged = cells.merged_cell_ranges if cells.end else []
+    ends = [cells.end or (-1, -1), *sheet.unsaved]
+    grid = np.full(np.max(ends, axis=0) + 1, "", dtype=object)
+    errors = dict.fromkeys(sheet.unsaved, _UNSAVED)
+    dates: dict[int, set[str]] = {}
+    texts: dict[str, str] = {}  # each is kept once
+    for row, values in enumerate(cells.iter_rows(preserve_errors=True) if cells.end else ()):
+        for column, value in enumerate(values, cells.start[1]):  # type: ignore[index]
+            if value == "":
+                continue
+            if isinstance(value, CellError):
+                errors[row, column] = f"the error {value.value}"
+            elif type(value) is datetime.date:
+                dates.setdefault(column, set()).add(str(value))
+            text = value if type(value) is str else _text(value)
+            grid[row, column] = texts.setdefault(text, text)
+    for place, error in errors.items():
+        grid[place] = error
+    header = find_header(grid[:HEADER_WITHIN].tolist(), keys)[0]
+    _fill_merged(grid, merged, header)
+    faults = {at: fault for at in dates if (fault := _retyped_date(grid[:, at], dates[at]))}
+    for (row, column), error in sorted(errors.items(), reverse=True):
+        if row >= header:
+            faults[column] = f"{error} in row {row + 1}. Mend it, or save the workbook in Excel."
+    return grid, faults, header
+
+
+def _fill_merged(grid: Array, ranges: Any, header: int) -> None:
+    """A merged range shows its value in all its cells, unless it is a title or a footnote."""
+    first = min(filled(grid[header]), default=0) if grid.size else 0
+    for (top, left), (bottom, right) in ranges:
+        if header < top < len(grid) and left < grid.shape[1] and not left <= first < right:
+            grid[top : bottom + 1, left : right + 1] = grid[top, left]
+
+
+def _retyped_date(column: Array, dates: set[str]) -> str | None:
+    """A date cell reads as 2025-03-01, and must have no twin in text that is spelled otherwise."""
+
+    def numbers(text: str) -> tuple[int, ...]:
+        date = _DATE.fullmatch(text.strip())
+        return tuple(sorted(map(int, date.groups()))) if date else ()
+
+    known = {numbers(date): date for date in dates}
+    for text in set(column) - dates:
+        if numbers(text) in known and not re.fullmatch(r"\s*\d{4}-\d\d-\d\d\s*", text):
+            return (
+                f"both the date {known[numbers(text)]} and the text {text!r}. Write all as dates."
+            )
+    return None
