@@ -15,7 +15,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 IDS = ["-abc_YT", "007", "7", "'quoted", "=1+1", "'=1", "''-x", "@x", "+49", "-5", "'-5", "a", "A"]
 IDS += ["é", 'a,"b"', "two\nlines", "NA", "_x000D_", "bell\a"]
-DELIVERED = "item,labels,confidence,checked,cat,dog\np1,cat,0.9,{},0.9,0.1\np2,dog,0.8,{},0.2,0.8\n"
+DELIVERED = (
+    "item,labels,confidence,checked,p_cat,p_dog\np1,cat,0.9,{},0.9,0.1\np2,dog,0.8,{},0.2,0.8\n"
+)
 
 
 def gold(text, **options):
@@ -129,4 +131,4 @@ def test_slips_of_the_hand():
         gold("item,labels\np1,cat;dog\np2,cat\n")
     with pytest.raises(ValueError, match="'p1' more than once"):
         gold("item,labels\np1,cat\np1,dog\n")
-    assert gold("item,labels,checked,a;b\np1,a;b,x,0.5\n") == {"p1": {"a;b"}}
+    assert gold("item,labels,checked,p_a;b\np1,a;b,x,0.5\n") == {"p1": {"a;b"}}

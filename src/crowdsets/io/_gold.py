@@ -112,9 +112,13 @@ def _records(table: InputTable, item: Any, labels: Any, checked: Any) -> Records
     if table.as_typed:
         ids, cells = (Coded(c.codes, objects(map(unmarked, c.values))) for c in (ids, cells))
         # A delivered file has a column for each class, whose name is one label whatever it holds.
-        classes = set(map(unmarked, table.names))
+        classes = set(map(_class_of, table.names))
         cells = Coded(cells.codes, objects([c] if c and c in classes else c for c in cells.values))
     return Records(ids, Coded(np.zeros(len(table), np.intp), objects(["gold"])), cells)
+
+
+def _class_of(column: Any) -> str:
+    return unmarked(str(column)).removeprefix("p_")
 
 
 def _marked_rows(table: InputTable, at: int) -> Array:
@@ -139,7 +143,7 @@ def _check_not_guessed(table: InputTable, labels: int) -> None:
 
     cells = (label for cell in table.column(labels).used().values for label in listed(cell))
     ticked = {spelling(unmarked(part)) for cell in cells for part in str(cell).split("|")} - {""}
-    classes = [at for at, name in enumerate(table.names) if spelling(unmarked(name)) in ticked]
+    classes = [at for at, name in enumerate(table.names) if spelling(_class_of(name)) in ticked]
     confidence = table.matches("confidence")
     if (
         table.matches(*_REPORT_COLUMNS)

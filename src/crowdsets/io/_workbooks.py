@@ -93,7 +93,7 @@ class _Book:
         """Refuse a sheet that is too large, and find the formulas that calamine reads as blank."""
         self._check_size(self.shared + self.archive.getinfo(self.parts[title]).file_size)
         xml = self.archive.read(self.parts[title])
-        last_rows = dict(map(re.Match.groups, _FILLED_CELL.finditer(xml)))
+        last_rows = {cell[1]: cell[2] for cell in _FILLED_CELL.finditer(xml)}
         if last_rows:
             column, row = max(last_rows, key=_column), max(map(int, last_rows.values()))
             if (_column(column) + 1) * row > MAX_CELLS:
@@ -187,9 +187,9 @@ def _text(cell: Any) -> str:
 
 def _grid(sheet: _Sheet, keys: set[str]) -> tuple[Array, dict[int, str], int]:
     """The cells as text, what is wrong with each column that has a fault, and the header's row."""
-    from python_calamine import CalamineSheet, CellError
+    from python_calamine import CellError
 
-    cells: CalamineSheet = sheet.cells
+    cells = sheet.cells
     merged = cells.merged_cell_ranges if cells.end else []
     ends = [cells.end or (-1, -1), *sheet.unsaved]
     grid = np.full(np.max(ends, axis=0) + 1, "", dtype=object)
@@ -197,7 +197,7 @@ def _grid(sheet: _Sheet, keys: set[str]) -> tuple[Array, dict[int, str], int]:
     dates: dict[int, set[str]] = {}
     texts: dict[str, str] = {}  # each is kept once
     for row, values in enumerate(cells.iter_rows(preserve_errors=True) if cells.end else ()):
-        for column, value in enumerate(values, cells.start[1]):  # type: ignore[index]
+        for column, value in enumerate(values, cells.start[1]):
             if value == "":
                 continue
             if isinstance(value, CellError):
