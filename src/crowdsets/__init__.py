@@ -1,34 +1,57 @@
 """True labels, honest probabilities and annotator quality from tick-box answers."""
 
+from importlib import import_module
 from importlib.metadata import version
-
-from crowdsets import datasets, io, metrics, plot
-from crowdsets._annotations import Annotations
-from crowdsets._estimators.classifier import CrowdClassifier
-from crowdsets._estimators.label_sets import PairwiseIBCC, PowersetIBCC
-from crowdsets._estimators.multilabel import BMMB, BNC
-from crowdsets._estimators.one_class import IBCC, CandidateEM
-from crowdsets._estimators.voting import ApprovalVoting, CandidateVoting, MajorityVoting
-from crowdsets.io import read_annotations, read_gold
+from typing import TYPE_CHECKING, Any
 
 __version__ = version("crowdsets")
 
-__all__ = [
-    "BMMB",
-    "BNC",
-    "IBCC",
-    "Annotations",
-    "ApprovalVoting",
-    "CandidateEM",
-    "CandidateVoting",
-    "CrowdClassifier",
-    "MajorityVoting",
-    "PairwiseIBCC",
-    "PowersetIBCC",
-    "datasets",
-    "io",
-    "metrics",
-    "plot",
-    "read_annotations",
-    "read_gold",
-]
+# Each name is imported on first use, so that the command starts at once.
+_SUBPACKAGES = ["datasets", "io", "metrics", "plot"]
+_MODULES = {
+    "Annotations": "_annotations",
+    "ApprovalVoting": "_estimators.voting",
+    "BMMB": "_estimators.multilabel",
+    "BNC": "_estimators.multilabel",
+    "CandidateEM": "_estimators.one_class",
+    "CandidateVoting": "_estimators.voting",
+    "CrowdClassifier": "_estimators.classifier",
+    "IBCC": "_estimators.one_class",
+    "MajorityVoting": "_estimators.voting",
+    "PairwiseIBCC": "_estimators.label_sets",
+    "PowersetIBCC": "_estimators.label_sets",
+    "read_annotations": "io",
+    "read_gold": "io",
+}
+
+if TYPE_CHECKING:
+    from crowdsets import datasets as datasets
+    from crowdsets import io as io
+    from crowdsets import metrics as metrics
+    from crowdsets import plot as plot
+    from crowdsets._annotations import Annotations as Annotations
+    from crowdsets._estimators.classifier import CrowdClassifier as CrowdClassifier
+    from crowdsets._estimators.label_sets import PairwiseIBCC as PairwiseIBCC
+    from crowdsets._estimators.label_sets import PowersetIBCC as PowersetIBCC
+    from crowdsets._estimators.multilabel import BMMB as BMMB
+    from crowdsets._estimators.multilabel import BNC as BNC
+    from crowdsets._estimators.one_class import IBCC as IBCC
+    from crowdsets._estimators.one_class import CandidateEM as CandidateEM
+    from crowdsets._estimators.voting import ApprovalVoting as ApprovalVoting
+    from crowdsets._estimators.voting import CandidateVoting as CandidateVoting
+    from crowdsets._estimators.voting import MajorityVoting as MajorityVoting
+    from crowdsets.io import read_annotations as read_annotations
+    from crowdsets.io import read_gold as read_gold
+else:
+    __all__ = [*_MODULES, *_SUBPACKAGES]
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBPACKAGES:
+            return import_module(f"{__name__}.{name}")
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*__all__, *(name for name in globals() if name.startswith("__"))})
