@@ -22,6 +22,9 @@ METRICS = [
     metrics.krippendorff_alpha,
     metrics.agreement_report,
     metrics.class_agreement,
+    metrics.fleiss_kappa,
+    metrics.gwet_ac1,
+    metrics.cohen_kappa,
     metrics.pairwise_agreement,
 ]
 
@@ -39,8 +42,8 @@ def rows(n_answers: int) -> Iterator[list]:
         )
         answers = make().answers
         calls = [make, *(partial(metric, answers) for metric in METRICS)]
-        if per_item > 100:  # the table would list nearly every pair of annotators
-            calls[-1] = partial(calls[-1], annotators=range(100))
+        if per_item > 100:  # the tables would list nearly every pair of annotators
+            calls[-2:] = [partial(call, annotators=range(100)) for call in calls[-2:]]
         seconds = [f"{best_time(call, repeats=3, budget=1):.2f}" for call in calls]
         yield [n_classes, per_item, false_ticks, *seconds, metrics.agreement_report(answers).exact]
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from crowdsets import Annotations
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 from crowdsets.metrics import (
-    _comparison,
+    _disagreement,
+    _distances,
+    _meetings,
     _overlaps,
-    _similarity,
-    _tables,
     agreement_report,
     class_agreement,
     krippendorff_alpha,
@@ -130,12 +130,12 @@ def test_alpha_equals_brute_force(items, distance):
 def test_every_way_of_summing_equals_brute_force(
     monkeypatch, distance, n_classes, table, subset_cost, dense_cost
 ):
-    monkeypatch.setattr(_similarity, "_MAX_TABLE_SETS", table)
+    monkeypatch.setattr(_distances, "_MAX_TABLE_SETS", table)
     monkeypatch.setattr(_overlaps, "_STEPS_PER_SUBSET", subset_cost)
     monkeypatch.setattr(_overlaps, "_STEPS_PER_DENSE_PAIR", dense_cost)
     monkeypatch.setattr(_overlaps, "_FREE_STEPS", np.inf)
     monkeypatch.setattr(_overlaps, "_AT_ONCE", 64)
-    monkeypatch.setattr(_comparison, "_CROWDED", 4)
+    monkeypatch.setattr(_disagreement, "_CROWDED", 4)
     items = random_items(n_classes, n_classes)
     found = krippendorff_alpha(annotations(items, list(range(n_classes))), distance)
     assert found == pytest.approx(plain_alpha(items, distance), abs=1e-10)
@@ -159,7 +159,7 @@ def test_sampled_pairs_come_close_and_are_declared(monkeypatch):
     answers = make_multilabel_crowd(30, 100, 40, ratio=(1, 1, 0), random_state=0).answers
     whole = agreement_report(answers)
     monkeypatch.setattr(_overlaps, "_FREE_STEPS", -np.inf)
-    monkeypatch.setattr(_comparison, "_SAMPLED_PAIRS", 600_000)
+    monkeypatch.setattr(_distances, "_SAMPLED_PAIRS", 600_000)
     sampled = agreement_report(answers)
     assert (whole.exact, sampled.exact) == (True, False)
     assert sampled.alpha == pytest.approx(whole.alpha, abs=3e-4)
@@ -223,7 +223,7 @@ def test_pairs_keep_ids_and_can_be_chosen():
 
 def test_too_many_pairs_are_refused():
     answers = make_candidate_crowd(1, 11_000, 2, random_state=0).answers
-    with pytest.raises(ValueError, match=f"{_tables._MAX_ROWS:,}.*annotators="):
+    with pytest.raises(ValueError, match=f"{_meetings._MAX_ROWS:,}.*annotators="):
         pairwise_agreement(answers)
 
 

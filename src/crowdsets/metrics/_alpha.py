@@ -1,22 +1,63 @@
-"""Krippendorff's alpha for sets, and a report that helps to read it."""
+"""Krippendorff's alpha, and a report that helps to read it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from functools import cached_property
+from html import escape
+from numbers import Integral
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from crowdsets._annotations import Annotations
 from crowdsets._engine.answers import Array
-from crowdsets.metrics._comparison import Comparison, alpha_from, pairable
-from crowdsets.metrics._similarity import jaccard, named_similarity
+from crowdsets.metrics._boxes import Boxes
+from crowdsets.metrics._disagreement import (
+    Disagreement,
+    alpha_from,
+    expected_distances,
+    observed_distances,
+)
+from crowdsets.metrics._distances import DistanceLike, distance_name, make_distance
+from crowdsets.metrics._inputs import check_level, pairable
 
 _MAX_BOOTSTRAP_UNITS = 2000
 
 
-def krippendorff_alpha(answers: Annotations, distance: str = "masi") -> float:
+class _Comparison:
+    """The disagreement among whole answers or, where they were shown different boxes, boxes."""
+
+    def __init__(self, source: Annotations, distance: DistanceLike) -> None:
+        self.source, self.answers = source, pairable(source)
+        self.name = distance_name(distance, self.answers)
+        if self.name == "box":
+            parts = self.boxes.by_item(*self.boxes.chance())
+            self.parts, self.weight, self.exact = parts, self.boxes.weight.sum(), True
+        else:
+            measure, item_ptr = make_distance(distance, self.answers, source), self.answers.item_ptr
+            self.parts = Disagreement(
+                observed_distances(measure, item_ptr), expected_distances(measure, item_ptr)
+            )
+            self.weight, self.exact = self.answers.n_answers, measure.exact
+
+    @cached_property
+    def boxes(self) -> Boxes:
+        return Boxes(self.answers, by_answer=True, pool_rare=True)
+
+    def raw_overlap(self) -> float:
+        if self.name == "box":
+            ticks, alone = self.boxes.n_ticks.sum(), self.boxes.observed.sum() / 2
+            return float(alpha_from(2 * alone, ticks + alone))
+        apart = self.parts.observed
+        if self.name != "jaccard":
+            jaccard = make_distance("jaccard", self.answers, self.source)
+            apart = observed_distances(jaccard, self.answers.item_ptr)
+            self.exact &= jaccard.exact
+        return float(1 - apart.sum() / self.weight)
+
+
+def krippendorff_alpha(answers: Annotations, distance: DistanceLike = "masi") -> float:
     """Agreement beyond chance: 1 is perfect, 0 is chance, and below 0 is worse than chance.
 
     Any overlap between annotators works; items with fewer than two answers are left out.
@@ -24,10 +65,17 @@ def krippendorff_alpha(answers: Annotations, distance: str = "masi") -> float:
     Parameters
     ----------
     answers : Annotations
-    distance : {"masi", "jaccard", "exact"}, default="masi"
-        The distance between two sets. "jaccard" is one minus intersection over union. "masi"
-        first multiplies that share by 2/3 if one set lies inside the other and by 1/3 if they
-        cross. "exact" is 0 for equal sets and otherwise 1. Two empty sets are at distance 0.
+    distance : str or function, default="masi"
+        Between sets: "jaccard" is one minus intersection over union. "masi" first multiplies
+        that share by 2/3 if one set lies inside the other and by 1/3 if they cross. "exact", or
+        "nominal", is 0 for equal sets and otherwise 1. Two empty sets are at distance 0. Where
+        answers were shown different boxes, all of these compare box by box.
+
+        On a scale, with one tick an answer: "interval" is the squared difference, and "ordinal"
+        that of the ranks. The classes must be numbers, also as text, or declared in their order.
+
+        A function gets two different answers and gives their distance, which is used as it is.
+        They come as classes if every answer has one tick, and otherwise as frozensets.
 
     Returns
     -------
@@ -52,9 +100,7 @@ def krippendorff_alpha(answers: Annotations, distance: str = "masi") -> float:
     >>> round(krippendorff_alpha(Annotations.from_long(frame)), 3)
     0.571
     """
-    similarity = named_similarity(distance)
-    comparison = Comparison(pairable(answers))
-    observed, expected = comparison.observed(similarity), comparison.expected(similarity)
+    observed, expected = _Comparison(answers, distance).parts
     return float(alpha_from(observed.sum(), expected.sum()))
 
 
@@ -74,6 +120,7 @@ class AgreementReport:
     observed_disagreement, expected_disagreement : float
         The mean distance of two answers on one item, and of any two answers.
     distance : str
+        Its name; "custom" for a function, and "box" where answers were shown different boxes.
     n_items, n_answers : int
         The items with two or more answers, and their answers.
     n_items_left_out : int
@@ -106,25 +153,34 @@ class AgreementReport:
             "they are all the same, and there is no interval.": self.n_items == 1,
             "The sets are too many and too large to compare in full, so the figures come from "
             "a sample of millions of pairs.": not self.exact,
+            "The answers were shown different boxes, so each box is compared on its own, among "
+            "those who were shown it.": self.distance == "box",
         }
         return tuple(note for note, true in applies.items() if true)
 
-    def __repr__(self) -> str:
+    def _rows(self) -> dict[str, str]:
         low, high = self.interval
         interval = "none" if np.isnan(low) else f"{low:.3f} to {high:.3f}"
-        lines = [
-            f"Krippendorff's alpha  {self.alpha:.3f} ({self.distance} distance)",
-            f"{f'{100 * self.confidence:g}% interval':22}{interval}",
-            f"Raw Jaccard overlap   {self.raw_overlap:.3f}",
-            f"Items                 {self.n_items:,} with {self.n_answers:,} answers "
+        return {
+            "Krippendorff's alpha": f"{self.alpha:.3f} ({self.distance} distance)",
+            f"{100 * self.confidence:g}% interval": interval,
+            "Raw Jaccard overlap": f"{self.raw_overlap:.3f}",
+            "Items": f"{self.n_items:,} with {self.n_answers:,} answers "
             f"({self.n_items_left_out:,} with fewer than two left out)",
-        ]
-        return "\n".join([*lines, *self.notes])
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join([*(f"{k:22}{v}" for k, v in self._rows().items()), *self.notes])
+
+    def _repr_html_(self) -> str:
+        row = '<tr><th style="text-align:left">{}</th><td style="text-align:left">{}</td></tr>'
+        rows = "".join(row.format(escape(k), escape(v)) for k, v in self._rows().items())
+        return f"<table>{rows}</table>" + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
 
 
 def agreement_report(
     answers: Annotations,
-    distance: str = "masi",
+    distance: DistanceLike = "masi",
     *,
     confidence: float = 0.95,
     n_resamples: int = 1000,
@@ -135,7 +191,7 @@ def agreement_report(
     Parameters
     ----------
     answers : Annotations
-    distance : {"masi", "jaccard", "exact"}, default="masi"
+    distance : str or function, default="masi"
         See `krippendorff_alpha`.
     confidence : float, default=0.95
         The level of the interval.
@@ -156,50 +212,43 @@ def agreement_report(
     >>> report.interval[0] < report.alpha < report.interval[1] < report.raw_overlap
     True
     """
-    similarity = named_similarity(distance)
-    if not isinstance(confidence, Real) or not 0 < confidence < 1:
-        raise ValueError(f"confidence must lie between 0 and 1, such as 0.95; got {confidence!r}.")
+    check_level(confidence)
     if not isinstance(n_resamples, Integral) or not 2 <= n_resamples <= 10**6:
         raise ValueError(f"n_resamples must be a whole number, 2 to 10^6; got {n_resamples!r}.")
     rng = check_random_state(random_state)
 
-    comparison = Comparison(pairable(answers))
-    observed, expected = comparison.observed(similarity), comparison.expected(similarity)
-    apart = observed if similarity is jaccard else comparison.observed(jaccard)
-    n_items, n_answers = len(observed), int(comparison.counts.sum())
+    comparison = _Comparison(answers, distance)
+    observed, expected = (part.sum() for part in comparison.parts)
+    raw_overlap, n_items = comparison.raw_overlap(), comparison.answers.n_items
     low = high = np.nan
     if n_items > 1:
-        alphas = _resampled_alphas(rng, n_resamples, comparison.counts, observed, expected)
+        alphas = _resampled_alphas(rng, n_resamples, comparison.parts)
         low, high = np.quantile(alphas, [(1 - confidence) / 2, (1 + confidence) / 2])
     return AgreementReport(
-        alpha=float(alpha_from(observed.sum(), expected.sum())),
+        alpha=float(alpha_from(observed, expected)),
         interval=(float(low), float(high)),
         confidence=float(confidence),
-        raw_overlap=float(1 - apart.sum() / n_answers),
-        observed_disagreement=float(observed.sum() / n_answers),
-        expected_disagreement=float(expected.sum() / n_answers),
-        distance=similarity.__name__,
+        raw_overlap=raw_overlap,
+        observed_disagreement=float(observed / comparison.weight),
+        expected_disagreement=float(expected / comparison.weight),
+        distance=comparison.name,
         n_items=n_items,
-        n_answers=n_answers,
+        n_answers=comparison.answers.n_answers,
         n_items_left_out=len(answers) - n_items,
         exact=comparison.exact,
     )
 
 
-def _resampled_alphas(
-    rng: np.random.RandomState, n_resamples: int, counts: Array, observed: Array, expected: Array
-) -> Array:
+def _resampled_alphas(rng: np.random.RandomState, n_resamples: int, parts: Disagreement) -> Array:
     """Alpha on items drawn with replacement.
 
-    Expected disagreement is quadratic in the items' weights; its first-order change is twice that
-    of the mean distance to the original answers. A resample then needs only three sums over items,
-    so many items can be dealt into random groups and the groups resampled.
+    A resample needs only two sums over items, so many items can be dealt into random groups and
+    the groups resampled.
     """
-    n_units = min(len(counts), _MAX_BOOTSTRAP_UNITS)
-    unit = rng.permutation(len(counts)) % n_units
-    totals = np.array([np.bincount(unit, values) for values in (counts, observed, expected)])
+    n_units = min(len(parts.observed), _MAX_BOOTSTRAP_UNITS)
+    unit = rng.permutation(len(parts.observed)) % n_units
+    totals = np.array([np.bincount(unit, values) for values in parts])
     draws = (
         np.bincount(rng.randint(n_units, size=n_units), None, n_units) for _ in range(n_resamples)
     )
-    n_answers, within, across = np.transpose([totals @ weights for weights in draws])
-    return alpha_from(within, 2 * across - n_answers * expected.sum() / counts.sum())
+    return alpha_from(*np.transpose([totals @ weights for weights in draws]))

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdsets._engine.answers import Array, gather, owners, pointers
-from crowdsets.metrics._similarity import Similarity
+from crowdsets.metrics._sets import Similarity
 
 _MAX_SUBSET_SIZE = 14  # the differences alternate in sign, and lose a bit of precision for each
 _STEPS_PER_SUBSET = 8  # its cost beside that of one shared tick in a sparse product
@@ -49,7 +49,7 @@ def overlap_sums(sets: sparse.csr_array, weight: Array, similarity: Similarity) 
     return sums
 
 
-def _batches(offsets: Array, size: int) -> Iterator[tuple[int, int]]:
+def batches(offsets: Array, size: int) -> Iterator[tuple[int, int]]:
     """Ranges of whole runs that hold about `size` elements each."""
     cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], size))
     return pairwise(np.unique(np.append(cuts, len(offsets) - 1)))
@@ -77,7 +77,7 @@ def _by_pairs(
     sizes, large, holders = np.diff(sets.indptr), np.flatnonzero(~small), sets.T.tocsr()
     sums = np.zeros(len(sizes))
     offsets = pointers(meetings[large].astype(np.int64))
-    for start, stop in _batches(offsets, max(_AT_ONCE * 4, len(sizes))):
+    for start, stop in batches(offsets, max(_AT_ONCE * 4, len(sizes))):
         rows = large[start:stop]
         shared = sets[rows] @ holders
         own_size = np.repeat(sizes[rows], np.diff(shared.indptr))
@@ -102,7 +102,7 @@ def _by_subsets(sets: sparse.csr_array, weight: Array, similarity: Similarity) -
         holders = np.diff(np.flatnonzero(np.diff(subset[order], prepend=-1, append=-1)))
         last = last[order[np.repeat(holders > 1, holders)]]
         offsets = pointers(holders[holders > 1])
-        for start, stop in _batches(offsets, _AT_ONCE):
+        for start, stop in batches(offsets, _AT_ONCE):
             position = last[offsets[start] : offsets[stop]]
             number = owners(offsets[start : stop + 1]).astype(np.int64)
             row = row_of[position]

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._engine.answers import Answers, Array, owners
+from crowdsets._engine.hashing import mix, set_keys
 
 # From the number of shared ticks and the two sets' sizes.
 Similarity = Callable[[Array, Array, Array], Array]
 
-_MAX_TABLE_SETS = 2048
 _WORDS_AT_ONCE = 2**19
 
 
@@ -33,56 +33,27 @@ def exact(shared: Array, first: Array, second: Array) -> Array:
     return ((shared == first) & (shared == second)).astype(float)
 
 
-def named_similarity(distance: str) -> Similarity:
-    """The similarity that goes with a distance's name."""
-    known = {"masi": masi, "jaccard": jaccard, "exact": exact}
-    name = str(distance).lower()
-    if name not in known:
-        raise ValueError(f"distance must be 'masi', 'jaccard' or 'exact'; got {distance!r}.")
-    return known[name]
-
-
-def _fingerprints(answers: Answers) -> Array:
-    """A 64-bit number for each answer's set: its bits if they fit, else a sum of random numbers."""
-    if answers.n_classes <= 64:
-        marks = np.uint64(1) << np.arange(answers.n_classes, dtype=np.uint64)
-    else:
-        marks = np.random.default_rng(0).integers(2**64, size=answers.n_classes, dtype=np.uint64)
-    running = np.zeros(len(answers.tick) + 1, dtype=np.uint64)
-    np.cumsum(marks[answers.tick], out=running[1:])
-    return np.diff(running[answers.tick_ptr])
-
-
 class DistinctSets:
     """The distinct sets among some answers, numbered, and ways to compare them by number."""
 
     def __init__(self, answers: Answers) -> None:
-        self.of_answer, distinct = pd.factorize(_fingerprints(answers))
+        keys = set_keys(mix(np.arange(answers.n_classes))[answers.tick], answers.tick_ptr)
+        self.of_answer, distinct = pd.factorize(keys)
         example = np.empty(len(distinct), dtype=np.int64)
         example[self.of_answer] = np.arange(answers.n_answers)
         self.matrix = answers.tick_matrix()[example].astype(np.int32)
         self.sizes = np.diff(self.matrix.indptr).astype(np.int32)
-        self._tables: dict[Similarity, Array] = {}
 
     def __len__(self) -> int:
         return len(self.sizes)
 
-    @property
-    def are_few(self) -> bool:
-        """Whether a table of all pairs is small, as it always is up to 11 classes."""
-        return len(self) <= _MAX_TABLE_SETS
-
     def table(self, similarity: Similarity) -> Array:
         """The similarity of every set to every set."""
-        if similarity not in self._tables:
-            shared = (self.matrix @ self.matrix.T).toarray()
-            self._tables[similarity] = similarity(shared, self.sizes[:, None], self.sizes)
-        return self._tables[similarity]
+        shared = (self.matrix @ self.matrix.T).toarray()
+        return similarity(shared, self.sizes[:, None], self.sizes)
 
     def compare(self, similarity: Similarity, first: Array, second: Array) -> Array:
         """The similarity of each set in `first` to the set at the same place in `second`."""
-        if self.are_few:
-            return self.table(similarity).take(first * len(self) + second)
         step = max(1, _WORDS_AT_ONCE * len(self) // self.matrix.nnz)
         shared = [
             self._shared(first.ravel()[start : start + step], second.ravel()[start : start + step])
