@@ -20,6 +20,6 @@ crowd = make_candidate_crowd(
     random_state=0,
 )
 figure = plot.annotators(CandidateEM().fit(crowd.answers)).figure
-figure.set_size_inches(6.4, 3.8)
+figure.set_size_inches(7.2, 4.4)
 if len(sys.argv) > 1:
     figure.savefig(sys.argv[1], dpi=100)

@@ -34,7 +34,7 @@ def test_each_plot_draws_on_the_given_axes_with_names_as_text(name, fit, ax):
     assert getattr(plot, name)(*arguments, ax=ax) is ax
     ax.figure.draw_without_rendering()  # as mathematics, these names would raise
     assert ax.has_data()
-    assert all(len(text.get_text()) < 40 for text in ax.get_xticklabels() + ax.get_yticklabels())
+    assert all(len(text.get_text()) < 50 for text in ax.get_xticklabels() + ax.get_yticklabels())
 
 
 def test_points_are_the_reported_rates(fit, ax):
@@ -42,12 +42,45 @@ def test_points_are_the_reported_rates(fit, ax):
     assert np.allclose(points, fit[0].annotator_report()[["false_tick_rate", "hit_rate"]])
 
 
-def test_a_large_crowd_is_drawn_without_names(ax):
-    X = make_candidate_crowd(5000, 5000, 60, answers_per_item=3, single_label=True).answers
+def test_the_busiest_flagged_annotators_are_named_with_their_workload(ax):
+    X = make_candidate_crowd(
+        1500, 60, answers_per_item=6, spammers={"random": 0.3}, random_state=0
+    ).answers
+    model = cs.CandidateEM().fit(X)
+    flagged = model.annotator_report().query("flagged")["n_answers"]
+    expected = {f"{who}: {n} answers" for who, n in flagged.nlargest(12).items()}
+    assert len(flagged) > 12
+    assert {text.get_text() for text in plot.annotators(model, ax=ax).texts} == expected
+
+
+def test_a_large_crowd_is_drawn_as_its_busiest_and_bands_of_the_others(ax):
+    X = make_candidate_crowd(
+        2000, 550, 60, answers_per_item=3, single_label=True, random_state=0
+    ).answers
     vote = cs.CandidateVoting().fit(X)
-    assert not plot.annotators(vote, ax=ax).texts
-    assert plot.annotator_classes(vote, ax=Figure().subplots()).get_ylim() == (5000.5, 0.5)
+    names = [text.get_text() for text in plot.annotator_classes(vote, ax=ax).get_yticklabels()]
+    assert ax.images[0].get_array().shape == (30, 30)
+    assert all(name.startswith("105 others") for name in names[25:])
+    busiest = vote.annotator_report()["n_answers"].nlargest(25)
+    assert sorted(int(name.split("(")[1][:2]) for name in names[:25]) == sorted(busiest)
+    chosen = plot.annotator_classes(vote, annotators=[3, 7], ax=Figure().subplots())
+    assert {text.get_text()[0] for text in chosen.get_yticklabels()} == {"3", "7"}
     assert "30 of 60" in plot.confusion(vote, X, ax=Figure().subplots()).get_xlabel()
+
+
+def test_confusion_counts_only_the_answers_that_were_shown_the_box(ax):
+    columns = {"item": [1] * 4, "annotator": list("ABCD"), "labels": ["cat"] * 3 + ["dog"]}
+    X = cs.Annotations.from_long(columns | {"offered": ["cat|fox"] * 2 + ["cat|dog"] * 2})
+    vote = cs.CandidateVoting().fit(X)
+    assert plot.confusion(vote, X, ax=ax).images[0].get_array()[0, 1] == pytest.approx(1 / 2)
+
+
+def test_boxes_that_are_plainly_empty_do_not_hide_overconfidence(ax):
+    X = answers("; ".join(f"i{k}: A{{cat}} B{{cat}}" for k in range(20)))
+    X = X.with_classes(["cat", *map(str, range(50))])
+    gold = {f"i{k}": ["cat"] * (k % 2) for k in range(20)}
+    plot.calibration(cs.MajorityVoting().fit(X), X, gold, ax=ax)
+    assert "mean gap 0.500\nFurthest off: a claimed 1.00 is true 50%" in ax.get_title()
 
 
 def test_confusion_has_true_classes_in_rows(ax):
@@ -63,7 +96,8 @@ def test_calibration_by_hand_and_the_note_on_training_gold(ax):
     vote = cs.CandidateVoting().fit(X, {"i1": "cat"})
     plot.calibration(vote, X, {"i1": "cat", "i2": "dog", "i3": "dog"}, ax=ax)
     assert ax.lines[1].get_xydata().tolist() == [[0.5, 0.5], [1, 0.5]]
-    assert ax.get_title() == "3 gold items, mean gap 0.333\n1 of them were gold in the fit"
+    assert ax.get_title().startswith("3 gold items, mean gap 0.333\n")
+    assert ax.get_title().endswith("\n1 of them were gold in the fit")
 
 
 def test_what_cannot_be_drawn_is_named(fit):

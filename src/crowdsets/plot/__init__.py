@@ -4,7 +4,8 @@ They need matplotlib, which is imported on first use: ``pip install "crowdsets[p
 """
 
 from crowdsets.plot._annotators import annotator_classes, annotators
-from crowdsets.plot._model import calibration, components, confusion, convergence
+from crowdsets.plot._calibration import calibration
+from crowdsets.plot._model import components, confusion, convergence
 
 __all__ = [
     "annotator_classes",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_NAME = 32  # characters
+MAX_CLASSES = 30
 MAX_TICKS = 40  # names along one axis
 MAX_NUMBERED = 12  # rows or columns of a heat map whose cells show their values
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -64,6 +65,12 @@ def short(values: Iterable[Any]) -> list[str]:
     return [name + f" #{at}" * (copies[name] > 1) for at, name in enumerate(names)]
 
 
+def highest(scores: Array) -> tuple[Array, str]:
+    """The classes to show, in their own order, and what to add to the axis label."""
+    kept = np.sort(np.argsort(-scores, kind="stable")[:MAX_CLASSES])
+    return kept, f" ({len(kept)} of {len(scores):,})" * (len(kept) < len(scores))
+
+
 def _name_ticks(axis: Any, names: Sequence[str], **style: Any) -> None:
     places = range(0, len(names), -(-len(names) // MAX_TICKS))
     axis.set_ticks(places, [names[at] for at in places], fontsize=8, **AS_TEXT, **style)
@@ -72,23 +79,23 @@ def _name_ticks(axis: Any, names: Sequence[str], **style: Any) -> None:
 def heat_map(
     ax: Axes | None,
     values: Array,
-    rows: Iterable[Any] | None,
-    columns: Iterable[Any],
+    rows: Sequence[str],
+    columns: Sequence[str],
     meaning: str,
     top: float | None = 1.0,
 ) -> Axes:
-    """Values from 0 to `top`, or to their maximum; NaN stays blank. Rows may go unnamed."""
-    row_names, names = short(() if rows is None else rows), short(columns)
-    margins = [0.065 * max(map(len, each), default=0) for each in (row_names, names)]
+    """Values from 0 to `top`, or to their maximum; NaN stays blank."""
+    margins = [0.065 * max(map(len, each), default=0) for each in (rows, columns)]
     height, width = np.minimum(0.4 * np.array(values.shape), [5.5, 7.0])
-    ax = axes(ax, (max(width, 3) + 1.8 + margins[0], max(height, 1.8) + 1 + 0.7 * margins[1]))
+    ax = axes(ax, (max(width, 3.5) + 1.8 + margins[0], max(height, 1.8) + 1 + 0.7 * margins[1]))
     top = top or max(float(np.nanmax(values, initial=0)), 0.01)
-    image = ax.imshow(values, cmap="Blues", vmin=0, vmax=top, aspect="auto", interpolation="auto")
+    image = ax.imshow(
+        values, cmap="Blues", vmin=0, vmax=top, aspect="auto", interpolation="nearest"
+    )
     ax.figure.colorbar(image, ax=ax, label=meaning)
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if margins[1] > 0.3 else {}
-    _name_ticks(ax.xaxis, names, **slant)
-    if row_names:
-        _name_ticks(ax.yaxis, row_names)
+    _name_ticks(ax.xaxis, columns, **slant)
+    _name_ticks(ax.yaxis, rows)
     if max(values.shape) <= MAX_NUMBERED:
         for row, column in np.argwhere(~np.isnan(values)):
             value = values[row, column]

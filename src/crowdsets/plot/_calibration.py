@@ -1,0 +1,80 @@
+"""The picture of how far the probabilities can be believed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crowdsets._annotations import positions
+from crowdsets._core.trust import wilson
+from crowdsets._engine.answers import Array
+from crowdsets._estimators import parameters as rules
+from crowdsets._estimators.gold import as_gold
+from crowdsets.plot._canvas import axes, fitted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None = None) -> Axes:
+    """Claimed probabilities against how often gold bears them out, with 95% intervals.
+
+    With one true class the claim is that of the likeliest class; with several labels, that of
+    each label. The title gives the mean gap, and the bin that is most surely off. With several
+    labels a bin weighs as much as the labels that it claims or holds, so that the many boxes that
+    are plainly empty do not hide the others. Use gold that the fit has not seen: the title says
+    so if it has seen some.
+
+    Parameters
+    ----------
+    model : fitted aggregator
+    X : Annotations
+        Or another form that `fit` takes, in memory.
+    y : dict, array-like or pandas Series
+        Gold for some or all items, as in `fit`.
+    n_bins : int, default=10
+        Bins of equal width. Empty ones are left out.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    rules.COUNT.check("n_bins", n_bins)
+    model = fitted(model)
+    answers = model._in_memory(X)
+    gold = as_gold(y, answers.item_ids, model.classes_, model._multilabel)
+    if gold is None:
+        raise ValueError("y holds no gold. Give the known truth of some items.")
+    claimed, right = model.predict_proba(answers[gold.rows]), gold.labels.astype(float)
+    if not model._multilabel:
+        top = np.isclose(claimed, claimed.max(axis=1, keepdims=True), rtol=0, atol=1e-12)
+        claimed, right = claimed.max(axis=1), (right * top).sum(axis=1) / top.sum(axis=1)
+    bins = np.unique(np.minimum(claimed.ravel() * n_bins // 1, n_bins - 1), return_inverse=True)[1]
+    size, claims, hits = (np.bincount(bins, w) for w in (None, claimed.ravel(), right.ravel()))
+    x, share, (low, high) = claims / size, hits / size, wilson(hits, size - hits, 0.95)
+
+    ax = axes(ax, (5.2, 5.2))
+    ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=1)
+    (line,) = ax.plot(x, share, marker="o", label=type(model).__name__)
+    ax.vlines(x, low, high, color=line.get_color(), alpha=0.5)
+    weight = np.maximum(claims, hits) if model._multilabel else size
+    gap = np.abs(x - share) @ weight / (weight.sum() or 1)
+    title = [f"{len(gold.rows):,} gold items, mean gap {gap:.3f}", *_worst(x, share, low, high)]
+    ids = answers.item_ids[gold.rows]
+    if seen := sum(np.count_nonzero(positions(told, ids) >= 0) for told in model._gold_ids):
+        title.append(f"{seen:,} of them were gold in the fit")
+    ax.set_title("\n".join(title), size=10)
+    ax.set(xlabel="Claimed probability", ylabel="Share that is true")
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    ax.legend(loc="upper left", frameon=False)
+    return ax
+
+
+def _worst(claimed: Array, share: Array, low: Array, high: Array) -> list[str]:
+    """A line on the claim that lies furthest outside its interval, if by a point or more."""
+    outside = np.maximum(low - claimed, claimed - high)
+    at = outside.argmax()
+    line = f"Furthest off: a claimed {claimed[at]:.2f} is true {share[at]:.0%} of the time"
+    return [line] if outside[at] >= 0.01 else []
