@@ -8,7 +8,7 @@ from crowdsets import Annotations
 
 def as_dict(answers):
     """{(item, annotator): set of labels}"""
-    found = {(i, a): set(labels) for i, a, labels in answers.to_long().itertuples(index=False)}
+    found = {(row.item, row.annotator): set(row.labels) for row in answers.to_long().itertuples()}
     assert len(found) == answers.n_answers
     return found
 

@@ -127,7 +127,7 @@ def test_array_of_codes():
         ([[np.inf]], "holds inf"),
         ([["cat"]], "from_wide"),
         ([0, 1], "shape"),
-        ([[[1, np.nan]]], "holds nan"),
+        ([[[1, 0.5]]], "holds 0.5"),
         ([[[1, 0, 0]]], "last axis has 3"),
     ],
 )

@@ -27,11 +27,20 @@ def contents(X):
         for shard in X.client.gather(X._shards)
     ]
     assert sum(map(len, parts)) == len(X)
-    return {row.item: row.answers for part in parts for row in part}
+    return said(row for part in parts for row in part)
+
+
+def said(rows):
+    return {row.item: (row.answers, row.offered, row.confidence) for row in rows}
 
 
 def assert_same_answers(X, answers):
-    assert contents(X) == {row.item: row.answers for row in answers}
+    assert contents(X) == said(answers)
+    assert (X.has_offers, X.has_confidence) == (answers.has_offers, answers.has_confidence)
+    assert (
+        repr(X).split("\n  merged")[0].splitlines()[1:]
+        == repr(answers).split("\n  merged")[0].splitlines()[1:]
+    )
     assert X.classes.tolist() == answers.classes.tolist()
     assert X.annotator_ids.tolist() == answers.annotator_ids.tolist()
     assert (len(X), X.n_answers, X.left_out) == (len(answers), answers.n_answers, answers.left_out)
@@ -51,6 +60,29 @@ CASES = {
     "lists": (table((1, "A", [10, 2]), (1, "B", []), (2, "A", {2}), (2, "B", None)), {}),
     "skips": (table((1, "A", "cat"), (2, "B", ""), (3, "B", None)), {"blank": "skip"}),
     "declared": (table((1, "A", "B;a"), (2, "A", "a")), {"classes": ["b", "z", "a"], "sep": ";"}),
+    "none": (table((1, "A", "None"), (1, "B", "cat"), (2, "B", "cat|none")), {"none": "none"}),
+    "offers and confidences in some partitions": (
+        table((1, "A", "a"), (1, "B", ""), (2, "A", "b"), (3, "A", "c")).assign(
+            offered=["a|d", "a|d", "", "b|c"], confidence=[1, None, 7, None]
+        ),
+        {},
+    ),
+    "questions": (
+        table((1, "A", "a"), (1, "A", "b"), (2, "A", "c")).assign(answer=["yes", "no", "yes"]),
+        {},
+    ),
+    "blanks beside zeros": (
+        pd.DataFrame({"task": 1, "worker": list("ABC"), "a": [1, 1, None], "b": [0, None, None]}),
+        {"labels": ["a", "b"]},
+    ),
+    "blanks without zeros": (
+        pd.DataFrame({"task": 1, "worker": list("ABC"), "a": [1, 1, None], "b": [1, None, None]}),
+        {"labels": ["a", "b"]},
+    ),
+    "crowd-kit's nulls": (
+        pd.DataFrame({"task": [1, 1, 1], "worker": list("ABC"), "label": ["a", None, "b"]}),
+        {},
+    ),
     "two columns": (REPEATS, {"item": ["item", "when"]}),
     "boxes": (
         pd.DataFrame({"task": [1, 1], "worker": ["A", "B"], "cat": [1, 0], "owl": [0, 0]}),
@@ -69,13 +101,6 @@ def test_rows_in_separate_partitions_are_read_as_in_memory(frame, options):
     assert in_order(labels, answers).tolist() == MajorityVoting().fit(answers).labels_.tolist()
 
 
-def test_an_option_for_none_is_counted():
-    frame = table((1, "A", "None"), (1, "B", "cat"))
-    X = distributed.from_long(cut(frame, 1), none="none")
-    assert_same_answers(X, Annotations.from_long(frame, none="none"))
-    assert "1 ticks of 'None' read as none" in repr(X)
-
-
 @pytest.mark.parametrize(
     ("frame", "options", "message"),
     [
@@ -86,6 +111,13 @@ def test_an_option_for_none_is_counted():
         (table((1, "A", "a"), (2, "A", "b"), (3, "A", "a b")), {}, "looks like labels joined"),
         (table((1, "A", "a"), (2, "A", "b")), {"classes": ["a"]}, "not among the declared"),
         (table((1, "A", "a"), (None, "A", "b")), {}, "item id is missing.*partition 2"),
+        (table((1, "A", "a"), (2, "A", "b"), (3, "A", None)), {}, "blank='skip'"),
+        (
+            table((1, "A", "a"), (2, "A", "b")).assign(offered="a"),
+            {},
+            "'b' is ticked in row 0 of partition 2",
+        ),
+        (table((1, "A", "a"), (2, "A", "b")), {"none": "bb"}, "nearest is 'b'"),
         (table((1, "A", "a")), {"labels": "tags"}, "no column 'tags'"),
         (table((1, "A", "")), {"blank": "skip"}, "no answers.*1 blank cells"),
         (table((1, "A", "a")).iloc[:0], {}, "no answers"),

@@ -179,8 +179,8 @@ def test_other_sheets_are_counted(tmp_path):
 def test_mturk_loses_no_box():
     header = MTURK + "Answer.t.a,Answer.t.b,Answer.t.label\n"
     assert sets(io.read_mturk(StringIO(header + "h,w,WAHR,FALSCH,WAHR\n"))) == [{"a", "label"}]
-    with pytest.raises(ValueError, match=r"'Answer\.t\.b' holds 'NA' in row 3"):
-        io.read_mturk(StringIO(header + "h,w,true,true,true\nh,v,true,NA,true\n"))
+    with pytest.raises(ValueError, match=r"'Answer\.t\.b' holds '\?' in row 3"):
+        io.read_mturk(StringIO(header + "h,w,true,true,true\nh,v,true,?,true\n"))
 
 
 def test_mturk_comments_are_not_the_question():

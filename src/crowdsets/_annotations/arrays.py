@@ -10,7 +10,7 @@ from scipy import sparse
 from crowdsets._annotations.build import NamedAnswers
 from crowdsets._annotations.ids import as_ids, distinct_ids, shown
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES, declared_classes
-from crowdsets._engine.answers import Answers, Array, owners, pointers
+from crowdsets._engine.answers import Answers, Array, Offers, owners, pointers
 
 
 def _class_list(classes: Any) -> Array:
@@ -18,18 +18,27 @@ def _class_list(classes: Any) -> Array:
     return declared_classes(range(classes) if isinstance(classes, int | np.integer) else classes)
 
 
-def _named(answers: Answers, item_ids: Any, annotator_ids: Any, classes: Array) -> NamedAnswers:
+def _named(answers: Answers, item_ids: Any, annotator_ids: Any, classes: Any) -> NamedAnswers:
+    """`classes` are as the user gave them."""
     return NamedAnswers(
         answers,
         np.arange(answers.n_items) if item_ids is None else as_ids(item_ids),
         np.arange(answers.n_annotators)
         if annotator_ids is None
         else distinct_ids(annotator_ids, "annotator_ids"),
-        classes,
+        np.arange(answers.n_classes) if classes is None else _class_list(classes),
+        declared=classes is not None,
     )
 
 
 def to_sparse(answers: Answers) -> sparse.csr_array:
+    extras = {"offers": answers.offers, "confidence": answers.confidence}
+    if held := [name for name, values in extras.items() if values is not None]:
+        raise ValueError(
+            f"The sparse layout has no place for the {' and '.join(held)} of these answers. Use "
+            "to_long() or to_column(), which keep them, or give them up first with "
+            f"{'.'.join(f'drop_{name}()' for name in held)}."
+        )
     width = answers.n_classes + 1
     n_entries = len(answers.tick) + answers.n_answers
     shape = answers.n_items, answers.n_annotators * width
@@ -108,8 +117,11 @@ def from_array(array: Any, classes: Any, item_ids: Any, annotator_ids: Any) -> N
     item, annotator = np.nonzero(seen if array.ndim == 2 else seen.any(axis=2))
     read = _class_codes if array.ndim == 2 else _tick_boxes
     ticks = read(array[item, annotator], None if classes is None else len(classes))
-    answers = Answers.from_codes(item, annotator, ticks, array.shape[:2])
-    classes = np.arange(ticks.shape[1]) if classes is None else classes
+    offers = None
+    if array.ndim == 3 and not (asked := seen[item, annotator]).all():
+        boxes = np.nonzero(asked)[1].astype(np.int32)
+        offers = Offers(pointers(asked.sum(axis=1)), boxes, np.zeros(len(asked), dtype=bool))
+    answers = Answers.from_codes(item, annotator, ticks, array.shape[:2], offers)
     return _named(answers, item_ids, annotator_ids, classes)
 
 
@@ -133,10 +145,10 @@ def _tick_boxes(boxes: Array, n_classes: int | None) -> sparse.csr_array:
         raise ValueError(
             f"The array's last axis has {boxes.shape[1]} classes but classes= lists {n_classes}."
         )
-    wrong = (boxes != 0) & (boxes != 1)
+    wrong = (boxes != 0) & (boxes != 1) & ~np.isnan(boxes)
     if wrong.any():
         raise ValueError(
-            f"An answer in the array holds {shown(np.unique(boxes[wrong]), 3)}. Use 0 or 1 for "
-            "every class of an answer, and NaN for every class where the item was not seen."
+            f"An answer in the array holds {shown(np.unique(boxes[wrong]), 3)}. Use 1 for a "
+            "tick, 0 for a box that was left empty, and NaN for one that was not shown."
         )
     return sparse.csr_array(boxes == 1)

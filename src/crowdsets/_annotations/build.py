@@ -1,19 +1,26 @@
-"""The one place where records (item, annotator, cell) become answers."""
+"""The one place where records become answers.
+
+`split_records` needs only its own rows, and `settle_classes` only their summary, so a cluster
+takes the same steps partition by partition.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from crowdsets._annotations import blanks
+from crowdsets._annotations.assemble import RowIds, assemble
 from crowdsets._annotations.ids import Coded, shown
-from crowdsets._annotations.labels import Ticks, one_spelling, read_ticks, tick_matrix
+from crowdsets._annotations.labels import LabelSummary, one_spelling, settle_classes, split_cells
 from crowdsets._annotations.options import Options
-from crowdsets._annotations.times import instants
-from crowdsets._engine.answers import Answers, Array, pointers
+from crowdsets._annotations.records import Place, Records
+from crowdsets._annotations.responses import EVERYTHING, Responses
+from crowdsets._engine.answers import Answers, Array
 
 
 class NamedAnswers(NamedTuple):
@@ -25,72 +32,42 @@ class NamedAnswers(NamedTuple):
     classes: Array
     left_out: Mapping[str, int] | None = None
     merged: Mapping[str, int] | None = None
+    declared: bool = False  # whether the user gave the order of the classes
 
 
-@dataclass
-class Records:
-    """Parallel columns with one entry for each answer given, repeats included."""
+@dataclass(frozen=True, eq=False)
+class SplitRecords:
+    """Records with their cells split. The columns of `responses.sets` count along `labels`."""
 
-    item: Coded
-    annotator: Coded
-    cells: Coded
-    time: Coded | None = None
-    left_out: Counter[str] = field(default_factory=Counter)
-    named_classes: list[Any] = field(default_factory=list)  # by the source, ticked or not
-    separators: tuple[str, ...] = ("|",)  # those the source may use, the likeliest first
+    responses: Responses
+    answered: Array  # for each row, whether it is an answer
+    labels: LabelSummary
+    clues: Counter[str]
+    left_out: Counter[str]
+    merged: Counter[str]
+    place: Place
 
-    @classmethod
-    def join(cls, parts: Sequence[Records]) -> Records:
-        times = [part.time for part in parts if part.time is not None]
-        return cls(
-            Coded.join([part.item for part in parts]),
-            Coded.join([part.annotator for part in parts]),
-            Coded.join([part.cells for part in parts]),
-            Coded.join(times) if len(times) == len(parts) else None,
-            sum((part.left_out for part in parts), Counter()),
-            [label for part in parts for label in part.named_classes],
-            parts[0].separators,
-        )
-
-    def take(self, rows: Array) -> Records:
-        return replace(
-            self,
-            item=self.item.take(rows),
-            annotator=self.annotator.take(rows),
-            cells=self.cells.take(rows),
-            time=None if self.time is None else self.time.take(rows),
-        )
+    def over(self, codes: Array, classes: Array) -> Responses:
+        """The responses with label `k` as class `codes[k]`, checked against their offers."""
+        responses = self.responses.recoded(codes, len(classes))
+        if stray := responses.stray_tick():
+            assert responses.offer is not None
+            offer = classes[responses.sets[[responses.offer[stray[0]]]].indices]
+            raise ValueError(
+                f"{shown([classes[stray[1]]])} is ticked in {self.place(stray[0])}, but is not "
+                f"among the classes offered there: [{shown(offer)}]. Mend the row, or pass "
+                "offered=None if every answer could choose from every class."
+            )
+        return responses
 
 
 def counted(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
 
 
-def build(records: Records, options: Options) -> NamedAnswers:
-    """Check the ids, split the cells, settle the repeats."""
-    merged: Counter[str] = Counter()
-    left_out = records.left_out.copy()
-    item = checked_ids(records.item, "item", options, merged)
-    records = replace(records, item=item)
-    if options.blank == "skip":
-        blank = records.cells.blank()
-        left_out["blank cells"] += int(blank.sum())
-        records = records.take(np.flatnonzero(~blank))
-    if not len(records.item):
-        reasons = f" Left out: {counted(left_out)}." if +left_out else ""
-        raise ValueError(f"There are no answers. Give at least one row with an answer.{reasons}")
-    annotator = checked_ids(records.annotator, "annotator", options, merged).sorted()
-    cells = records.cells.used()
-    if options.sep == "auto":
-        options = replace(options, sep=separator(cells.values, records.separators))
-    ticks = read_ticks(cells, options, records.named_classes, merged)
-    answers = assemble(records.item, annotator, ticks, options.repeats, merged, records.time)
-    return NamedAnswers(answers, item.values, annotator.values, ticks.classes, left_out, merged)
-
-
-def separator(cells: Array, candidates: tuple[str, ...]) -> str:
-    text = "".join(cell for cell in cells if isinstance(cell, str)) if candidates[1:] else ""
-    return next((sep for sep in candidates if sep in text), candidates[0])
+def no_answers(left_out: Counter[str]) -> ValueError:
+    reasons = f" Left out: {counted(left_out)}." if +left_out else ""
+    return ValueError(f"There are no answers. Give at least one row with an answer.{reasons}")
 
 
 def checked_ids(column: Coded, what: str, options: Options, merged: Counter[str]) -> Coded:
@@ -101,74 +78,76 @@ def checked_ids(column: Coded, what: str, options: Options, merged: Counter[str]
     return column
 
 
-def assemble(
-    items: Coded,
-    annotators: Coded,
-    ticks: Ticks,
-    repeats: str,
-    merged: Counter[str],
-    time: Coded | None = None,
-) -> Answers:
-    """One answer for each item and annotator, from rows whose ids have their final codes."""
-    n_annotators = len(annotators.values)
-    bits = n_annotators.bit_length()
-    pair = np.left_shift(items.codes, bits, dtype=np.int64)
-    pair |= annotators.codes
-    order, pair = _sort(pair)
-    opens = np.append(True, pair[1:] != pair[:-1])
-    sets, cell = ticks.sets, ticks.cell.astype(np.int32)[order]
-    if not opens.all():
-        group, starts = np.cumsum(opens) - 1, np.flatnonzero(opens)
-        again = np.flatnonzero(~opens)
-        differs = again[np.diff((sets[cell[again]] != sets[cell[again - 1]]).indptr) > 0]
-        merged["identical repeats"] += len(again) - len(differs)
-        if len(differs) and repeats == "error":
-            row, at = order[differs[0]], differs[0]
-            both = [ticks.classes[sets[[code]].indices] for code in cell[at - 1 : at + 1]]
-            raise _disagreement(items.at(row), annotators.at(row), both)
-        if repeats == "union":
-            merged["repeats united"] += len(differs)
-            members = tick_matrix(np.append(starts, len(cell)), cell, sets.shape[0])
-            sets, cell = (members @ sets).sorted_indices(), np.arange(len(starts))
-        else:
-            merged[f"differing repeats (the {repeats} kept)"] += len(differs)
-            if time is not None and len(differs):
-                disputed = np.flatnonzero(np.isin(group, group[differs]))
-                times = instants(time.take(order[disputed]))
-                cell[disputed] = cell[disputed][np.lexsort((times, group[disputed]))]
-            cell = cell[np.append(starts[1:], len(cell)) - 1 if repeats == "last" else starts]
-        pair = pair[starts]
-    chosen = sets[cell]
-    return Answers(
-        pointers(np.bincount(pair >> bits, minlength=len(items.values))),
-        pair.astype(np.int32) & ((1 << bits) - 1),
-        chosen.indptr.astype(np.int64),
-        chosen.indices.astype(np.int32, copy=False),
-        n_annotators,
-        len(ticks.classes),
-    )
+def _check_keywords_apply(records: Records, options: Options) -> None:
+    applied = {
+        "offered": records.offered is not None,
+        "confidence": records.confidence is not None,
+        "answer": blanks.QUESTIONS in records.clues,
+    }
+    for keyword, found in applied.items():
+        if not found and getattr(options, keyword) not in ("auto", None):
+            raise ValueError(
+                f"{keyword}= does not apply to this layout. Leave it out, or bring the table into "
+                "the form of Annotations.from_long."
+            )
 
 
-def _sort(keys: Array) -> tuple[Array, Array]:
-    """The stable order of non-negative integers, and those (overwritten) in that order."""
-    bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits > 63:
-        order = np.argsort(keys, kind="stable")
-        return order, keys[order]
-    # Sorting keys that carry their own position is several times faster than argsort.
-    order = np.arange(len(keys))
-    keys <<= bits
-    keys |= order
-    keys.sort()
-    np.bitwise_and(keys, (1 << bits) - 1, out=order)
-    keys >>= bits
-    return order, keys
+def split_records(records: Records, options: Options, rule: blanks.BlankRule) -> SplitRecords:
+    """Split the cells of ticks and of offers into labels, and find the rows that are no answers."""
+    _check_keywords_apply(records, options)
+    cells, merged, left_out = records.cells.used(), records.merged.copy(), records.left_out.copy()
+    columns = [cells]
+    wanted = rule.unasked and not (options.offered is None and records.closed is None)
+    if wanted and records.offered and not records.offered.blank().all():
+        columns.append(records.offered.used())
+    sets, labels = split_cells(columns, records, options, merged)
+    confidence = None if options.confidence is None else records.confidence
+    if confidence is not None and np.isnan(confidence).all():
+        confidence = None
+    responses = Responses(sets, cells.codes, confidence=confidence)
+
+    answered = ~cells.blank() if rule.skipped else np.ones(len(cells), dtype=bool)
+    left_out["blank cells"] += len(cells) - int(answered.sum())
+    sizes, clues = np.diff(sets.indptr), records.clues.copy()
+    clues[blanks.SETS] += int((sizes > 1).sum()) + len(columns) - 1
+    for offered in columns[1:]:
+        stated, offer = ~offered.blank(), offered.codes + len(cells.values)
+        unasked = answered & stated & (sizes[offer] == 0) & (sizes[cells.codes] == 0)
+        left_out["rows that were shown no box"] += int(unasked.sum())
+        answered &= ~unasked
+        if (stated := stated & answered).any():
+            closed = stated if records.closed is None else stated & records.closed
+            responses = replace(responses, offer=np.where(stated, offer, EVERYTHING), closed=closed)
+    return SplitRecords(responses, answered, labels, clues, left_out, merged, records.place)
 
 
-def _disagreement(item: Any, annotator: Any, sets: list[Array]) -> ValueError:
-    return ValueError(
-        f"Annotator {shown([annotator])} answered item "
-        f"{shown([item])} more than once and differently: [{shown(sets[0])}] "
-        f"and [{shown(sets[1])}]. If each row is one tick, pass repeats='union'. If the answer was "
-        "given again, pass repeats='last' or repeats='first'."
-    )
+def build(records: Records, options: Options) -> NamedAnswers:
+    """Check the ids, split the cells, settle the repeats."""
+    if not len(records):
+        raise no_answers(records.left_out)
+    merged = records.merged.copy()
+    item = checked_ids(records.item, "item", options, merged)
+    return build_on_items(replace(records, item=item, merged=merged), options)
+
+
+def build_on_items(records: Records, options: Options) -> NamedAnswers:
+    """`build` for records whose items have their final codes."""
+    presumed = blanks.presumed_rule(options, records.clues)
+    split = split_records(records, options, presumed)
+    rule = blanks.settle_blanks(options, split.clues, len(split.labels.found.values))
+    if rule != presumed:
+        split = split_records(records, options, rule)
+    if len(records) and not split.answered.any():
+        raise no_answers(split.left_out)
+    classes = settle_classes(split.labels, options, split.merged)
+    responses = split.over(classes.codes, classes.values)
+    item, annotator, time = records.item, records.annotator, records.time
+    if not split.answered.all():
+        rows = np.flatnonzero(split.answered)
+        item, annotator, responses = item.take(rows), annotator.take(rows), responses.take(rows)
+        time = time and time.take(rows)
+    annotator = checked_ids(annotator, "annotator", options, split.merged).sorted()
+    ids = RowIds(item, annotator, time)
+    answers = assemble(ids, responses, classes.values, options.repeats, split.merged)
+    named = answers, item.values, annotator.values, classes.values
+    return NamedAnswers(*named, split.left_out, split.merged, options.classes is not None)

@@ -1,20 +1,17 @@
-"""Splitting one cell of text into labels, and noticing when the split looks wrong."""
+"""Splitting one cell of text into labels."""
 
 from __future__ import annotations
 
 import ast
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
 from typing import Any
 
 from crowdsets._annotations.ids import shown, spelling
-from crowdsets._annotations.options import MAX_CELL_LENGTH, MAX_INFERRED_CLASSES, Options, warn
+from crowdsets._annotations.options import MAX_CELL_LENGTH, MAX_INFERRED_CLASSES, Options
+from crowdsets._annotations.separators import SEPARATORS
+from crowdsets._engine.answers import Array
 
-_SEPARATORS = ("|", ";", "\n", "\t", ",")
-# These are also common within labels. The last three are CJK commas and a semicolon.
-_RARE_SEPARATORS = ("/", "+", "&", " and ", " - ", " ", "\u3001", "\uff0c", "\uff1b")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _BARE = r"[-+]?\d[\d.]*+(?:e[-+]?\d+)?|[Tt]rue|[Ff]alse"
 _ELEMENT = re.compile(rf"\s*(?:np\.\w+\()?({_QUOTED}|{_BARE})\)?(?:\s*,|\s+|$)")
@@ -72,12 +69,16 @@ def not_labels(evidence: str) -> ValueError:
 
 
 class Splitter:
-    """Splits text cells, and keeps what `check` needs to judge the separator."""
+    """Splits text cells, and keeps in `joined` those by which the separator can be judged."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, cells: Array, candidates: tuple[str, ...]) -> None:
+        sep = options.sep
+        if sep == "auto":
+            text = "".join(c for c in cells if isinstance(c, str)) if candidates[1:] else ""
+            sep = next((sep for sep in candidates if sep in text), candidates[0])
         # ", " also splits "a,b", but " and " must not split "panda".
-        bare = options.sep and options.sep.strip()
-        self.sep = bare if bare in _SEPARATORS else options.sep
+        bare = sep and sep.strip()
+        self.sep = bare if bare in SEPARATORS else sep
         self.declared = options.classes is not None
         known = [*(options.classes if self.declared else ()), *options.none]
         texts = [label for label in known if isinstance(label, str)]
@@ -88,6 +89,10 @@ class Splitter:
         self.cells: dict[str, list[str]] = {}
         self.joined: list[list[str]] = []
         self.labels: set[str] = set()
+
+    def trimmed(self, label: Any) -> Any:
+        """A label without the spaces around it, unless it was declared with them."""
+        return label.strip() if isinstance(label, str) and label not in self.exact else label
 
     def _pieces(self, text: str) -> list[str]:
         return [
@@ -141,19 +146,6 @@ class Splitter:
             )
         return first
 
-    def check(self) -> None:
-        """With no declared classes to go by, refuse or flag a separator that looks wrong."""
-        if self.declared or self.sep is None:
-            return
-        labels = dict.fromkeys(label for cell in self.joined for label in cell)
-        beside_others = {label for cell in self.joined if len(cell) > 1 for label in cell}
-        known = set(map(spelling, self.labels))
-        for other in _SEPARATORS + (() if beside_others else _RARE_SEPARATORS):
-            suspects = [label for label in labels if other in label and label not in self.exact]
-            _check_joined(suspects, other, known, beside_others)
-        if self.sep not in "|;\n\t":
-            _warn_inseparable(self.joined, self.sep)
-
 
 def _unchained(chain: Any) -> list[str]:
     labels = []
@@ -161,65 +153,3 @@ def _unchained(chain: Any) -> list[str]:
         chain, label = chain
         labels.append(label)
     return labels[::-1]
-
-
-def _parts(label: str, sep: str) -> list[str]:
-    return [spelling(part.strip("[]{}'\" ")) for part in label.split(sep) if part.strip()]
-
-
-def _check_joined(
-    suspects: list[str], other: str, known: set[str], beside_others: set[str]
-) -> None:
-    """Judge labels that hold the separator `other` by whether their parts turn up elsewhere.
-
-    `beside_others` are the labels that the separator in use was seen to cut out of a cell.
-    """
-    split = {label: _parts(label, other) for label in suspects}
-    seen = Counter(part for parts in split.values() for part in set(parts))
-    doubtful = []
-    for label, parts in split.items():
-        if other in _RARE_SEPARATORS:
-            joined = len(parts) > 1 and known.issuperset(parts)
-        else:
-            signs = [other != ",", not beside_others, not known.isdisjoint(parts)]
-            joined = sum(signs) > 1 or all(part in known or seen[part] > 1 for part in parts)
-            doubtful += [label] * (any(signs) or label not in beside_others)
-        if joined:
-            raise ValueError(_looks_joined(label, other))
-    if doubtful:
-        warn(_looks_joined(doubtful[0], other))
-
-
-def _looks_joined(label: str, other: str) -> str:
-    return (
-        f"The label {shown([label])} looks like labels joined by {other!r}. If so, pass "
-        f"sep={other!r} and use it in every cell. If it is one label, list the classes with "
-        "classes=, or pass sep=None to take each cell whole."
-    )
-
-
-def _warn_inseparable(cells: Iterable[list[str]], sep: str) -> None:
-    after: defaultdict[Any, set[Any]] = defaultdict(set)
-    before: defaultdict[Any, set[Any]] = defaultdict(set)
-    for cell in cells:
-        for left, right in zip([None, *cell], [*cell, None], strict=True):
-            after[left].add(right)
-            before[right].add(left)
-    pairs = [
-        f"{left!r} and {right!r}"
-        for left, (right, *others) in after.items()
-        if not others and None not in (left, right) and before[right] == {left}
-    ]
-    if pairs:
-        warn(
-            f"{'; '.join(pairs[:3])} only ever occur together, so they may be one label that "
-            f"holds the separator {sep!r}. List the classes with classes= to settle it."
-        )
-
-
-def separator_hint(label: Any, known: Collection[Any]) -> str:
-    """Advice for an undeclared label that is declared ones joined by another separator."""
-    for other in _SEPARATORS + _RARE_SEPARATORS if isinstance(label, str) else ():
-        if other in label and all(part in known for part in _parts(label, other)):
-            return f" {shown([label])} looks joined by {other!r}: pass sep={other!r}."
-    return ""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import gc
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from typing import Any
@@ -16,10 +16,12 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations import edit
-from crowdsets._annotations.build import NamedAnswers, assemble
+from crowdsets._annotations.build import NamedAnswers, build_on_items
 from crowdsets._annotations.ids import Coded, is_blank, objects, plain, shown
-from crowdsets._annotations.labels import read_ticks
+from crowdsets._annotations.layouts import long_records
 from crowdsets._annotations.options import Options
+from crowdsets._annotations.qualifiers import CLOSED
+from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Answers, Array, owners, pointers
 
 
@@ -40,13 +42,24 @@ def _runs(values: list[Any], offsets: Array) -> list[list[Any]]:
     return [values[start:stop] for start, stop in pairwise(offsets.tolist())]
 
 
-def label_lists(answers: Answers, classes: Array) -> list[list[Any]]:
-    """The labels of each answer."""
-    return _runs(classes[answers.tick].tolist(), answers.tick_ptr)
+def _columns(answers: Answers, classes: Array) -> dict[str, list[Any]]:
+    """What each answer says, by the names of the columns of `to_long`."""
+    columns: dict[str, list[Any]] = {
+        "labels": _runs(classes[answers.tick].tolist(), answers.tick_ptr)
+    }
+    if offers := answers.offers:
+        columns["offered"] = _runs(classes[offers.box].tolist(), offers.ptr)
+        if not offers.closed.all():
+            columns[CLOSED] = offers.closed.tolist()
+    if answers.confidence is not None:
+        missing = np.isnan(answers.confidence)
+        columns["confidence"] = np.where(missing, np.array(None), answers.confidence).tolist()
+    return columns
 
 
 def take(parts: NamedAnswers, rows: Array) -> NamedAnswers:
-    return NamedAnswers(parts.answers.take(rows), parts.item_ids[rows], *parts[2:4])
+    answers, item_ids = parts.answers.take(rows), parts.item_ids[rows]
+    return parts._replace(answers=answers, item_ids=item_ids, left_out=None, merged=None)
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -64,12 +77,31 @@ class Row:
     @property
     def answers(self) -> dict[Any, list[Any]]:
         """The labels that each annotator ticked."""
+        return self._by_annotator("labels")
+
+    @property
+    def offered(self) -> dict[Any, list[Any]]:
+        """The classes that each annotator was shown."""
+        everything = self._parts.classes.tolist
+        return self._by_annotator("offered") or {name: everything() for name in self.answers}
+
+    @property
+    def confidence(self) -> dict[Any, float]:
+        """How sure each annotator was, for those who said."""
+        return self._by_annotator("confidence")
+
+    def _by_annotator(self, column: str) -> dict[Any, Any]:
         own = self._parts.answers.span(self._at, self._at + 1)
         annotators = self._parts.annotator_ids[own.annotator].tolist()
-        return dict(zip(annotators, label_lists(own, self._parts.classes), strict=True))
+        values = _columns(own, self._parts.classes).get(column, ())
+        return {name: v for name, v in zip(annotators, values, strict=False) if v is not None}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Row) and (self.item, self.answers) == (other.item, other.answers)
+        if not isinstance(other, Row):
+            return False
+        names = ["item", "answers", "confidence"]
+        names += ["offered"] if self._parts.answers.offers or other._parts.answers.offers else []
+        return all(getattr(self, name) == getattr(other, name) for name in names)
 
     def __hash__(self) -> int:
         return hash(self.item)
@@ -88,20 +120,22 @@ def id_index(ids: Array, name: str) -> pd.Index:
 @_collector_paused()
 def to_long(parts: NamedAnswers) -> pd.DataFrame:
     answers = parts.answers
-    return pd.DataFrame(
-        {
-            "item": parts.item_ids[answers.items()],
-            "annotator": parts.annotator_ids[answers.annotator],
-            "labels": objects(label_lists(answers, parts.classes)),
-        }
-    )
+    ids = {
+        "item": parts.item_ids[answers.items()],
+        "annotator": parts.annotator_ids[answers.annotator],
+    }
+    types = {CLOSED: bool, "confidence": float}
+    said = _columns(answers, parts.classes).items()
+    return pd.DataFrame(ids | {k: objects(v).astype(types.get(k, object)) for k, v in said})
 
 
 @_collector_paused()
 def to_column(parts: NamedAnswers, name: str) -> pd.Series:
     annotators = objects(parts.annotator_ids)[parts.answers.annotator].tolist()
-    pairs = zip(annotators, label_lists(parts.answers, parts.classes), strict=True)
-    answers = [{"annotator": annotator, "labels": labels} for annotator, labels in pairs]
+    answers = [{"annotator": annotator} for annotator in annotators]
+    for key, values in _columns(parts.answers, parts.classes).items():
+        for answer, value in zip(answers, values, strict=True):
+            answer[key] = value
     cells = objects(_runs(answers, parts.answers.item_ptr))
     return pd.Series(cells, index=id_index(parts.item_ids, "item"), name=name)
 
@@ -123,36 +157,47 @@ def _cells_and_ids(column: Any) -> tuple[Array, Array]:
 
 
 def from_column(column: Any, classes: Any) -> NamedAnswers:
-    options = Options(classes=classes, sep=None, spellings="keep")
+    options = Options(classes=classes, sep=None, blank="empty", spellings="keep")
     cells, item_ids = _cells_and_ids(column)
     if len(cells) and all(hasattr(cell, "_parts") for cell in cells):
         return _from_rows(cells, options)
     try:
-        lists = [() if is_blank(cell) else cell for cell in cells]
-        annotators, labels = (
-            objects(map(itemgetter(key), chain.from_iterable(lists)))
-            for key in ("annotator", "labels")
-        )
+        lists = list(map(_answer_list, cells))
+        answers = list(chain.from_iterable(lists))
+        fields: dict[str, Any] = {
+            key: objects(map(itemgetter(key), answers)) for key in ("annotator", "labels")
+        }
     except (TypeError, KeyError, IndexError):
         raise ValueError(
             "Each cell must list one item's answers as to_column() writes them, like "
             f"[{{'annotator': 'A', 'labels': ['cat']}}]; found {shown(filter(_is_odd, cells), 1)}."
         ) from None
+    if max(map(len, answers), default=0) > len(fields):
+        for key in {"offered", CLOSED, "confidence"}.intersection(chain.from_iterable(answers)):
+            fields[key] = objects(answer.get(key) for answer in answers)
     item = Coded(owners(pointers(np.fromiter(map(len, lists), int, len(lists)))), item_ids)
-    annotator = Coded.of(annotators).distinct()
+    annotator = Coded.of(fields["annotator"])
     if (missing := annotator.blank()).any():
         raise ValueError(
             f"An answer on item {shown([item.at(missing.argmax())])} has no annotator id."
         )
-    annotator, merged = annotator.sorted(), Counter[str]()
-    ticks = read_ticks(Coded(np.arange(len(labels)), labels), options, [], merged)
-    answers = assemble(item, annotator, ticks, "error", merged)
-    return NamedAnswers(answers, item_ids, annotator.values, ticks.classes, None, merged)
+    fields |= {"item": item.codes, "annotator": annotator}
+    columns = list(fields.values())
+    table = InputTable(list(fields), columns.__getitem__, len(item), source="the column's answers")
+    return build_on_items(replace(long_records(table, options=options), item=item), options)
+
+
+def _answer_list(cell: Any) -> Any:
+    """A cell's answers. A CSV file gives them back as text."""
+    if isinstance(cell, str):
+        with suppress(ValueError, SyntaxError, MemoryError, RecursionError):
+            cell = ast.literal_eval(cell)
+    return () if is_blank(cell) else cell
 
 
 def _is_odd(cell: Any) -> bool:
-    if not isinstance(cell, list | tuple | np.ndarray):
-        return not is_blank(cell)
+    if not isinstance(cell := _answer_list(cell), list | tuple | np.ndarray):
+        return True
     return not all(isinstance(a, Mapping) and {"annotator", "labels"} <= a.keys() for a in cell)
 
 

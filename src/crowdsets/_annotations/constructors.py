@@ -26,15 +26,18 @@ class Constructors:
         item: Any = "item",
         annotator: Any = "annotator",
         labels: Any = "labels",
+        offered: Any = "auto",
+        confidence: Any = "auto",
+        answer: Any = "auto",
         sep: str | None = "auto",
         classes: Any = None,
         repeats: str = "error",
         time: Any = None,
         none: Any = None,
-        blank: str = "empty",
+        blank: str = "auto",
         spellings: str = "error",
     ) -> Self:
-        """Answers from a table with a row per answer, or a row per tick.
+        """Answers from a table with a row per answer, per tick, or per question about a label.
 
         Parameters
         ----------
@@ -44,6 +47,16 @@ class Constructors:
             and the defaults also find ``task``, ``worker`` and ``label``.
         labels : column name
             A cell is a list, a set, one label, text joined by `sep`, or a list written as text.
+        offered : column name or None, default="auto"
+            The classes that each answer could choose from, written as `labels` are. A class that
+            was not offered is no evidence, and one offered to nobody cannot be true. A blank
+            stands for all classes. "auto" is a column called ``offered``; None turns that off.
+        confidence : column name or None, default="auto"
+            A number on any scale, higher for surer; it may be missing. "auto" is a column called
+            ``confidence``; None turns that off.
+        answer : column name or None, default="auto"
+            For a row per item, annotator and label: the column that says yes or no. A label that
+            was not asked about is no evidence. "auto" is such a column called ``answer``.
         sep : str or None, default="auto"
             What joins the labels in a cell of text. "auto" is ``"|"``, except in the exports of
             forms and CrowdFlower, which have their own. None takes each cell as one label.
@@ -58,8 +71,10 @@ class Constructors:
             What "first" and "last" go by; the order of the rows by default.
         none : label or list of labels, optional
             An option such as "None of these", to be read as ticking nothing.
-        blank : {"empty", "skip"}, default="empty"
-            Whether a blank cell means "ticked nothing" or "gave no answer".
+        blank : {"auto", "empty", "skip"}, default="auto"
+            Whether a blank cell means "ticked nothing" or "gave no answer". "auto" is "empty",
+            unless all other answers are single labels: then it is "skip" under crowd-kit's column
+            names, and elsewhere a frame's None or NaN is an error, as it may mean either.
         spellings : {"error", "merge", "keep"}, default="error"
             What to do with ids or undeclared labels that differ only in letter case, spaces or
             type. "merge" keeps the spelling that comes first.
@@ -68,8 +83,10 @@ class Constructors:
         -------
         Annotations
         """
-        options = Options(sep, classes, repeats, none, blank, spellings)
-        records = layouts.long_records(InputTable.of(frame), item, annotator, labels, time)
+        options = Options(
+            sep, classes, repeats, none, blank, spellings, offered, confidence, answer
+        )
+        records = layouts.long_records(InputTable.of(frame), item, annotator, labels, time, options)
         return cls(*build(records, options))
 
     @classmethod
@@ -100,8 +117,10 @@ class Constructors:
             Forms and Microsoft Forms are recognised.
         blank : {"skip", "empty"}, default="skip"
             What a blank cell means. An empty list, or the option `none`, is an empty answer.
+            A marker such as ``NA`` or ``-`` is a blank, unless it is among `classes`.
         time, **options
-            `time`, `sep`, `classes`, `repeats`, `none` and `spellings`, as in `from_long`.
+            `time`, `sep`, `classes`, `repeats`, `none`, `spellings` and, with a row per item,
+            `offered`, as in `from_long`.
 
         Returns
         -------
@@ -116,7 +135,7 @@ class Constructors:
         """
         settings = Options.of({"blank": blank, **options})
         records = wide.wide_records(
-            InputTable.of(frame), item, annotators, annotator, items, time, settings.classes
+            InputTable.of(frame), item, annotators, annotator, items, time, settings
         )
         return cls(*build(records, settings))
 
@@ -139,10 +158,12 @@ class Constructors:
         item, annotator : column name or list of names
         labels : list of column names or dict of name to class, optional
             The classes' columns. By default those named in `classes`, or else all the others.
-            A blank cell is not ticked.
         time, **options
-            `time`, `classes`, `repeats`, `none`, `blank` (for a row whose boxes are all blank)
-            and `spellings`, as in `from_long`.
+            `time`, `classes`, `offered`, `confidence`, `repeats`, `none` and `spellings`, as in
+            `from_long`, and `blank`. Beside explicit zeros a blank or NaN is a label that was not
+            asked about; without any it is not ticked. Where zeros are rare an error asks which:
+            ``blank="empty"`` is not ticked, and ``blank="skip"`` is not asked (in a table without
+            zeros, only the rows that are wholly blank).
 
         Returns
         -------
@@ -150,7 +171,7 @@ class Constructors:
         """
         settings = Options.of(options)
         table = InputTable.of(frame)
-        records = layouts.indicator_records(table, item, annotator, labels, time, settings.classes)
+        records = layouts.indicator_records(table, item, annotator, labels, time, settings)
         return cls(*build(records, settings))
 
     @classmethod
@@ -182,7 +203,8 @@ class Constructors:
         Parameters
         ----------
         array : array of shape (n_items, n_annotators) or (n_items, n_annotators, n_classes)
-            Class codes (positions in `classes`), or 0 and 1 for each class.
+            Class codes (positions in `classes`), or 0 and 1 for each class. NaN for only some
+            classes marks labels that were not asked about.
         classes : list or int, optional
             By default 0 up to the highest code, or the positions along the last axis.
         item_ids, annotator_ids : list, optional

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from html import escape
 from itertools import repeat
 from typing import Any, Self
 
@@ -10,14 +12,30 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crowdsets._annotations import arrays, column, edit
-from crowdsets._annotations.build import NamedAnswers, counted
+from crowdsets._annotations import arrays, column, edit, summary
+from crowdsets._annotations.build import NamedAnswers
 from crowdsets._annotations.constructors import Constructors
 from crowdsets._annotations.ids import as_ids, objects, positions, shown
 from crowdsets._annotations.options import Options
 from crowdsets._engine.answers import Answers, Array
 
-_ARRAYS = ("item_ptr", "annotator", "tick_ptr", "tick")
+_ROWS_SHOWN = 10  # in a notebook
+
+
+def _contents(answers: Answers) -> list[Array]:
+    """The arrays by which answers are compared. A full offer rules nothing out, closed or not."""
+    arrays = [answers.item_ptr, answers.annotator, answers.tick_ptr, answers.tick]
+    if offers := answers.offers:
+        arrays += [
+            offers.ptr,
+            offers.box,
+            offers.closed & (np.diff(offers.ptr) < answers.n_classes),
+        ]
+    return arrays if answers.confidence is None else [*arrays, answers.confidence]
+
+
+def _counted(n: int, noun: str, plural: str = "s") -> str:
+    return f"{n:,} {noun}{plural * (n != 1)}"
 
 
 def _frozen(ids: Any) -> Array:
@@ -43,7 +61,7 @@ class Annotations(Constructors):
 
     Indexing takes row positions (an integer, a slice, a list or a mask) and gives `Annotations`
     with the same annotators and classes; `select` takes ids. Iterating gives light rows with
-    the attributes `item` and `answers`.
+    the attributes `item`, `answers`, `offered` and `confidence`.
 
     Examples
     --------
@@ -65,6 +83,7 @@ class Annotations(Constructors):
         classes: Any,
         left_out: Mapping[str, int] | None = None,
         merged: Mapping[str, int] | None = None,
+        declared: bool = False,
     ) -> None:
         given = {"item_ids": item_ids, "annotator_ids": annotator_ids, "classes": classes}
         ids = [_frozen(values) for values in given.values()]
@@ -72,12 +91,9 @@ class Annotations(Constructors):
         for name, values, size in zip(given, ids, sizes, strict=True):
             if len(values) != size:
                 raise ValueError(f"{name} has {len(values)} values where {size} are needed.")
-        counts = [{k: n for k, n in (notes or {}).items() if n} for notes in (left_out, merged)]
-        self._parts = NamedAnswers(answers, ids[0], ids[1], ids[2], *counts)
-
-    @property
-    def _answers(self) -> Answers:
-        return self._parts.answers
+        left_out, merged = ({k: n for k, n in (c or {}).items() if n} for c in (left_out, merged))
+        self._parts = NamedAnswers(answers, ids[0], ids[1], ids[2], left_out, merged, declared)
+        self._answers = summary.in_effect(answers)
 
     @property
     def item_ids(self) -> Array:
@@ -108,6 +124,16 @@ class Annotations(Constructors):
     def n_answers(self) -> int:
         """The number of answers, empty ones included."""
         return self._answers.n_answers
+
+    @property
+    def has_offers(self) -> bool:
+        """Whether some answer was shown only some of the classes."""
+        return self._answers.offers is not None
+
+    @property
+    def has_confidence(self) -> bool:
+        """Whether some answer says how sure it is."""
+        return self._answers.confidence is not None
 
     @property
     def shape(self) -> tuple[int]:
@@ -148,56 +174,69 @@ class Annotations(Constructors):
         return objects(self)
 
     def __eq__(self, other: object) -> bool:
-        """Equal ids and classes in the same order, and equal answers."""
+        """Equal ids and classes in the same order, and equal answers, offers and confidences."""
         if not isinstance(other, Annotations):
             return NotImplemented
-        return all(
-            len(mine) == len(theirs)
-            and np.array_equal(positions(theirs, mine), positions(mine, mine))
-            for mine, theirs in zip(self._parts[1:4], other._parts[1:4], strict=True)
-        ) and all(
-            np.array_equal(getattr(self._answers, name), getattr(other._answers, name))
-            for name in _ARRAYS
+        ids = zip(self._parts[1:4], other._parts[1:4], strict=True)
+        ours, others = _contents(self._answers), _contents(other._answers)
+        return (
+            all(
+                len(a) == len(b) and np.array_equal(positions(b, a), positions(a, a))
+                for a, b in ids
+            )
+            and len(ours) == len(others)
+            and all(np.array_equal(a, b, equal_nan=True) for a, b in zip(ours, others, strict=True))
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(self._parts)
 
     def __repr__(self) -> str:
-        sizes = [
-            (len(self), "item", "s"),
-            (len(self.annotator_ids), "annotator", "s"),
-            (len(self.classes), "class", "es"),
-            (self.n_answers, "answer", "s"),
+        head = [
+            _counted(len(self), "item"),
+            _counted(len(self.annotator_ids), "annotator"),
+            _counted(len(self.classes), "class", "es"),
+            _counted(self.n_answers, "answer"),
         ]
-        head = ", ".join(f"{n:,} {noun}{plural * (n != 1)}" for n, noun, plural in sizes)
         if empty := np.count_nonzero(self._answers.sizes() == 0):
-            head += f" ({empty:,} empty)"
-        details = {
-            "classes": shown(self.classes),
-            "left out": counted(self.left_out),
-            "merged": counted(self.merged),
-        }
-        return "\n  ".join(
-            [f"Annotations: {head}", *(f"{k}: {v}" for k, v in details.items() if v)]
+            head[-1] += f" ({empty:,} empty)"
+        details = summary.details(self, summary.usage(self._answers))
+        return "\n  ".join([f"Annotations: {', '.join(head)}", *details])
+
+    def _repr_html_(self) -> str:
+        """The summary and the first answers. Users' text stays text."""
+        first = self[: np.searchsorted(self._answers.item_ptr, _ROWS_SHOWN)]._parts
+        answers = first.answers.keep(np.arange(first.answers.n_answers) < _ROWS_SHOWN)
+        frame = column.to_long(first._replace(answers=answers))
+        for name in frame.columns.intersection(["labels", "offered"]):
+            frame[name] = frame[name].map(shown)
+        # The classes keep MathJax from reading labels with a $ as formulas.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><pre>{escape(repr(self))}</pre>'
+            f"{frame.to_html(index=False, border=0, escape=True)}</div>"
         )
 
     def to_long(self) -> pd.DataFrame:
-        """A pandas frame with a row per answer: `item`, `annotator` and a list of `labels`."""
+        """A pandas frame with a row per answer: `item`, `annotator` and a list of `labels`.
+
+        Where they are in use, it also has the lists `offered`, the flag `offer_is_closed` (False
+        for questions per label) and `confidence`. `from_long` reads them all back.
+        """
         return column.to_long(self._parts)
 
     def to_sparse(self) -> sparse.csr_array:
         """A CSR array of shape (n_items, n_annotators * (n_classes + 1)).
 
-        Each annotator has one column per class and then one that says "answered".
+        Each annotator has one column per class and then one that says "answered". Answers with
+        offers or confidences are refused: see `drop_offers` and `drop_confidence`.
         """
         return arrays.to_sparse(self._answers)
 
     def to_column(self, name: str = "answers") -> pd.Series:
         """A pandas Series, indexed by item id, to keep beside the items' features.
 
-        Each cell lists the item's answers as ``{"annotator": ..., "labels": [...]}``, which
-        Parquet stores. `from_column` is the inverse.
+        Each cell lists the item's answers as ``{"annotator": ..., "labels": [...]}``, with the
+        further keys of `to_long`. Parquet stores it, and `from_column` is the inverse.
         """
         return column.to_column(self._parts, name)
 
@@ -209,7 +248,8 @@ class Annotations(Constructors):
         """Rename classes by ``{old: new}``.
 
         Classes that get the same name are merged. A class renamed to None is removed, so that
-        an answer with no other tick becomes empty.
+        an answer with no other tick becomes empty, and one that was shown no other class goes.
+        A merged class was shown wherever one of its parts was.
         """
         return type(self)(*edit.rename_classes(self._parts, mapping))
 
@@ -224,6 +264,15 @@ class Annotations(Constructors):
         """Treat answers without ticks as skips. All items stay."""
         return type(self)(*edit.drop_empty(self._parts))
 
+    def drop_offers(self) -> Self:
+        """Take every answer as shown every class, so that a box not shown counts as a "no"."""
+        return type(self)(*self._parts._replace(answers=replace(self._answers, offers=None)))
+
+    def drop_confidence(self) -> Self:
+        """Take every answer as equally sure."""
+        answers = replace(self._parts.answers, confidence=None)
+        return type(self)(*self._parts._replace(answers=answers))
+
     @classmethod
     def concat(
         cls,
@@ -235,7 +284,8 @@ class Annotations(Constructors):
     ) -> Self:
         """Join batches, matching items, annotators and classes by their values.
 
-        The keywords are those of `from_long`; later batches count as later in time.
+        The keywords are those of `from_long`; later batches count as later in time. Beside
+        batches with offers, one without them counts as shown every class.
         """
         batches = [batches] if isinstance(batches, Annotations) else list(batches)
         if not all(isinstance(batch, Annotations) for batch in batches):

@@ -8,20 +8,26 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from crowdsets._annotations.build import NamedAnswers, assemble
+from crowdsets._annotations.assemble import RowIds, assemble
+from crowdsets._annotations.build import NamedAnswers
 from crowdsets._annotations.ids import Coded, factorize, objects, positions, shown
-from crowdsets._annotations.labels import Ticks, match_classes, one_spelling, tick_matrix
+from crowdsets._annotations.labels import class_positions, match_classes, one_spelling
 from crowdsets._annotations.options import Options, declared_classes, listed
-from crowdsets._engine.answers import Answers, Array
+from crowdsets._annotations.responses import Responses
+from crowdsets._engine.answers import Array
 
 
-def _recoded(answers: Answers, codes: Array, n_classes: int) -> Answers:
-    """Class `c` becomes `codes[c]`; -1 removes its ticks."""
-    ticks = tick_matrix(answers.tick_ptr, codes[answers.tick], n_classes)
-    tick_ptr, tick = ticks.indptr.astype(np.int64), ticks.indices.astype(np.int32)
-    return replace(answers, tick_ptr=tick_ptr, tick=tick, n_classes=n_classes)
+def _recoded(parts: NamedAnswers, codes: Array, classes: Array) -> NamedAnswers:
+    """Class `c` becomes `codes[c]`; -1 removes its boxes, and an answer that had no others."""
+    old = parts.answers
+    rows = Responses.of(old).recoded(codes, len(classes))
+    answers = rows.answers(old.item_ptr, old.annotator, old.n_annotators)
+    if answers.offers is not None:
+        answers = answers.keep(np.diff(answers.offers.ptr) > 0)
+    lost = old.n_answers - answers.n_answers
+    left_out = _plus(parts.left_out, "answers that were shown only removed classes", lost)
+    return parts._replace(answers=answers, classes=classes, left_out=left_out)
 
 
 def _plus(counts: Mapping[str, int] | None, reason: str, count: int) -> Counter[str]:
@@ -40,15 +46,17 @@ def _known(values: Any, ids: Array, what: str) -> Array:
 
 
 def with_classes(parts: NamedAnswers, classes: Any) -> NamedAnswers:
+    parts = parts._replace(declared=True)
     if classes is parts.classes:
         return parts
     classes = declared_classes(classes)
     if np.array_equal(positions(parts.classes, classes), np.arange(len(classes))):
         return parts._replace(classes=classes)
-    ticked = np.bincount(parts.answers.tick, minlength=len(parts.classes)) > 0
-    codes = np.full(len(parts.classes), -1)
-    codes[ticked] = match_classes(objects(parts.classes[ticked]), classes)
-    return parts._replace(answers=_recoded(parts.answers, codes, len(classes)), classes=classes)
+    labels, offers = objects(parts.classes), parts.answers.offers
+    codes = np.full(len(labels), -1) if offers is None else class_positions(labels, classes)
+    ticked = np.bincount(parts.answers.tick, minlength=len(labels)) > 0
+    codes[ticked] = match_classes(labels[ticked], classes)
+    return _recoded(parts, codes, classes)
 
 
 def rename_classes(parts: NamedAnswers, mapping: Mapping[Any, Any]) -> NamedAnswers:
@@ -57,13 +65,11 @@ def rename_classes(parts: NamedAnswers, mapping: Mapping[Any, Any]) -> NamedAnsw
     kept = np.array([name is not None for name in names], dtype=bool)
     codes = np.full(len(names), -1)
     codes[kept], classes = factorize(names[kept])
-    answers = _recoded(parts.answers, codes, len(classes))
+    renamed = _recoded(parts, codes, declared_classes(classes))
     removed = int((~kept)[parts.answers.tick].sum())
-    united = len(parts.answers.tick) - removed - len(answers.tick)
-    return parts._replace(
-        answers=answers,
-        classes=declared_classes(classes),
-        left_out=_plus(parts.left_out, "ticks of removed classes", removed),
+    united = len(parts.answers.tick) - removed - len(renamed.answers.tick)
+    return renamed._replace(
+        left_out=_plus(renamed.left_out, "ticks of removed classes", removed),
         merged=_plus(parts.merged, "ticks of merged classes", united),
     )
 
@@ -86,7 +92,9 @@ def select(parts: NamedAnswers, items: Any, annotators: Any) -> NamedAnswers:
         codes = (np.cumsum(chosen) - 1).astype(np.int32)[answers.annotator]
         answers = replace(answers, annotator=codes, n_annotators=len(annotator_ids))
     left_out = _plus(parts.left_out, "not selected", parts.answers.n_answers - answers.n_answers)
-    return NamedAnswers(answers, item_ids, annotator_ids, parts.classes, left_out, parts.merged)
+    return parts._replace(
+        answers=answers, item_ids=item_ids, annotator_ids=annotator_ids, left_out=left_out
+    )
 
 
 def _united(lists: list[Array], what: str, spellings: str) -> tuple[list[Array], Array]:
@@ -114,18 +122,16 @@ def concat(
     else:
         item_ids = np.concatenate([objects(batch.item_ids) for batch in batches])
         rows = np.split(np.arange(len(item_ids)), np.cumsum([len(b.item_ids) for b in batches]))
-    item, annotator, ticks = [], [], []
+    item, annotator, responses = [], [], []
     for at, answers in enumerate(batch.answers for batch in batches):
         item.append(rows[at][answers.items()])
         annotator.append(people[at][answers.annotator])
-        ticks.append(tick_matrix(answers.tick_ptr, labels[at][answers.tick], len(classes)))
+        responses.append(Responses.of(answers).recoded(labels[at], len(classes)))
     merged = sum((Counter(batch.merged) for batch in batches), Counter[str]())
-    answers = assemble(
-        Coded(np.concatenate(item), item_ids),
-        Coded(np.concatenate(annotator), annotator_ids),
-        Ticks(sparse.vstack(ticks, format="csr"), np.arange(sum(map(len, item))), classes),
-        options.repeats,
-        merged,
+    ids = RowIds(
+        Coded(np.concatenate(item), item_ids), Coded(np.concatenate(annotator), annotator_ids)
     )
+    answers = assemble(ids, Responses.concat(responses), classes, options.repeats, merged)
     left_out = sum((Counter(batch.left_out) for batch in batches), Counter[str]())
-    return NamedAnswers(answers, item_ids, annotator_ids, classes, left_out, merged)
+    declared = batches[0].declared and len(classes) == len(batches[0].classes)
+    return NamedAnswers(answers, item_ids, annotator_ids, classes, left_out, merged, declared)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from pandas.api.types import infer_dtype
 
 from crowdsets._engine.answers import Array
 
+COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 _NATIVE = {"integer": np.int64, "floating": np.float64, "boolean": np.bool_}
 # Python holds False == 0, so only columns of one of these kinds can go through a plain hash table.
 _PLAIN = {"string", "empty", "mixed-integer-float", *_NATIVE}
@@ -154,10 +155,11 @@ def spelling(value: Any) -> Any:
     return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
 
 
-def shown(values: Iterable[Any], limit: int = 8) -> str:
-    """The first few values, for a message."""
+def shown(values: Iterable[Any], limit: int = 8, room: int = 300) -> str:
+    """The first few values, for a message: up to `limit`, in about `room` characters."""
     texts = [repr(plain(value)) for value in islice(values, limit + 1)]
     texts = [text if len(text) <= 80 else text[:77] + "..." for text in texts]
+    limit = min(limit, sum(length <= room for length in accumulate(map(len, texts))))
     return ", ".join(texts[:limit] + ["..."] * (len(texts) > limit))
 
 
@@ -183,6 +185,10 @@ class Coded:
         return cls(*factorize(column), tidy=True)
 
     @classmethod
+    def constant(cls, value: Any, n_rows: int) -> Coded:
+        return cls(np.zeros(n_rows, dtype=np.intp), objects([value]))
+
+    @classmethod
     def join(cls, parts: Sequence[Coded]) -> Coded:
         """Columns laid end to end."""
         if len(parts) == 1:
@@ -199,6 +205,11 @@ class Coded:
 
     def take(self, rows: Array) -> Coded:
         return Coded(self.codes[rows], self.values)
+
+    def where(self, kept: Array, other: Any) -> Coded:
+        """The same column with `other` in the rows that are not `kept`."""
+        values = np.append(self.values, objects([other]))
+        return Coded(np.where(kept, self.codes, len(self.values)), values)
 
     @cached_property
     def words(self) -> str | None:

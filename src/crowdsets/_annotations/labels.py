@@ -1,9 +1,12 @@
-"""From a column of label cells to the classes and a matrix of ticks."""
+"""From a column of label cells to the labels in each, and from those to the classes."""
 
 from __future__ import annotations
 
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,8 +14,9 @@ import numpy as np
 from pandas.api.types import infer_dtype
 from scipy import sparse
 
-from crowdsets._annotations.cells import Splitter, not_labels, separator_hint
+from crowdsets._annotations.cells import Splitter, not_labels
 from crowdsets._annotations.ids import (
+    COLLECTIONS,
     Coded,
     blanks,
     factorize,
@@ -23,18 +27,52 @@ from crowdsets._annotations.ids import (
     spelling,
 )
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES, MAX_LABEL_LENGTH, Options
+from crowdsets._annotations.records import Records
+from crowdsets._annotations.responses import set_matrix
+from crowdsets._annotations.separators import check_separator, separator_hint, telling_cells
 from crowdsets._engine.answers import Array, pointers
 
-_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 _BOX_STATES = ({"0", "1"}, {"false", "true"})
 
 
-class Ticks(NamedTuple):
-    """What each row ticked: row `r` has the set `sets[cell[r]]`."""
+class Tally(NamedTuple):
+    """Distinct values in order of first appearance, and how often each occurs."""
 
-    sets: sparse.csr_array  # cells x classes
-    cell: Array
-    classes: Array
+    values: Array
+    counts: Array
+
+    @classmethod
+    def join(cls, parts: Sequence[Tally]) -> Tally:
+        codes, values = factorize(np.concatenate([part.values for part in parts]))
+        counts = np.concatenate([part.counts for part in parts])
+        return cls(values, np.bincount(codes, counts, len(values)))
+
+
+class Coding(NamedTuple):
+    """The final `values`, and the place among them of each value `found`."""
+
+    found: Array
+    codes: Array
+    values: Array
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSummary:
+    """All that `settle_classes` needs to know of the cells. It does not grow with the rows."""
+
+    found: Tally  # the labels as they are spelled in the cells
+    nones: list[Any]  # those of the user's options for "none of these" that occur
+    sep: str | None
+    examples: list[list[str]]  # split cells of text, by which the separator is judged
+
+    @classmethod
+    def join(cls, parts: Sequence[LabelSummary]) -> LabelSummary:
+        return cls(
+            Tally.join([part.found for part in parts]),
+            list(dict.fromkeys(none for part in parts for none in part.nones)),
+            parts[0].sep,
+            telling_cells(cell for part in parts for cell in part.examples),
+        )
 
 
 def one_spelling(column: Coded, what: str, rule: str) -> tuple[Coded, int]:
@@ -74,8 +112,8 @@ def _one_spelling_each(column: Coded) -> bool:
     return len(set(map(str.lower, values.tolist()))) == len(values)
 
 
-def match_classes(labels: Array, classes: Array) -> Array:
-    """The position of each label among declared classes, allowing for its spelling."""
+def class_positions(labels: Array, classes: Array) -> Array:
+    """The position of each label among declared classes, allowing for its spelling, or -1."""
     found = positions(labels, classes)
     if (found >= 0).all():
         return found
@@ -90,36 +128,29 @@ def match_classes(labels: Array, classes: Array) -> Array:
                 f"{shown(classes[codes])}. Spell it as one of them."
             )
         found[at] = codes[0] if codes else -1
-    if (found < 0).any():
-        outside = labels[found < 0]
+    return found
+
+
+def match_classes(labels: Array, classes: Array) -> Array:
+    """`class_positions` for labels that must all be there."""
+    found = class_positions(labels, classes)
+    if len(outside := labels[found < 0]):
+        hint = separator_hint(outside[0], set(map(spelling, classes)))
         raise ValueError(
-            f"Ticked but not among the declared classes ({shown(classes)}): {shown(outside)}. "
-            f"Add to classes= or mend the data.{separator_hint(outside[0], known)}"
+            f"In the answers but not among the declared classes ({shown(classes)}): "
+            f"{shown(outside)}. Add to classes= or mend the data.{hint}"
         )
     return found
 
 
-def tick_matrix(offsets: Array, codes: Array, n_classes: int) -> sparse.csr_array:
-    """Rows x classes from runs of class codes in any order. Negative codes are no ticks."""
-    if not (real := codes >= 0).all():
-        codes, offsets = codes[real], pointers(real)[offsets]
-    index = np.int32 if max(len(codes), n_classes) < 2**31 else np.int64
-    ticks = sparse.csr_array(
-        (np.ones(len(codes), dtype=bool), codes.astype(index), offsets.astype(index)),
-        shape=(len(offsets) - 1, n_classes),
-    )
-    ticks.sum_duplicates()
-    return ticks
-
-
-def flatten(cells: Array, split: Splitter, options: Options) -> tuple[Array, Coded]:
-    """The labels of all cells end to end, and the offsets of the cells."""
+def _flatten(cells: Array, split: Splitter, options: Options) -> tuple[Array, Coded]:
+    """The offsets of the cells, and the labels of all cells end to end."""
     tuples = {c for c in options.classes if isinstance(c, tuple)} if split.declared else ()
 
     def labels_of(cell: Any) -> Any:
         if isinstance(cell, str):
             return split(cell)
-        if isinstance(cell, _COLLECTIONS) and not (isinstance(cell, tuple) and cell in tuples):
+        if isinstance(cell, COLLECTIONS) and not (isinstance(cell, tuple) and cell in tuples):
             return cell
         return () if is_blank(cell) else (cell,)
 
@@ -159,47 +190,67 @@ def _check_not_boxes(offsets: Array, found: Coded) -> None:
             )
 
 
-def read_ticks(cells: Coded, options: Options, offered: list[Any], merged: Counter[str]) -> Ticks:
-    """Split the cells and settle the classes, counting what is merged in `merged`.
+def split_cells(
+    columns: list[Coded], records: Records, options: Options, merged: Counter[str]
+) -> tuple[sparse.csr_array, LabelSummary]:
+    """Cells x labels for the columns' values end to end. The first column holds the ticks."""
+    cells = np.concatenate([column.values for column in columns])
+    split = Splitter(options, cells, records.separators)
+    offsets, found = _flatten(cells, split, options)
+    named = objects([] if split.declared else records.named_classes)
+    labels = Coded(*factorize(objects(map(split.trimmed, np.append(found.values, named)))))
+    nothing = {spelling(none): none for none in options.none}
+    keys = [spelling(label) if nothing else None for label in labels.values]
+    is_none = np.array([key in nothing for key in keys], dtype=bool)
+    real = ~is_none & ~blanks(labels.values)
+    codes = labels.codes[found.codes]
+    sets = set_matrix(offsets, np.where(real, np.cumsum(real) - 1, -1)[codes], int(real.sum()))
 
-    `offered` lists options that the source names, ticked or not.
-    """
-    split = Splitter(options)
-    offsets, found = flatten(cells.values, split, options)
-    rows = np.bincount(cells.codes, minlength=len(cells.values))
-    counts = np.bincount(found.codes, np.repeat(rows, np.diff(offsets)), len(found.values))
-    labels = np.concatenate([found.values, objects([] if split.declared else offered)])
-    labels = objects(
-        v.strip() if isinstance(v, str) and v not in split.exact else v for v in labels
-    )
-    counts = np.pad(counts, (0, len(labels) - len(counts)))
-    nothing = set(map(spelling, options.none))
-    is_none = np.array([bool(nothing) and spelling(v) in nothing for v in labels], dtype=bool)
-    real = ~is_none & ~blanks(labels)
+    uses = np.concatenate([np.bincount(c.codes, minlength=len(c.values)) for c in columns])
+    counts = np.bincount(sets.indices, np.repeat(uses, np.diff(sets.indptr)), sets.shape[1])
+    if is_none.any():
+        uses[len(columns[0].values) :] = 0
+        has_none = np.diff(pointers(is_none[codes])[offsets]) > 0
+        alone, name = np.diff(sets.indptr) == 0, shown(options.none)
+        merged[f"answers of {name} read as empty"] += int(uses[has_none & alone].sum())
+        merged[f"ticks of {name} ignored beside others"] += int(uses[has_none & ~alone].sum())
+    nones = [nothing[key] for key in keys if key in nothing]
+    examples = [] if split.declared else telling_cells(split.joined)
+    return sets, LabelSummary(Tally(labels.values[real], counts), nones, split.sep, examples)
 
-    code = np.full(len(labels), -1)
-    if split.declared:
-        classes = options.classes
-        code[real] = match_classes(labels[real], classes)
+
+def settle_classes(summary: LabelSummary, options: Options, merged: Counter[str]) -> Coding:
+    """The classes and each label's place among them, counting what is merged in `merged`."""
+    labels, counts = summary.found
+    _check_none_occurs(summary, options)
+    if options.classes is not None:
+        codes, classes = match_classes(labels, options.classes), options.classes
     else:
-        _check_not_free_text(labels[real], counts[real])
-        split.check()
-        named, _ = one_spelling(Coded(*factorize(labels[real])), "label", options.spellings)
-        named = named.sorted()
-        code[real], classes = named.codes, named.values
-    respelled = [str(a) != str(b) for a, b in zip(labels[real], classes[code[real]], strict=True)]
-    merged["ticks spelled another way"] += int(counts[real][np.array(respelled, bool)].sum())
+        _check_not_free_text(labels, counts)
+        check_separator(summary.examples, summary.sep, labels, options)
+        found = Coded(np.arange(len(labels)), labels)
+        named = one_spelling(found, "label", options.spellings)[0].sorted()
+        codes, classes = named.codes, named.values
+    respelled = [str(a) != str(b) for a, b in zip(labels, classes[codes], strict=True)]
+    merged["ticks spelled another way"] += int(counts[np.array(respelled, bool)].sum())
 
     # pandas makes floats of the whole numbers in just those columns that have a blank.
-    if not split.declared and infer_dtype(classes) == "mixed-integer-float":
+    if options.classes is None and infer_dtype(classes) == "mixed-integer-float":
         whole = all(float(label).is_integer() for label in classes)
         classes = objects(map(int if whole else float, classes))
+    return Coding(labels, codes, classes)
 
-    ticks = tick_matrix(offsets, code[found.codes], len(classes))
-    if is_none.any():
-        has_none = np.diff(pointers(is_none[found.codes])[offsets]) > 0
-        alone = np.diff(ticks.indptr) == 0
-        name = shown(options.none)
-        merged[f"answers of {name} read as empty"] += int(rows[has_none & alone].sum())
-        merged[f"ticks of {name} ignored beside others"] += int(rows[has_none & ~alone].sum())
-    return Ticks(ticks, cells.codes, classes)
+
+def _check_none_occurs(summary: LabelSummary, options: Options) -> None:
+    """Refuse a `none` that is spelled unlike the option, which would then stay a class."""
+    labels = {str(spelling(label)): label for label in summary.found.values}
+    declared = options.classes is not None
+    for none in (none for none in options.none if none not in summary.nones):
+        # With declared classes, or another none that did occur, only a near miss is suspect.
+        cutoff = 0.8 if declared or summary.nones else 0
+        for nearest in get_close_matches(str(spelling(none)), labels, 1, cutoff):
+            raise ValueError(
+                f"none={shown([none])} matches no label; the nearest is "
+                f"{shown([labels[nearest]])}. Spell it as the answers do. If nobody chose it, "
+                "leave none= out or list the other options in classes=."
+            )

@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations.build import Records
-from crowdsets._annotations.ids import Coded, is_blank, objects, shown, spelling
-from crowdsets._annotations.options import listed
-from crowdsets._annotations.strays import is_notes
-from crowdsets._annotations.table import InputTable, combinations
-from crowdsets._engine.answers import Array
+from crowdsets._annotations import blanks, qualifiers, strays
+from crowdsets._annotations.boxes import (
+    BLANK,
+    NO,
+    YES,
+    checked_states,
+    is_box,
+    is_mostly_box,
+    name_cells,
+)
+from crowdsets._annotations.ids import Coded, shown
+from crowdsets._annotations.options import Options, listed
+from crowdsets._annotations.records import Records
+from crowdsets._annotations.table import InputTable
 
 Keys = tuple[list[int], list[int]]
 
-# Spreadsheets save true and false in their user's language.
-TRUE_FALSE = [("true", "false"), ("wahr", "falsch"), ("vrai", "faux"), ("verdadero", "falso")]
-_BOXES = {
-    **dict.fromkeys(["1", "1.00", "t", "yes", "y", "x", "on", "checked", "✓", "✔"], 1),
-    **dict.fromkeys(["0", "0.00", "f", "no", "n", "off", "unchecked"], 0),
-    **{word: state for pair in TRUE_FALSE for word, state in zip(pair, (1, 0), strict=True)},
-}
-_BLANK, _OTHER = -1, -2
 _LAYOUT_ADVICE = (
     " For a column per annotator or per item use Annotations.from_wide, for a column per class "
     "Annotations.from_indicators; for a file, layout='wide' or layout='indicators'."
@@ -50,6 +50,7 @@ def keyed_records(table: InputTable, keys: Keys, cells: Coded, time: Any) -> Rec
         cells,
         None if time is None else table.column(table.locate(time, "time")),
         table.left_out,
+        place=table.place,
     )
 
 
@@ -64,12 +65,14 @@ def long_records(
     annotator: Any = "annotator",
     labels: Any = "labels",
     time: Any = None,
+    options: Options | None = None,
 ) -> Records:
-    """A row for each answer, or for each tick."""
+    """A row for each answer, for each tick, or for each question about a label."""
+    options = options or Options()
     if isinstance(labels, list | Mapping) or (
         isinstance(labels, tuple) and labels not in table.names
     ):
-        return indicator_records(table, item, annotator, labels, time)
+        return indicator_records(table, item, annotator, labels, time, options)
     keys = key_columns(table, item, annotator, _LAYOUT_ADVICE)
     found = label_column(table, labels)
     at = found[0] if len(found) == 1 else table.locate(labels, "labels", _LAYOUT_ADVICE)
@@ -77,41 +80,30 @@ def long_records(
     table.drop_non_answers(keys[1])
     records = keyed_records(table, keys, table.column(at), time)
     records.separators = table.dialect.separators
+    taken = [*keys[0], *keys[1], at]
+    extras = qualifiers.qualifier_columns(table, options, taken)
+    records = qualifiers.qualified(records, table, extras)
+    if (reply := qualifiers.reply_column(table, options, at, taken)) is not None:
+        return qualifiers.as_questions(records, table, reply, options)
+    if at + 1 not in [*taken, *extras.values()]:
+        strays.check_overflow(table, at, options)
+    records.clues = blanks.cell_clues(table, taken, records.cells)
     return records
 
 
-def box_states(column: Coded) -> Array:
-    """For each row 1 if ticked, 0 if not, -1 if blank and -2 if the cell is no tick box."""
-    column = column.distinct()
-    states = [_BLANK if is_blank(v) else _BOXES.get(spelling(v), _OTHER) for v in column.values]
-    return np.array(states, dtype=np.int8)[column.codes]
-
-
-def is_box(column: Coded) -> bool:
-    return bool((box_states(column) != _OTHER).all())
-
-
-def is_mostly_box(column: Coded) -> bool:
-    """Whether a column is meant as a tick box, even if some cells are amiss."""
-    states = box_states(column)
-    return bool((states >= 0).sum() >= (states == _OTHER).sum())
-
-
-def box_cells(table: InputTable, columns: list[int], names: list[Any], advice: str = "") -> Coded:
-    """The names of the ticked columns in each row; None where all are blank."""
-    states = np.array([box_states(table.column(at)) for at in columns])
-    if (states == _OTHER).any():
-        which, row = np.argwhere(states == _OTHER)[0]
-        raise ValueError(
-            f"Column {table.names[columns[which]]!r} holds "
-            f"{shown([table.column(columns[which]).at(row)])} in {table.place(row)}, which is not "
-            f"0/1 or true/false. Mend it{advice}."
-        )
-    filled = (states != _BLANK).any(axis=0)
-    codes, first = combinations([filled, *(states == 1)])
-    classes = objects(names)
-    cells = (classes[states[:, row] == 1].tolist() if filled[row] else None for row in first)
-    return Coded(codes, objects(cells))
+def _class_columns(
+    table: InputTable, items: list[int], taken: list[int], classes: Any
+) -> list[int]:
+    """The columns of tick boxes, where the user has not listed them."""
+    columns = table.dialect.answer_columns(table)
+    columns = columns or table.choose(None, "labels", other_than=taken)[0]
+    named = [at for name in listed(classes) for at in table.matches(name)]
+    if named:  # other columns are left alone, unless they may be a class spelled otherwise
+        boxes = (at for at in columns if is_box(table.column(at)))
+        columns = named if len(named) == len(classes) else sorted({*named, *boxes})
+    table.check_distinct([table.names[at] for at in columns], "classes")
+    strays.check_box_names(table, [at for at in columns if at not in named], items)
+    return columns
 
 
 def indicator_records(
@@ -120,38 +112,47 @@ def indicator_records(
     annotator: Any = "annotator",
     labels: Any = None,
     time: Any = None,
-    classes: Any = None,
+    options: Options | None = None,
 ) -> Records:
     """A row for each answer and a column for each class."""
+    options = options or Options()
     keys = key_columns(table, item, annotator, _LAYOUT_ADVICE)
     table.drop_non_answers(keys[1])
     if labels is None:
-        times = [] if time is None else [table.locate(time, "time")]
-        taken = [*keys[0], *keys[1], *times]
-        columns = (
-            table.dialect.answer_columns(table) or table.choose(None, "labels", other_than=taken)[0]
+        taken = [*keys[0], *keys[1], *([] if time is None else [table.locate(time, "time")])]
+        # "confidence" is also the name of a class, where its column holds tick boxes.
+        boxes = [at for at in table.matches("confidence") if _is_filled_box(table.column(at))]
+        extras = qualifiers.qualifier_columns(table, options, [*taken, *boxes])
+        unused = [at for at in table.matches("offered", "confidence") if at not in boxes]
+        columns = _class_columns(
+            table, keys[0], [*taken, *extras.values(), *unused], options.classes
         )
-        named = [at for name in listed(classes) for at in table.matches(name)]
-        if named:  # other columns are left alone, unless they may be a class spelled otherwise
-            boxes = (at for at in columns if is_box(table.column(at)))
-            columns = named if len(named) == len(classes) else sorted({*named, *boxes})
         names = [table.names[at] for at in columns]
-        table.check_distinct(names, "classes")
-        for at in set(columns).difference(named):
-            if is_notes(table.names[at]) and not table.holds(at, {"0", "1", *TRUE_FALSE[0]}).all():
-                raise ValueError(
-                    f"Column {table.names[at]!r} of {table.source} may hold notes, not a class. "
-                    "List the columns of the classes with labels=."
-                )
     else:
         columns, names = table.choose(labels, "labels", other_than=[])
+        extras = qualifiers.qualifier_columns(table, options, [*keys[0], *keys[1], *columns])
     if not columns:
         raise ValueError(f"There is no column for a class in {table.source}. Add one for each.")
     names = [table.dialect.class_name(name) for name in names]
     advice = ", or pass labels= the columns of the classes, or the one that holds the labels"
-    records = keyed_records(table, keys, box_cells(table, columns, names, advice), time)
+    states = checked_states(table, columns, advice)
+    filled = states != BLANK
+    cells = name_cells(states == YES, names, filled.any(axis=0))
+    records = qualifiers.qualified(keyed_records(table, keys, cells, time), table, extras)
     records.named_classes = names
+    # A platform leaves blank the boxes that nobody touched.
+    if options.blank != "empty" and not records.offered and not table.dialect.answer_columns(table):
+        counts = ((states == state).sum(axis=0) for state in (YES, NO, BLANK))
+        records.clues = blanks.box_clues(counts, records.annotator)
+        if not filled.all():
+            records.offered = name_cells(filled, names, ~filled.all(axis=0))
+            records.closed = np.zeros(len(records), dtype=bool)
+            records.clues[blanks.INFERRED_OFFERS] += 1
     return records
+
+
+def _is_filled_box(column: Coded) -> bool:
+    return is_box(column) and not column.blank().all()
 
 
 def holds_boxes(table: InputTable, keys: list[int]) -> bool:

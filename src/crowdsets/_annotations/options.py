@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -51,8 +52,11 @@ class Options:
     classes: Any = None
     repeats: str = "error"
     none: Any = None
-    blank: str = "empty"
+    blank: str = "auto"
     spellings: str = "error"
+    offered: Any = "auto"
+    confidence: Any = "auto"
+    answer: Any = "auto"
 
     @classmethod
     def of(cls, keywords: dict[str, Any]) -> Options:
@@ -69,8 +73,11 @@ class Options:
         if self.sep is not None and not (isinstance(self.sep, str) and self.sep):
             raise ValueError(f"sep must be some text such as '|', or None, not {self.sep!r}.")
         check_choice("repeats", self.repeats, ("error", "first", "last", "union"))
-        check_choice("blank", self.blank, ("empty", "skip"))
+        check_choice("blank", self.blank, ("auto", "empty", "skip"))
         check_choice("spellings", self.spellings, ("error", "merge", "keep"))
         if self.classes is not None:
             self.classes = declared_classes(self.classes)
         self.none = listed(self.none)
+        for keyword in ("offered", "confidence", "answer"):
+            if not isinstance(name := getattr(self, keyword), Hashable):
+                raise ValueError(f"{keyword}= must name a column, not be a {type(name).__name__}.")

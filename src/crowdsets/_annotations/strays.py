@@ -9,14 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from crowdsets._annotations.boxes import TRUE_FALSE, box_states
 from crowdsets._annotations.ids import Coded, is_blank, shown, spelling
-from crowdsets._annotations.options import listed, warn
-from crowdsets._annotations.table import InputTable, header_key
+from crowdsets._annotations.options import Options, listed, warn
+from crowdsets._annotations.table import InputTable, combinations, header_key
 
 _NOTES = re.compile(r"(?<![a-z])(remark|note|comment|feedback)s?(?![a-z])", re.IGNORECASE)
 _VERDICTS = re.compile(
     r"(gold(en)?|(ground)?truth|majority|consensus|final|true(?=.))(label|vote)?s?"
 )
+# Flags that platforms and people keep beside the tick boxes. The second kind may be classes too.
+_FLAGS = re.compile(
+    r"(is|was)(gold|test|control|check).*|gold(en)?(item|task|question|standard|unit)"
+    r"|(is|was|passed|failed)?(honeypot|(attention|quality)check|testquestion).*"
+    r"|(is|was)?(skipped|cancell?ed)"
+)
+_MAYBE_FLAGS = re.compile(r"gold(en)?|test|control|practice|training|pilot|consent")
 _TOTALS = re.compile(r"(grand )?(total|sum|count)s?:?")
 _BREAKS = re.compile(r"""[|;,\n/\[\]{}'"]""")
 
@@ -30,7 +38,7 @@ def _words(column: Coded) -> set[str]:
     """The labels in a column, whatever joins them."""
     cells = (cell for cell in column.used().values if not is_blank(cell))
     texts = dict.fromkeys(str(label) for cell in cells for label in listed(cell))
-    return {spelling(part) for text in texts for part in _BREAKS.split(text)} - {""}
+    return set().union(*map(_split, texts))
 
 
 def check_names(table: InputTable, columns: list[int]) -> None:
@@ -48,16 +56,68 @@ def check_names(table: InputTable, columns: list[int]) -> None:
             )
 
 
-def check_columns(table: InputTable, columns: list[int], keyword: str) -> None:
+def check_box_names(table: InputTable, columns: list[int], items: list[int]) -> None:
+    """Catch notes and flags, such as `is_gold`, among the columns of tick boxes."""
+    prefixed = [at for at in columns if re.match(r"(is|was)[ _-]", spelling(table.names[at]))]
+    for at in columns:
+        name = table.names[at]
+        notes = is_notes(name) and not table.holds(at, {"0", "1", *TRUE_FALSE[0]}).all()
+        suspect = _MAYBE_FLAGS.fullmatch(header_key(name)) or (
+            at in prefixed and 2 * len(prefixed) < len(columns)
+        )
+        if notes or _FLAGS.fullmatch(header_key(name)) or (suspect and _by_item(table, at, items)):
+            raise ValueError(
+                f"Column {shown([name])} of {table.source} may hold "
+                f"{'notes' if notes else 'a flag for the row'}, not a class. List the columns of "
+                "the classes with labels=."
+            )
+
+
+def _by_item(table: InputTable, at: int, items: list[int]) -> bool:
+    """Whether a tick box is the same in all the rows of each item, and items recur."""
+    item, first = combinations(table.column(key).codes for key in items)
+    states = box_states(table.column(at))
+    return len(first) < len(item) and bool((states == states[first][item]).all())
+
+
+def check_overflow(table: InputTable, at: int, options: Options) -> None:
+    """Catch a label that a comma without quotes has pushed into the next column, of free text."""
+    if not table.as_typed or at + 1 == len(table.names) or options.sep not in ("auto", ",", ", "):
+        return
+    notes = table.column(at + 1)
+    named = is_notes(table.names[at + 1])
+    if not named and notes.blank().mean() < 0.5:
+        return
+    cells, notes = table.column(at), notes.used()
+    labels = _words(cells) | set(map(spelling, listed(options.classes)))
+    bare = np.array([spelling(note) in labels for note in notes.values], dtype=bool)
+    prose = (" " in note and labels.isdisjoint(_split(note)) for note in notes.values)
+    if not bare.any() or not (named or any(prose)):
+        return
+    for row in np.flatnonzero(bare[notes.codes] & ~cells.blank()):
+        if spelling(notes.at(row)) not in _split(cells.at(row)):
+            raise ValueError(
+                f"Column {table.names[at + 1]!r} holds the bare label {shown([notes.at(row)])} in "
+                f"{table.place(row)}, so it may have slipped out of {table.names[at]!r}. If so, "
+                "join the labels with '|'. If it is a note, pass sep='|' to say so."
+            )
+
+
+def _split(text: str) -> set[str]:
+    return {spelling(part) for part in _BREAKS.split(text)} - {""}
+
+
+def check_columns(table: InputTable, columns: dict[int, Coded], keyword: str) -> None:
     """Catch a column of notes or data: it shares no label with the columns of answers."""
-    words = {at: _words(table.column(at)) for at in columns}
+    words = {at: _words(column) for at, column in columns.items()}
     seen = Counter(chain.from_iterable(words.values()))
     alone = [at for at, own in words.items() if own and all(seen[word] == 1 for word in own)]
     for at in alone if max(seen.values(), default=0) > 1 else ():
-        n_filled = (~table.column(at).blank()).sum()
+        n_filled = (~columns[at].blank()).sum()
         message = (
-            f"Column {table.names[at]!r} of {table.source} shares no label with the others, so it "
-            f"may not hold answers. List the columns that do with {keyword}=, or pass classes=."
+            f"Column {shown([table.names[at]])} of {table.source} shares no label with the "
+            "others, so it may not hold answers. List the columns that do with "
+            f"{keyword}=, or pass classes=."
         )
         if is_notes(table.names[at]) or (n_filled >= 10 and len(words[at]) > n_filled / 2):
             raise ValueError(message)
@@ -66,18 +126,17 @@ def check_columns(table: InputTable, columns: list[int], keyword: str) -> None:
             warn(message)
 
 
-def check_rows(table: InputTable, columns: list[int], ids: Coded) -> None:
+def check_rows(table: InputTable, cells: list[Coded], ids: Coded) -> None:
     """Catch a file's real header below a full-width title, and its row of totals."""
     if not table.as_typed or len(table) < 3:
         return
-    cells = [table.column(at) for at in columns]
     if _TOTALS.fullmatch(spelling(ids.at(-1))) and _own_words(cells, len(table) - 1):
         raise ValueError(
             f"{shown([ids.at(-1)])} in {table.place(len(table) - 1)} looks like a row of totals. "
             "Remove it, or pass classes= if it holds answers."
         )
     first = [column.at(0) for column in cells]
-    if len(set(first) - {""}) == len(first) > 1 and _own_words(cells, 0):
+    if len(set(first) - {"", None}) == len(first) > 1 and _own_words(cells, 0):
         warn(
             f"The cells {shown(first, 3)} in {table.place(0)} share no label with the other rows. "
             "If they are the header, remove what stands above it; if not, pass classes=."

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice, product
 from typing import Any
 
@@ -59,10 +59,9 @@ class InputTable:
             width = frame.shape[1]
 
             def fetch(at: int) -> Any:
-                named = at >= width
-                return (
-                    frame.index.get_level_values(levels[at - width]) if named else frame.iloc[:, at]
-                )
+                if at >= width:
+                    return frame.index.get_level_values(levels[at - width])
+                return _coded_lists(frame.iloc[:, at])
 
             names = [*frame.columns, *levels]
             return cls(names, fetch, len(frame), frame.index, across=frame.columns.name)
@@ -113,7 +112,8 @@ class InputTable:
         if not found:
             raise ValueError(
                 f"There is no column {name!r} in {self.source}, which has "
-                f"{shown(self.names, 30) or 'none'}. Name the right one with {keyword}=.{advice}"
+                f"{shown(self.names, 30, room=600) or 'none'}. Name the right one with "
+                f"{keyword}=.{advice}"
             )
         return found[0]
 
@@ -126,6 +126,12 @@ class InputTable:
         if not found:
             raise ValueError(f"{keyword}= must name at least one column, not {names!r}.")
         return found
+
+    def optional(self, name: Any, keyword: str) -> int | None:
+        """The column that `keyword` names. "auto" is the one called as the keyword is, if any."""
+        if name is None or (name == "auto" and not self.matches(keyword)):
+            return None
+        return self.locate(keyword if name == "auto" else name, keyword)
 
     def choose(
         self, chosen: Any, keyword: str, other_than: list[int]
@@ -175,10 +181,10 @@ class InputTable:
             with ThreadPoolExecutor(2) as pool:
                 list(pool.map(self.column, dict.fromkeys(columns)))
 
-    def place(self, row: Any) -> str:
-        """Where a row is, for a message."""
-        number = row if self.rows is None else self.rows[row]
-        return f"row {number + self.first_row} of {self.source}"
+    @property
+    def place(self) -> Callable[[Any], str]:
+        """Says where one of the present rows is, for a message. It does not hold the table."""
+        return partial(_place, self.source, self.first_row, self.rows)
 
     def leave_out(self, mask: Array, reason: str | None) -> None:
         if mask.any():
@@ -216,7 +222,7 @@ class InputTable:
     def ids(self, columns: list[int], what: str) -> Coded:
         """The ids in one column, or tuples of those in several; with none, the author."""
         if not columns:
-            return Coded(np.zeros(len(self), dtype=np.intp), objects([self.author]))
+            return Coded.constant(self.author, len(self))
         parts = [self.column(at) for at in columns]
         for at, part in zip(columns, parts, strict=True):
             if (missing := part.blank()).any():
@@ -238,6 +244,10 @@ class InputTable:
         return Coded(codes, objects(zip(*(part.at(first) for part in parts), strict=True)))
 
 
+def _place(source: str, first_row: int, rows: Array | None, row: Any) -> str:
+    return f"row {(row if rows is None else rows[row]) + first_row} of {source}"
+
+
 def combinations(columns: Iterable[Array]) -> tuple[Array, Array]:
     """Number the distinct rows of columns of codes; also give the first row of each."""
     codes, size = np.int64(0), 1
@@ -248,6 +258,23 @@ def combinations(columns: Iterable[Array]) -> tuple[Array, Array]:
         codes, size = codes * base + column, size * base
     numbers = pd.factorize(codes)[0]
     return numbers, np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
+
+
+def _coded_lists(column: pd.Series) -> Any:
+    """A column of Arrow lists with each distinct list made once in Python; others as they are."""
+    if not isinstance(column.dtype, pd.ArrowDtype) or column.dtype.type is not list:
+        return column
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    cells, label = pa.array(column), column.dtype.pyarrow_dtype.value_type
+    simple = pa.types.is_integer(label) or label in (pa.string(), pa.large_string())
+    if not simple or pc.list_flatten(cells).null_count:
+        return column
+    joined = pc.binary_join(cells.cast(pa.large_list(pa.string())), "\0")
+    codes = pd.factorize(pd.arrays.ArrowExtensionArray(joined), use_na_sentinel=False)[0]
+    first = np.unique(codes, return_index=True)[1]
+    return Coded(codes, objects(cells.take(first).to_pylist()))
 
 
 def _coded(series: nw.Series[Any]) -> Coded:

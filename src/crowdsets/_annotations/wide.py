@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations import strays
-from crowdsets._annotations.build import Records
+from crowdsets._annotations import blanks, strays
 from crowdsets._annotations.dialects import aliases
 from crowdsets._annotations.ids import Coded, objects
+from crowdsets._annotations.options import Options, listed
+from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
 
 
@@ -46,9 +48,10 @@ def wide_records(
     annotator: Any = None,
     items: Any = None,
     time: Any = None,
-    classes: Any = None,
+    options: Options | None = None,
 ) -> Records:
     """A row for each item and a column for each annotator, or the other way round."""
+    options = options or Options()
     by_item = item != "item" or annotators is not None
     by_annotator = annotator is not None or items is not None
     if by_item and by_annotator:
@@ -72,21 +75,33 @@ def wide_records(
     else:
         keyword, chosen, (keys, rows) = "annotators", annotators, _row_ids(table, item, "item")
     times = [] if time is None else [table.locate(time, "time")]
-    columns, headers = table.choose(chosen, keyword, other_than=[*taken, *keys, *times])
+    offered = None if by_annotator else table.optional(options.offered, "offered")
+    others = [*taken, *keys, *times, *table.matches("offered"), *listed(offered)]
+    columns, headers = table.choose(chosen, keyword, other_than=others)
     if not headers:
         raise ValueError(f"There are no answers: {table.source} has no columns for {keyword}.")
     table.check_distinct(headers, keyword)
     if chosen is None and not by_annotator:
         strays.check_names(table, columns)
-    if chosen is None and classes is None:
-        strays.check_columns(table, columns, keyword)
-    if classes is None:
-        strays.check_rows(table, columns, rows)
+    cells, gaps = blanks.without_markers(
+        [table.column(at) for at in columns], options, table.source, by_tool=not form
+    )
+    if options.classes is None:
+        if chosen is None:
+            strays.check_columns(table, dict(zip(columns, cells, strict=True)), keyword)
+        strays.check_rows(table, cells, rows)
 
     row = np.tile(np.arange(len(table)), len(columns))
     across = Coded(np.repeat(np.arange(len(columns)), len(table)), objects(headers))
     ids = (across, rows.take(row)) if by_annotator else (rows.take(row), across)
-    cells = Coded.join([table.column(at) for at in columns])
-    when = table.column(times[0]).take(row) if times else None
-    separators = form.separators if form else ("|",)
-    return Records(*ids, cells, when, table.left_out, separators=separators)
+    return Records(
+        *ids,
+        cells=Coded.join(cells),
+        time=table.column(times[0]).take(row) if times else None,
+        left_out=table.left_out,
+        separators=form.separators if form else ("|",),
+        offered=None if offered is None else table.column(offered).take(row),
+        clues=Counter([blanks.WIDE]),
+        merged=gaps,
+        place=lambda at: table.place(row[at]),
+    )

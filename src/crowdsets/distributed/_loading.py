@@ -6,25 +6,28 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil
-from typing import Any
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import dask
 import dask.dataframe as dd
 import numpy as np
 from distributed import Client, Future, default_client
 
-from crowdsets._annotations.build import counted
-from crowdsets._annotations.ids import shown
+from crowdsets._annotations import summary
+from crowdsets._annotations.blanks import presumed_rule, settle_blanks
+from crowdsets._annotations.build import counted, no_answers
+from crowdsets._annotations.ids import as_ids
+from crowdsets._annotations.labels import settle_classes
 from crowdsets._annotations.options import Options
 from crowdsets._engine.answers import Array
-from crowdsets._estimators import parameters as rules
 from crowdsets.distributed._rows import (
-    Survey,
-    join_surveys,
+    Overview,
+    Reading,
+    join_overviews,
+    overview_of,
     read_rows,
     settle_annotators,
-    settle_classes,
-    survey_of,
 )
 from crowdsets.distributed._shuffle import Plan, Shard, shuffle
 from crowdsets.distributed._tasks import broadcast, defer, fold, gather, submit
@@ -42,7 +45,7 @@ class DistributedAnnotations:
 
     Attributes
     ----------
-    annotator_ids, classes, n_answers, left_out, merged
+    annotator_ids, classes, n_answers, has_offers, has_confidence, left_out, merged
         As in `Annotations`. There is no `item_ids`: those stay on the workers.
     n_items, npartitions : int
     client : distributed.Client
@@ -58,6 +61,15 @@ class DistributedAnnotations:
     _shards: list[Future]
     _ticked: Array  # per class, whether anybody ticked it
     _example_ids: Any  # a few item ids, for their type and for messages
+    _usage: Counter[str]  # of offers and confidences
+
+    @property
+    def has_offers(self) -> bool:
+        return self._usage["boxes"] < self.n_answers * len(self.classes)
+
+    @property
+    def has_confidence(self) -> bool:
+        return self._usage["confident"] > 0
 
     @property
     def npartitions(self) -> int:
@@ -74,12 +86,7 @@ class DistributedAnnotations:
             "answers": self.n_answers,
             "partitions": self.npartitions,
         }
-        details = {
-            "classes": shown(self.classes),
-            "left out": counted(self.left_out),
-            "merged": counted(self.merged),
-        }
-        lines = (f"{name}: {text}" for name, text in details.items() if text)
+        lines = summary.details(self, self._usage)
         return "\n  ".join([f"DistributedAnnotations: {counted(sizes)}", *lines])
 
 
@@ -98,20 +105,49 @@ def _client(client: Client | None) -> Client:
     return client
 
 
-def _n_shards(survey: Survey, n_sources: int, n_threads: int) -> int:
+def _n_shards(overview: Overview, n_sources: int, n_threads: int) -> int:
     """About `SHARD_ROWS` rows in each, and as many for each thread."""
-    needed = ceil(survey.n_rows / SHARD_ROWS)
+    needed = ceil(overview.n_rows / SHARD_ROWS)
     if needed > n_threads:
         return ceil(needed / n_threads) * n_threads
     return min(n_threads, max(needed, n_sources))
 
 
-def _outline(shard: Shard | None) -> tuple[int, int, Counter[str], Any] | None:
+class _Outline(NamedTuple):
+    n_items: int
+    usage: Counter[str]
+    merged: Counter[str]
+    ticked: Array
+    example_ids: Any
+
+
+def _outline(shard: Shard | None) -> _Outline | None:
     if shard is None:
         return None
+    answers = shard.answers
+    ticked = np.bincount(answers.tick, minlength=answers.n_classes) > 0
     # Taking by position copies; a slice of Arrow text would bring every id along.
     examples = shard.item_ids[np.arange(min(3, len(shard.item_ids)))]
-    return shard.answers.n_items, shard.answers.n_answers, shard.merged, examples
+    return _Outline(answers.n_items, summary.usage(answers), shard.merged, ticked, examples)
+
+
+def _read(client: Client, frame: dd.DataFrame, reading: Reading) -> tuple[list[Future], Overview]:
+    """Code the partitions; a second time if, taken together, they show what blanks mean."""
+    shared = broadcast(client, reading)
+    # Submitted as one graph, so that a partition is coded and dropped before the next is read.
+    parts = enumerate(frame.to_delayed())
+    rows = client.compute([defer(read_rows, part, at, shared) for at, part in parts])
+    overviews = [submit(client, None, overview_of, part) for part in rows]
+    (overview,) = gather(client, [fold(client, join_overviews, overviews)])
+    if overview is None:
+        raise no_answers(Counter())
+    rule = settle_blanks(reading.options, overview.clues, len(overview.labels.found.values))
+    if rule != reading.blanks and reading.blanks == presumed_rule(reading.options, Counter()):
+        del rows
+        return _read(client, frame, reading._replace(blanks=rule))
+    if not len(overview.annotators.values):
+        raise no_answers(overview.left_out)
+    return rows, overview
 
 
 def from_long(
@@ -125,9 +161,9 @@ def from_long(
     npartitions: int | None = None,
     **options: Any,
 ) -> DistributedAnnotations:
-    """Answers from a Dask DataFrame with a row per answer, or a row per tick.
+    """Answers from a Dask DataFrame with a row per answer, per tick or per question.
 
-    The frame is read once and checked now. Rows of one item may lie in any partitions.
+    The frame is read and checked now. Rows of one item may lie in any partitions.
 
     Parameters
     ----------
@@ -135,8 +171,8 @@ def from_long(
     client : distributed.Client, optional
         The current client by default.
     item, annotator, labels, time, **options
-        The columns, and `sep`, `classes`, `repeats`, `none`, `blank` and `spellings`, as in
-        `Annotations.from_long`.
+        The columns, and `offered`, `confidence`, `answer`, `sep`, `classes`, `repeats`, `none`,
+        `blank` and `spellings`, as in `Annotations.from_long`.
     npartitions : int, optional
         Into how many parts the items are divided. By default each has up to a million rows.
 
@@ -150,39 +186,36 @@ def from_long(
             "files with crowdsets.distributed.read_parquet, and a table in memory with "
             "Annotations.from_long."
         )
-    (rules.NONE | rules.COUNT).check("npartitions", npartitions)
-    settings, client = Options(**options), _client(client)
-    reading = broadcast(client, ((item, annotator, labels, time), settings))
-    # Submitted as one graph, so that a partition is coded and dropped before the next is read.
-    parts = enumerate(frame.to_delayed())
-    rows = client.compute([defer(read_rows, part, at, reading) for at, part in parts])
-    surveys = [submit(client, None, survey_of, part) for part in rows]
-    (survey,) = gather(client, [fold(client, join_surveys, surveys)])
-    if survey is None or not len(survey.annotators.values):
-        reasons = f" Left out: {counted(survey.left_out)}." if survey and +survey.left_out else ""
-        raise ValueError(f"There are no answers. Give at least one row with an answer.{reasons}")
+    if npartitions is not None and not (isinstance(npartitions, Integral) and npartitions >= 1):
+        raise ValueError(f"npartitions must be a whole number from 1 up; got {npartitions!r}.")
+    settings, client = Options.of(options), _client(client)
+    reading = Reading((item, annotator, labels, time), settings, presumed_rule(settings, Counter()))
+    rows, overview = _read(client, frame, reading)
 
-    merged: Counter[str] = Counter()
-    people = settle_annotators(survey, settings, merged)
-    classes = settle_classes(survey, settings, merged)
+    merged = overview.merged.copy()
+    classes = settle_classes(overview.labels, settings, merged)
+    classes = classes._replace(values=as_ids(classes.values))
+    people = settle_annotators(overview.annotators, settings, merged)
     threads = [worker for worker, n in sorted(client.nthreads().items()) for _ in range(n)]
-    n_shards = npartitions or _n_shards(survey, len(rows), max(len(threads), 1))
-    plan = Plan(people, classes, survey.integer_items, n_shards, settings)
-    shards = shuffle(client, rows, plan, threads)
+    n_shards = npartitions or _n_shards(overview, len(rows), max(len(threads), 1))
+    kinds = overview.integer_items, overview.has_offers, overview.has_confidence
+    shards = shuffle(client, rows, Plan(people, classes, *kinds, n_shards, settings), threads)
     del rows  # the workers may drop each as soon as it is shuffled
     outlines = gather(client, [submit(client, None, _outline, shard) for shard in shards])
-    n_items, n_answers, merges, examples = zip(*filter(None, outlines), strict=True)
+    n_items, usages, merges, ticked, examples = zip(*filter(None, outlines), strict=True)
+    usage = sum(usages, Counter[str]())
     return DistributedAnnotations(
         client,
         people.values,
         classes.values,
         sum(n_items),
-        sum(n_answers),
-        dict(+survey.left_out),
+        usage["answers"],
+        dict(+overview.left_out),
         dict(sum(merges, +merged)),
         [shard for shard, outline in zip(shards, outlines, strict=True) if outline],
-        np.isin(np.arange(len(classes.values)), classes.codes),
+        np.any(ticked, axis=0),
         examples[0],
+        usage,
     )
 
 

@@ -15,14 +15,15 @@ import pandas as pd
 import pyarrow as pa
 from dask.sizeof import sizeof
 from distributed import Client, Future
-from scipy import sparse
 
-from crowdsets._annotations.build import assemble, checked_ids
+from crowdsets._annotations.assemble import RowIds, assemble
+from crowdsets._annotations.build import checked_ids
 from crowdsets._annotations.ids import Coded, objects, positions, spelling
-from crowdsets._annotations.labels import Ticks, tick_matrix
+from crowdsets._annotations.labels import Coding
 from crowdsets._annotations.options import Options
+from crowdsets._annotations.responses import Responses
 from crowdsets._engine.answers import Answers, Array, pointers
-from crowdsets.distributed._rows import SKIPPED, Coding, Rows, compact
+from crowdsets.distributed._rows import SKIPPED, Rows, compact
 from crowdsets.distributed._tasks import broadcast, submit
 
 
@@ -33,6 +34,8 @@ class Plan:
     annotators: Coding
     classes: Coding
     integer_items: bool
+    has_offers: bool
+    has_confidence: bool
     n_shards: int
     options: Options
 
@@ -46,7 +49,8 @@ class Shard:
     merged: Counter[str]
 
     def __sizeof__(self) -> int:
-        return sum(map(sizeof, (*vars(self.answers).values(), self.item_ids)))
+        offers = vars(self.answers.offers).values() if self.answers.offers else ()
+        return sum(map(sizeof, (*vars(self.answers).values(), *offers, self.item_ids)))
 
 
 class _Parcel(NamedTuple):
@@ -55,7 +59,7 @@ class _Parcel(NamedTuple):
     item: Array
     item_ids: Any
     annotator: Array
-    ticks: sparse.csr_array
+    responses: Responses
     time: Coded | None
 
 
@@ -95,12 +99,12 @@ def _pack(rows: Rows | None, source: int, plan: Plan) -> pd.DataFrame:
     people, labels = (
         coding.codes[positions(tally.values, coding.found)]
         for coding, tally in (
-            (plan.annotators, rows.survey.annotators),
-            (plan.classes, rows.survey.labels),
+            (plan.annotators, rows.overview.annotators),
+            (plan.classes, rows.overview.labels.found),
         )
     )
     annotator = np.append(people, np.int32(SKIPPED))[rows.annotator]
-    sets = tick_matrix(rows.sets.indptr, labels[rows.sets.indices], len(plan.classes.values))
+    responses = rows.split.over(labels, plan.classes.values)
     shard = _destinations(rows.item_ids, plan)[rows.item]
     order = np.argsort(shard, kind="stable")
     entries = []
@@ -108,10 +112,8 @@ def _pack(rows: Rows | None, source: int, plan: Plan) -> pd.DataFrame:
         if len(own := order[start:stop]):
             item, used = pd.factorize(rows.item[own])
             time = None if rows.time is None else rows.time.take(own).used()
-            ticks = sets[rows.cell[own]]
-            parcel = _Parcel(
-                item.astype(np.int32), rows.item_ids[used], annotator[own], ticks, time
-            )
+            said = responses.take(own).pruned()
+            parcel = _Parcel(item.astype(np.int32), rows.item_ids[used], annotator[own], said, time)
             entries.append((number, source, pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)))
     return _parcels(entries)
 
@@ -126,16 +128,15 @@ def _unpack(frame: pd.DataFrame, plan: Plan) -> Shard | None:
     item = checked_ids(item, "item", plan.options, merged)
     annotator = np.concatenate([parcel.annotator for parcel in parcels])
     rows = np.flatnonzero(annotator != SKIPPED)
-    sets = sparse.vstack([parcel.ticks for parcel in parcels], format="csr")
+    responses = Responses.concat([parcel.responses for parcel in parcels]).take(rows)
+    responses = responses.holding(offers=plan.has_offers, confidence=plan.has_confidence)
     times = [parcel.time for parcel in parcels if parcel.time is not None]
-    answers = assemble(
+    ids = RowIds(
         item.take(rows),
         Coded(annotator[rows], plan.annotators.values),
-        Ticks(sets, rows, plan.classes.values),
-        plan.options.repeats,
-        merged,
         Coded.join(times).take(rows) if times else None,
     )
+    answers = assemble(ids, responses, plan.classes.values, plan.options.repeats, merged)
     return Shard(answers, compact(item.values), merged)
 
 

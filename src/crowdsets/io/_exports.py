@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.build import Records, build, counted
+from crowdsets._annotations.build import build, counted
 from crowdsets._annotations.ids import Coded, is_blank, objects, shown
 from crowdsets._annotations.layouts import key_columns, keyed_records
 from crowdsets._annotations.options import Options, listed
+from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable, header_key
 from crowdsets.io._files import File, files
 

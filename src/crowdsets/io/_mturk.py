@@ -6,8 +6,8 @@ from collections import defaultdict
 from typing import Any
 
 from crowdsets._annotations import Annotations
+from crowdsets._annotations.boxes import TRUE_FALSE, box_cells
 from crowdsets._annotations.ids import Coded, is_blank
-from crowdsets._annotations.layouts import TRUE_FALSE, box_cells
 from crowdsets._annotations.strays import is_notes
 from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports

@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 
 from crowdsets._annotations import Annotations, layouts, wide
-from crowdsets._annotations.build import Records, build
+from crowdsets._annotations.build import build
 from crowdsets._annotations.dialects import aliases
 from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import Options, check_choice, listed, warn
+from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
 from crowdsets.io._files import files
 from crowdsets.io._formats import read_table
@@ -55,8 +56,8 @@ def read_annotations(
     sheet : str or int, optional
         The sheet of a workbook, needed if several could hold the answers.
     **options
-        `sep`, `classes`, `repeats`, `none`, `blank` and `spellings`, as in
-        `Annotations.from_long`.
+        `offered`, `confidence`, `answer`, `sep`, `classes`, `repeats`, `none`, `blank` and
+        `spellings`, as in `Annotations.from_long`.
 
     Returns
     -------
@@ -71,7 +72,6 @@ def read_annotations(
     """
     check_choice("layout", layout, ("auto", "long", "wide", "indicators"))
     settings = Options.of(options)
-    classes = settings.classes
     if annotators is not None or items is not None:
         check_choice("With annotators= or items=, layout", layout, ("auto", "wide"))
         layout = "wide"
@@ -93,10 +93,10 @@ def read_annotations(
         if layout == "auto":
             layout = _layout(table, item, annotator, labels)
         if layout == "long":
-            parts.append(layouts.long_records(table, item, annotator, labels, time))
+            parts.append(layouts.long_records(table, item, annotator, labels, time, settings))
         elif layout == "indicators":
             boxes = None if labels == "labels" else labels
-            parts.append(layouts.indicator_records(table, item, annotator, boxes, time, classes))
+            parts.append(layouts.indicator_records(table, item, annotator, boxes, time, settings))
         elif annotator_from_file:
             raise ValueError("A wide table names its annotators; leave out annotator_from_file.")
         else:
@@ -104,9 +104,7 @@ def read_annotations(
                 numbers = range(table.first_row, table.first_row + table.n_rows)
                 table.index = pd.Index([f"{file.label}:{number}" for number in numbers])
             person = None if annotator == "annotator" else annotator
-            parts.append(wide.wide_records(table, item, annotators, person, items, time, classes))
-    if layout == "wide":
-        settings.blank = options.get("blank", "skip")
+            parts.append(wide.wide_records(table, item, annotators, person, items, time, settings))
     return Annotations(*build(Records.join(parts), settings))
 
 

@@ -1,0 +1,125 @@
+"""The columns that qualify an answer: what was offered, how sure it is, and a yes or a no."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import nan
+from typing import Any
+
+import numpy as np
+from pandas.api.types import is_numeric_dtype
+
+from crowdsets._annotations import blanks
+from crowdsets._annotations.boxes import (
+    BLANK,
+    NO,
+    YES,
+    box_states,
+    checked_states,
+    is_box,
+    is_mostly_box,
+)
+from crowdsets._annotations.ids import is_blank, shown, spelling
+from crowdsets._annotations.options import Options
+from crowdsets._annotations.records import Records
+from crowdsets._annotations.table import InputTable
+from crowdsets._engine.answers import Array
+
+CLOSED = "offer_is_closed"  # the column beside `offered`; False marks questions per label
+# A column of yes and no under such a name may well be the reply to each row's label.
+_REPLIES = ("response", "reply", "value", "vote", "judgment", "judgement", "decision", "applies")
+
+
+def qualifier_columns(table: InputTable, options: Options, taken: list[int]) -> dict[str, int]:
+    """The columns for `offered` and `confidence`. Those `taken` for other roles are not found."""
+    names = {"offered": options.offered, "confidence": options.confidence, CLOSED: "auto"}
+    found = {keyword: table.optional(name, keyword) for keyword, name in names.items()}
+    return {
+        keyword: at
+        for keyword, at in found.items()
+        if at is not None and not (at in taken and names[keyword] == "auto")
+    }
+
+
+def qualified(records: Records, table: InputTable, columns: dict[str, int]) -> Records:
+    """The records with the offers and confidences of `qualifier_columns`."""
+    if "offered" in columns:
+        records = replace(records, offered=table.column(columns["offered"]))
+        if CLOSED in columns:
+            records.closed = checked_states(table, [columns[CLOSED]])[0] != NO
+    if "confidence" in columns:
+        records = replace(records, confidence=confidences(table, columns["confidence"]))
+    return records
+
+
+def confidences(table: InputTable, at: int) -> Array:
+    """A column of numbers, also as people type them ("85%", "0,85"). NaN where there is none."""
+    raw = table.fetch(at)
+    if hasattr(raw, "to_numpy") and is_numeric_dtype(raw.dtype):
+        numbers = raw.to_numpy(dtype=float, na_value=nan, copy=True)
+        numbers = numbers if table.rows is None else numbers[table.rows]
+    else:
+        column = table.column(at).used()
+        numbers = np.fromiter(map(_number, column.values), float, len(column.values))
+        percent = {str(v).rstrip().endswith("%") for v in column.values[np.isfinite(numbers)]}
+        if len(percent) > 1:
+            raise ValueError(
+                f"Column {table.names[at]!r} of {table.source} has numbers with and without a "
+                "percent sign, so their scale is unclear. Write them all in one way."
+            )
+        numbers = numbers[column.codes]
+    if (wrong := np.isinf(numbers)).any():
+        raise ValueError(
+            f"Column {table.names[at]!r} holds {shown([table.column(at).at(wrong.argmax())])} in "
+            f"{table.place(wrong.argmax())}, but a confidence must be a finite number, higher for "
+            "surer. Turn words into numbers, or pass confidence=None to do without."
+        )
+    return numbers
+
+
+def _number(cell: Any) -> float:
+    """NaN for a gap, and infinity for what is no number."""
+    try:
+        return float(cell.replace(",", ".").rstrip("% ") if isinstance(cell, str) else cell)
+    except (TypeError, ValueError, OverflowError):
+        return nan if is_blank(cell) or spelling(cell) in blanks.GAP_MARKERS else float("inf")
+
+
+def reply_column(table: InputTable, options: Options, labels: int, taken: list[int]) -> int | None:
+    """The column that says yes or no to each row's label, if the table is of that kind."""
+    if options.answer != "auto":
+        return table.optional(options.answer, "answer")
+    for name in ("answer", *_REPLIES):
+        for at in set(table.matches(name)).difference(taken):
+            column = table.column(at)
+            if name == "answer" and not is_box(table.column(labels)):
+                if is_mostly_box(column) and (box_states(column) != BLANK).any():
+                    return at
+            elif is_box(column) and {YES, NO} <= set(np.unique(box_states(column))):
+                raise ValueError(
+                    f"Column {table.names[at]!r} of {table.source} may say yes or no to each row's "
+                    f"label. If so, pass answer={table.names[at]!r}; if not, answer=None."
+                )
+    return None
+
+
+def as_questions(records: Records, table: InputTable, at: int, options: Options) -> Records:
+    """The records of a table with a row per item, annotator and label."""
+    if records.offered is not None:
+        raise ValueError(
+            f"In {table.source} each row asks about one label, so the rows say what was shown. "
+            "Pass offered=None, or answer=None if the labels are the ticks."
+        )
+    (states,) = checked_states(table, [at], " (a blank is no reply), or pass answer=None")
+    if options.blank == "empty":
+        states[states == BLANK] = NO
+    replied = states != BLANK
+    if (unlabelled := records.cells.blank() & replied).any():
+        raise ValueError(
+            f"There is a yes or no but no label in {table.place(unlabelled.argmax())}. Fill in "
+            "the label that was asked about, or remove the row."
+        )
+    records = replace(records, cells=records.cells.where(replied, [])).as_questions(states == YES)
+    records.clues = blanks.box_clues([states == YES, states == NO, ~replied], records.annotator)
+    records.clues.update([blanks.QUESTIONS, *[blanks.INFERRED_OFFERS] * (options.answer == "auto")])
+    return records
