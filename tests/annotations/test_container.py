@@ -158,3 +158,22 @@ def test_concat(answers):
 def test_concat_names_ids_of_two_types():
     with pytest.raises(ValueError, match="item ids 1 and '1'"):
         Annotations.concat([from_rows((1, "A", "x")), from_rows(("1", "B", "x"))])
+
+
+def test_the_notebook_view_is_short_and_keeps_text_as_text():
+    answers = from_rows(*(("<b>", f"<i>{n}", "<script>") for n in range(50)))
+    page = answers._repr_html_()
+    assert not any(tag in page for tag in ("<b>", "<i>", "<script>"))
+    assert "&lt;script&gt;" in page
+    assert page.count("<tr>") == 10
+    assert "0 items" in answers[:0]._repr_html_()
+
+
+def test_the_order_of_classes_is_known_to_be_declared():
+    found = from_rows((1, "A", "a"), (2, "A", "b"))
+    declared = found.with_classes(["a", "b"])
+    assert not found._parts.declared
+    kept = declared[:1], declared.select(items=[1]), declared.rename_classes({"a": "c"})
+    assert all(
+        answers._parts.declared for answers in (*kept, Annotations.concat([declared, found]))
+    )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, special
 
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 
@@ -235,3 +235,61 @@ def test_bad_settings_are_named(make, settings, message):
 def test_bad_candidate_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         make_candidate_crowd(**settings)
+
+
+def boxes_and_truth(crowd):
+    """For every answer and class: whether it was shown, ticked and true; and the annotators."""
+    answers = crowd.answers._answers
+    truth = crowd.truth if crowd.truth.ndim == 2 else np.eye(answers.n_classes)[crowd.truth]
+    matrices = answers.offer_matrix().toarray(), answers.tick_matrix().toarray()
+    return *(matrix > 0 for matrix in (*matrices, truth[answers.items()])), answers.annotator
+
+
+@pytest.mark.parametrize(
+    ("make", "options"),
+    [
+        (make_candidate_crowd, {"options_per_item": 4}),
+        (make_candidate_crowd, {"options_per_item": 4, "single_label": True}),
+        (make_candidate_crowd, {"labels_per_answer": 4}),
+        (make_multilabel_crowd, {"options_per_item": 4}),
+        (make_multilabel_crowd, {"labels_per_answer": 4}),
+    ],
+)
+def test_the_rates_hold_on_the_boxes_shown(make, options):
+    crowd = make(10_000, 3, 9, per_class=False, random_state=0, **options)
+    shown, ticked, true, annotator = boxes_and_truth(crowd)
+    closed = "options_per_item" in options
+    assert (crowd.answers._answers.offers.closed == closed).all()
+    assert_array_equal(shown.sum(axis=1), np.maximum(4, true.sum(axis=1) * closed))
+    assert shown[true].mean() == pytest.approx(1 if closed else 4 / 9, abs=0.02)
+    assert np.ptp((shown & ~true).sum(axis=0) / (~true).sum(axis=0)) < 0.04
+    assert not (ticked & ~shown).any()
+    assert (ticked.sum(axis=1) == 1).all() == ("single_label" in options)
+    for person in range(3):
+        own = shown & (annotator == person)[:, None]
+        found = ticked[own & true].mean(), ticked[own & ~true].mean()
+        assert_allclose(
+            found, (crowd.hit_rate[person, 0], crowd.false_tick_rate[person, 0]), 0, 0.02
+        )
+
+
+@pytest.mark.parametrize("strength", [0, 0.6])
+def test_confidence_follows_being_right(strength):
+    options = {"single_label": True, "random_state": 0}
+    crowd = make_candidate_crowd(2000, confidence=strength, **options)
+    assert crowd.answers.drop_confidence() == make_candidate_crowd(2000, **options).answers
+    _, ticked, true, _ = boxes_and_truth(crowd)
+    score = special.ndtri(crowd.answers.to_long()["confidence"])
+    right = (ticked == true).all(axis=1)
+    assert np.corrcoef(score, right)[0, 1] == pytest.approx(strength, abs=0.03)
+
+
+@both
+def test_few_options_among_many_classes(make):
+    crowd = make(2000, 9, 5000, options_per_item=5, confidence=1, random_state=0)
+    assert len(crowd.answers._answers.offers.box) < 1.01 * 2000 * 9 * 5
+    assert crowd.answers.has_confidence
+    with pytest.raises(ValueError, match="not both"):
+        make(options_per_item=2, labels_per_answer=2)
+    with pytest.raises(ValueError, match="labels_per_answer must be"):
+        make(labels_per_answer=0)

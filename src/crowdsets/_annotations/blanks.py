@@ -19,10 +19,10 @@ from crowdsets._engine.answers import Array
 
 # What R, pandas, spreadsheets, databases, SAS and people write for a missing value.
 GAP_MARKERS = frozenset(
-    ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", ".", "-", "--", "\u2013", "\u2014"]
+    ["na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", ".", "-", "--", "\u2013", "\u2014"]
 )
 # These often mark a gap too, but are as often a class.
-_DOUBTFUL_MARKERS = frozenset(["None", "?", "missing", "Missing", "MISSING"])
+_DOUBTFUL_MARKERS = frozenset(["None", "?", "#N/A", "missing", "Missing", "MISSING"])
 _DOUBTFUL_CODES = re.compile(r"-1|-9|-?9{2,}|-?9+[78]|-?88+")
 
 ONES, ZEROS, BLANK_BOXES, BLANKS_FOR_ZEROS = "ones", "zeros", "blank boxes", "blanks for zeros"

@@ -17,6 +17,10 @@ from pandas.api.types import infer_dtype
 from crowdsets._engine.answers import Array
 
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+# What a spreadsheet saves in place of a formula that failed.
+ERROR_CELLS = frozenset(
+    ["#REF!", "#N/A", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"]
+)
 _NATIVE = {"integer": np.int64, "floating": np.float64, "boolean": np.bool_}
 # Python holds False == 0, so only columns of one of these kinds can go through a plain hash table.
 _PLAIN = {"string", "empty", "mixed-integer-float", *_NATIVE}

@@ -17,6 +17,7 @@ from scipy import sparse
 from crowdsets._annotations.cells import Splitter, not_labels
 from crowdsets._annotations.ids import (
     COLLECTIONS,
+    ERROR_CELLS,
     Coded,
     blanks,
     factorize,
@@ -175,6 +176,14 @@ def _check_not_free_text(labels: Array, counts: Array) -> None:
         raise not_labels(f"{once:,} occur only once, such as {shown(labels[counts == 1], 3)}")
 
 
+def _check_no_error_cells(labels: Array) -> None:
+    if lost := sorted(ERROR_CELLS.intersection(labels)):
+        raise ValueError(
+            f"The label {lost[0]!r} is a spreadsheet's error. Mend the formula, or make the cell "
+            "blank if there is no answer. If it is a class, list it in classes=."
+        )
+
+
 def _check_not_boxes(offsets: Array, found: Coded) -> None:
     """Refuse cells such as [0, 1, 0], which hold a tick box for each class and no labels."""
     if len(found.values) != 2 or set(map(spelling, found.values)) not in _BOX_STATES:
@@ -227,6 +236,7 @@ def settle_classes(summary: LabelSummary, options: Options, merged: Counter[str]
         codes, classes = match_classes(labels, options.classes), options.classes
     else:
         _check_not_free_text(labels, counts)
+        _check_no_error_cells(labels)
         check_separator(summary.examples, summary.sep, labels, options)
         found = Coded(np.arange(len(labels)), labels)
         named = one_spelling(found, "label", options.spellings)[0].sorted()

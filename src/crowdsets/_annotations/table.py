@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations.dialects import Dialect, aliases, dialect_of
-from crowdsets._annotations.ids import Coded, objects, shown, spelling
+from crowdsets._annotations.ids import ERROR_CELLS, Coded, objects, shown, spelling
 from crowdsets._annotations.options import listed, warn
 from crowdsets._engine.answers import Array
 
@@ -225,23 +225,32 @@ class InputTable:
             return Coded.constant(self.author, len(self))
         parts = [self.column(at) for at in columns]
         for at, part in zip(columns, parts, strict=True):
-            if (missing := part.blank()).any():
-                raise ValueError(
-                    f"The {what} id is missing in column {self.names[at]!r}, "
-                    f"{self.place(missing.argmax())} ({missing.sum():,} such in all). "
-                    "Fill it in or remove the row."
-                )
-            if self.as_typed and "+" in (part.words or ""):
-                for rounded in islice(filter(_ROUNDED.fullmatch, part.values), 1):
-                    warn(
-                        f"The {what} id {rounded!r} in {self.source} looks like a long number that "
-                        "a spreadsheet rounded, so different ids may have become one. Read the "
-                        "original file."
-                    )
+            self._check_ids(part, self.names[at], what)
         if len(parts) == 1:
             return parts[0]
         codes, first = combinations(part.codes for part in parts)
         return Coded(codes, objects(zip(*(part.at(first) for part in parts), strict=True)))
+
+    def _check_ids(self, ids: Coded, name: Any, what: str) -> None:
+        """Refuse ids that are missing or that a spreadsheet lost, and flag those it rounded."""
+        if (missing := ids.blank()).any():
+            raise ValueError(
+                f"The {what} id is missing in column {name!r}, {self.place(missing.argmax())} "
+                f"({missing.sum():,} such in all). Fill it in or remove the row."
+            )
+        if not self.as_typed:
+            return
+        text = ids.words or "".join(ids.values)
+        if "#" in text and (lost := np.isin(ids.values, list(ERROR_CELLS))[ids.codes]).any():
+            raise ValueError(
+                f"The {what} id in {self.place(lost.argmax())} is {ids.at(lost.argmax())!r}, a "
+                "spreadsheet's error. Mend the formula and save the file again."
+            )
+        for rounded in islice(filter(_ROUNDED.fullmatch, ids.values if "+" in text else ()), 1):
+            warn(
+                f"The {what} id {rounded!r} in {self.source} looks like a long number that a "
+                "spreadsheet rounded, so different ids may have become one. Read the original file."
+            )
 
 
 def _place(source: str, first_row: int, rows: Array | None, row: Any) -> str:

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import re
 import warnings
+from collections import Counter
+from datetime import datetime
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
@@ -12,15 +16,24 @@ from crowdsets._annotations.ids import Coded, objects, shown
 from crowdsets._engine.answers import Array
 
 # MTurk and Google Forms write zones by name, and pandas reads only offsets.
-_ZONES = {"GMT": 0, "UTC": 0, "EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7}
-_ZONES |= {"PDT": -7, "PST": -8, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
-_ZONE = re.compile(rf"\b({'|'.join(_ZONES)})\b(?:([-+]\d\d?)(?::?(\d\d))?)?")
+_ZONE = re.compile(r"\b(?:GMT|UTC)([-+])(\d\d?):?(\d\d)?|\b[A-Z]{3,4}\b")
 _DATE = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.]")
 _ADVICE = "Write times as 2025-03-01 14:30:00, or pass repeats='union'."
 
 
+@cache
+def _zone_offsets() -> dict[str | None, str]:
+    """For each abbreviation in the time zone database, the offset that most zones mean by it."""
+    zones = map(ZoneInfo, sorted(available_timezones()))
+    times = (datetime(2020, month, 1, tzinfo=zone) for zone in zones for month in (1, 7))
+    meanings = Counter((time.tzname(), f"{time:%z}") for time in times)
+    return dict(meaning for meaning, _ in reversed(meanings.most_common()))
+
+
 def _offset(zone: re.Match[str]) -> str:
-    return f"{_ZONES[zone[1]] + int(zone[2] or 0):+03d}{zone[3] or '00'}"
+    if zone[1]:  # as in GMT+5:30
+        return f"{zone[1]}{zone[2]:0>2}{zone[3] or '00'}"
+    return _zone_offsets().get(zone[0], zone[0])
 
 
 def instants(column: Coded) -> Array:

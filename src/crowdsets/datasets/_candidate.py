@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from crowdsets._engine.answers import Array
-from crowdsets.datasets import _crowd
+from crowdsets._engine.answers import Array, Offers, owners
+from crowdsets.datasets import _crowd, _shown
 from crowdsets.datasets._checks import check_count, check_fits_truth, check_number, check_weights
 from crowdsets.datasets._sampling import Seed, allot, coin_flips, generator, indicator
 
@@ -59,6 +59,9 @@ def make_candidate_crowd(
     spammers: Mapping[str, float] | None = None,
     hard_items: float = 0.0,
     confusion: float = 0.0,
+    options_per_item: int | None = None,
+    labels_per_answer: int | None = None,
+    confidence: float | None = None,
     random_state: Seed = None,
 ) -> CandidateCrowd:
     """Simulate annotators who tick every class that they think an item might belong to.
@@ -97,6 +100,13 @@ def make_candidate_crowd(
         The share of items with a decoy class, for which 40% of their annotators mistake them.
     confusion : float, default=0
         The chance that an annotator mistakes a class for its twin (0 and 1, 2 and 3, ...).
+    options_per_item : int, optional
+        Each item offers only this many classes: the true one and random others.
+    labels_per_answer : int, optional
+        A question per label: each answer is about only this many classes, drawn at random.
+    confidence : float, optional
+        Give each answer a confidence, which follows how right it is from not at all (0) to
+        exactly (1). The ticks are those of the same crowd without confidences.
     random_state : int, Generator or RandomState, optional
 
     Returns
@@ -117,19 +127,27 @@ def make_candidate_crowd(
     codes, classes = _true_classes(rng, truth, n_items, n_classes, class_weights)
     n_items, n_classes = len(codes), len(classes)
     types = _crowd.draw_types(rng, n_annotators, spammers)
-    hit, false_tick = _draw_rates(rng, skill, types, n_classes, per_class, single_label)
+    if single_label and labels_per_answer is not None:
+        raise ValueError("Questions per label cannot promise one tick. Leave out single_label.")
+    sizes = n_classes, _shown.n_options(options_per_item, n_classes)
+    hit, false_tick = _draw_rates(rng, skill, types, *sizes, per_class, single_label)
     design = _crowd.draw_design(
         rng, n_items, n_annotators, answers_per_item, answers_per_annotator, workload_skew
     )
     is_hard = _crowd.draw_hard_items(rng, n_items, hard_items)
     decoy = np.where(is_hard, _other_class(rng, codes, n_classes), codes)
     twin = _crowd.twins(n_classes)
+    labels = indicator(np.arange(n_items), codes, (n_items, n_classes))
+    offers = _shown.draw_offers(rng, design.item, labels, options_per_item, labels_per_answer)
 
-    def draw(item: Array, annotator: Array) -> sparse.csr_array:
+    def draw(item: Array, annotator: Array, shown: Offers | None) -> sparse.csr_array:
         seen = np.where(rng.random(len(item)) < _crowd.MISREAD_RATE, decoy[item], codes[item])
         seen = np.where(rng.random(len(item)) < confusion, twin[seen], seen)
         hits = rng.random(len(item)) < hit[annotator, seen]
-        if single_label:
+        if shown:
+            wrong_rate = None if single_label else false_tick[annotator, seen]
+            row, column = _ticks_among(rng, shown, seen, hits, wrong_rate)
+        elif single_label:
             row = np.arange(len(item))
             column = np.where(hits, seen, _other_class(rng, seen, n_classes))
         else:
@@ -139,8 +157,9 @@ def make_candidate_crowd(
         return indicator(row, column, (len(item), n_classes))
 
     set_sizes = hit.mean(axis=1) + (n_classes - 1) * false_tick.mean(axis=1)
+    answers = _crowd.draw_answers(design, n_classes, offers, set_sizes, draw)
     return CandidateCrowd(
-        answers=_crowd.collect(design, classes, set_sizes, draw),
+        answers=_crowd.numbered(_shown.with_confidence(rng, answers, labels, confidence), classes),
         truth=classes[codes],
         hit_rate=hit,
         false_tick_rate=false_tick,
@@ -148,6 +167,20 @@ def make_candidate_crowd(
         annotator_types=types,
         is_hard=is_hard,
     )
+
+
+def _ticks_among(
+    rng: np.random.Generator, shown: Offers, seen: Array, hits: Array, false_tick: Array | None
+) -> tuple[Array, Array]:
+    """The rows and columns of ticks on the boxes shown; without `false_tick`, one in each row."""
+    row = owners(shown.ptr)
+    is_seen, chance = shown.box == seen[row], rng.random(len(row))
+    if false_tick is None:
+        chance[is_seen] = np.where(hits[row[is_seen]], -1, 2)
+        ticked = shown.ptr[:-1] + chance.reshape(len(seen), -1).argmin(axis=1)
+    else:
+        ticked = np.where(is_seen, hits[row], chance < false_tick[row])
+    return row[ticked], shown.box[ticked]
 
 
 def _other_class(rng: np.random.Generator, codes: Array, n_classes: int) -> Array:
@@ -204,6 +237,7 @@ def _draw_rates(
     skill: str | ArrayLike,
     types: Array,
     n_classes: int,
+    n_options: int,
     per_class: bool | None,
     single_label: bool,
 ) -> tuple[Array, Array]:
@@ -211,15 +245,15 @@ def _draw_rates(
     shape = _crowd.rate_shape(len(types), n_classes, per_class)
     hit, false_tick = (rng.uniform(low, high, shape) for low, high in _skill_ranges(skill))
     if not single_label:
-        _crowd.plant_spammers(types, hit, false_tick, 1 / n_classes)
-    elif n_classes < 2 or np.isin(types, ["tick_everything", "tick_nothing"]).any():
+        _crowd.plant_spammers(types, hit, false_tick, 1 / n_options)
+    elif n_options < 2 or np.isin(types, ["tick_everything", "tick_nothing"]).any():
         raise ValueError(
-            "single_label=True needs at least two classes, and takes only 'random' and "
+            "single_label=True needs at least two options, and takes only 'random' and "
             "'adversarial' spammers."
         )
     else:
-        hit[types == "random"] = 1 / n_classes
+        hit[types == "random"] = 1 / n_options
         hit[types == "adversarial"] = 0
-        false_tick = (1 - hit) / (n_classes - 1)
+        false_tick = (1 - hit) / (n_options - 1)
     shape = (len(types), n_classes)
     return np.broadcast_to(hit, shape), np.broadcast_to(false_tick, shape)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdsets._annotations import Annotations
-from crowdsets._engine.answers import Answers, Array, pointers
+from crowdsets._engine.answers import Answers, Array, Offers, pointers
 from crowdsets.datasets._checks import check_count, check_number, check_size
 from crowdsets.datasets._sampling import allot, distinct_draws
 
@@ -124,33 +124,43 @@ def twins(n_classes: int) -> Array:
     return np.minimum(np.arange(n_classes) ^ 1, n_classes - 1)
 
 
-def collect(
+def draw_answers(
     design: Design,
-    classes: Array,
+    n_classes: int,
+    offers: Offers | None,
     set_sizes: Array,
-    draw: Callable[[Array, Array], sparse.csr_array],
-) -> Annotations:
-    """Call `draw(items, annotators)` for the ticks of one batch of answers after another.
+    draw: Callable[[Array, Array, Offers | None], sparse.csr_array],
+) -> Answers:
+    """Call `draw(items, annotators, offers)` for the ticks of one batch of answers after another.
 
-    `set_sizes` holds each annotator's rough number of ticks an answer.
+    `set_sizes` holds each annotator's rough number of ticks an answer, if shown every box.
     """
     n_answers = len(design.item)
     n_ticks = np.bincount(design.annotator, minlength=design.n_annotators) @ set_sizes
+    n_ticks = len(offers.box) if offers else n_ticks
     check_size("ticks", n_ticks, "Lower the false-tick rates or the number of answers.")
     step = max(1, int(_TICKS_AT_ONCE / (1 + n_ticks / n_answers)))
     sizes, ticks = np.empty(n_answers, dtype=np.int32), []
     for start in range(0, n_answers, step):
         batch = slice(start, start + step)
-        matrix = draw(design.item[batch], design.annotator[batch])
+        matrix = draw(
+            design.item[batch], design.annotator[batch], offers and offers.span(start, start + step)
+        )
         matrix.sum_duplicates()
         sizes[batch] = np.diff(matrix.indptr)
         ticks.append(matrix.indices.astype(np.int32))
-    answers = Answers(
+    return Answers(
         pointers(np.bincount(design.item, minlength=design.n_items)),
         design.annotator,
         pointers(sizes),
         np.concatenate(ticks),
         design.n_annotators,
-        len(classes),
+        n_classes,
+        offers,
     )
-    return Annotations(answers, np.arange(design.n_items), np.arange(design.n_annotators), classes)
+
+
+def numbered(answers: Answers, classes: Array) -> Annotations:
+    """The answers with items and annotators numbered from 0."""
+    ids = np.arange(answers.n_items), np.arange(answers.n_annotators)
+    return Annotations(answers, ids[0], ids[1], classes)

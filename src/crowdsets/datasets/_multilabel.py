@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from crowdsets._engine.answers import Array, owners
-from crowdsets.datasets import _crowd
+from crowdsets._engine.answers import Array, Offers, owners
+from crowdsets.datasets import _crowd, _shown
 from crowdsets.datasets._checks import check_count, check_fits_truth, check_number, check_weights
 from crowdsets.datasets._sampling import Seed, allot, coin_flips, generator, indicator
 
@@ -72,6 +72,9 @@ def make_multilabel_crowd(
     spammers: Mapping[str, float] | None = None,
     hard_items: float = 0.0,
     confusion: float = 0.0,
+    options_per_item: int | None = None,
+    labels_per_answer: int | None = None,
+    confidence: float | None = None,
     random_state: Seed = None,
 ) -> MultilabelCrowd:
     """Simulate annotators who get each label of an item right at their own reliability.
@@ -111,6 +114,13 @@ def make_multilabel_crowd(
         The share of items with a decoy item, for which 40% of their annotators mistake them.
     confusion : float, default=0
         The chance that an annotator mistakes a true label for its twin (0 and 1, 2 and 3, ...).
+    options_per_item : int, optional
+        Each item offers only this many classes: all its true ones, and random others.
+    labels_per_answer : int, optional
+        A question per label: each answer is about only this many classes, drawn at random.
+    confidence : float, optional
+        Give each answer a confidence, which follows how right it is from not at all (0) to
+        exactly (1). The ticks are those of the same crowd without confidences.
     random_state : int, Generator or RandomState, optional
 
     Returns
@@ -137,7 +147,8 @@ def make_multilabel_crowd(
     types, reliability = _draw_reliability(rng, planted, ratio, shape)
     hit = check_number("hit_scale", hit_scale) * reliability
     false_tick = check_number("false_tick_scale", false_tick_scale) * (1 - reliability)
-    _crowd.plant_spammers(planted, hit, false_tick, class_prior.mean())
+    true_share = class_prior.mean() * (n_classes / _shown.n_options(options_per_item, n_classes))
+    _crowd.plant_spammers(planted, hit, false_tick, min(true_share, 1))
     ceiling = false_tick.max(axis=1)
     hit, false_tick, reliability = (
         np.broadcast_to(rate, (n_annotators, n_classes))
@@ -149,10 +160,16 @@ def make_multilabel_crowd(
     )
     is_hard = _crowd.draw_hard_items(rng, n_items, hard_items)
     decoy = np.where(is_hard, rng.integers(n_items, size=n_items), np.arange(n_items))
+    offers = _shown.draw_offers(rng, design.item, labels, options_per_item, labels_per_answer)
 
-    def draw(item: Array, annotator: Array) -> sparse.csr_array:
+    def draw(item: Array, annotator: Array, shown: Offers | None) -> sparse.csr_array:
         item = np.where(rng.random(len(item)) < _crowd.MISREAD_RATE, decoy[item], item)
         seen = _confuse(rng, labels[item], confusion)
+        if shown:
+            row, column = owners(shown.ptr), shown.box
+            box = annotator[row], column
+            kept = rng.random(len(row)) < np.where(seen[row, column], hit[box], false_tick[box])
+            return indicator(row[kept], column[kept], seen.shape)
         row, column = owners(seen.indptr), seen.indices
         kept = rng.random(len(row)) < hit[annotator[row], column]
         hits = indicator(row[kept], column[kept], seen.shape)
@@ -163,8 +180,9 @@ def make_multilabel_crowd(
 
     classes = np.array(getattr(truth, "columns", np.arange(n_classes)))
     set_sizes = class_prior.sum() + n_classes * false_tick.mean(axis=1)
+    answers = _crowd.draw_answers(design, n_classes, offers, set_sizes, draw)
     return MultilabelCrowd(
-        answers=_crowd.collect(design, classes, set_sizes, draw),
+        answers=_crowd.numbered(_shown.with_confidence(rng, answers, labels, confidence), classes),
         sparse_truth=labels.astype(int),
         hit_rate=hit,
         false_tick_rate=false_tick,
