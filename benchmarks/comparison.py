@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 import crowdsets
 from benchmarks.data import Task
 from benchmarks.scores import Scores, print_table, score
 
 Method = Callable[[crowdsets.Annotations], np.ndarray]
+Predict = Callable[[crowdsets.Annotations, bool], np.ndarray]  # is told if it is multi-label
 
 
 def fit_proba(model: object, answers: crowdsets.Annotations) -> np.ndarray:
@@ -20,18 +21,38 @@ def fit_proba(model: object, answers: crowdsets.Annotations) -> np.ndarray:
     return np.asarray(model.fit(answers).predict_proba(answers))
 
 
-def methods(kind: str, with_peers: bool) -> dict[str, Method]:
-    """The contenders for a kind of answer, none of them tuned."""
-    if kind == "multilabel":
-        ours, voting = crowdsets.BMMB(random_state=0), crowdsets.MajorityVoting()
-    else:
-        ours, voting = crowdsets.CandidateEM(random_state=0), crowdsets.ApprovalVoting()
-    found = {"ours": partial(fit_proba, ours), "voting": partial(fit_proba, voting)}
-    if with_peers:
-        from benchmarks.peers import BEST  # crowd-kit is optional
+def defaults(answers: crowdsets.Annotations, multilabel: bool) -> np.ndarray:
+    """The probabilities of our default estimator for the kind of truth."""
+    return fit_proba(crowdsets.BMMB() if multilabel else crowdsets.CandidateEM(), answers)
 
-        found["crowd-kit"] = BEST[kind]
-    return found
+
+def vote(answers: crowdsets.Annotations, multilabel: bool, split: bool = False) -> np.ndarray:
+    """Approval or majority voting: shares of the ticks, with half an answer of smoothing.
+
+    A label's share is of the answers that were shown it, and a class shown to nobody gets none.
+    With `split`, an answer has one vote to divide among its ticks.
+    """
+    arrays = answers._answers
+    each = np.arange(arrays.n_answers)
+    weights = 1 / np.maximum(arrays.sizes(), 1) if split else np.ones(len(each))
+    by_item = sparse.csr_array((weights, each, arrays.item_ptr))
+    ticks, shown = ((by_item @ m).toarray() for m in (arrays.tick_matrix(), arrays.offer_matrix()))
+    offered = shown > 0
+    if multilabel:
+        return offered * (ticks + 0.25) / (shown + 0.5)
+    ticks += 0.5 * offered / offered.sum(axis=1, keepdims=True)
+    return ticks / ticks.sum(axis=1, keepdims=True)
+
+
+def _scores(task: Task, proba: np.ndarray) -> Scores:
+    return score(task.truth[task.known], proba[task.known])
+
+
+def _scores_of_voting(task: Task) -> Scores:
+    """Copies count once. For one class the log-loss is that of split votes, which are sharper."""
+    answers, multilabel = task.copies_once or task.answers, task.kind == "multilabel"
+    split = _scores(task, vote(answers, multilabel, split=not multilabel))
+    return _scores(task, vote(answers, multilabel))._replace(log_loss=split.log_loss)
 
 
 def average(results: Iterable[Mapping[str, Scores]]) -> dict[str, Scores]:
@@ -48,13 +69,18 @@ class Comparison:
     """Runs the contenders on tasks, and prints what they score."""
 
     with_peers: bool = False
+    predict: Predict = defaults  # what stands in the column "ours"
 
     def run(self, task: Task, **others: Method) -> dict[str, Scores]:
         """The scores of each contender, and of `others`, on the items with truth."""
+        if self.with_peers:
+            from benchmarks.peers import BEST  # crowd-kit is optional
+
+            others = {"crowd-kit": BEST[task.kind]} | others
         return {
-            name: score(task.truth[task.known], method(task.answers)[task.known])
-            for name, method in (methods(task.kind, self.with_peers) | others).items()
-        }
+            "ours": _scores(task, self.predict(task.answers, task.kind == "multilabel")),
+            "voting": _scores_of_voting(task),
+        } | {name: _scores(task, method(task.answers)) for name, method in others.items()}
 
     def mean(self, tasks: Iterable[Task]) -> dict[str, Scores]:
         """The mean scores over tasks."""
@@ -64,7 +90,7 @@ class Comparison:
         self, title: str, results: Iterable[tuple[str, dict[str, Scores]]], *others: str
     ) -> dict[str, dict[str, Scores]]:
         """Print named results as they arrive, and return them by name."""
-        columns = [*methods("single", self.with_peers), *others]
+        columns = ["ours", "voting", *["crowd-kit"] * self.with_peers, *others]
         seen = {}
 
         def rows() -> Iterator[list[str]]:

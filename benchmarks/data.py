@@ -13,8 +13,24 @@ from crowdsets.datasets import CandidateCrowd, MultilabelCrowd
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
-# The sets whose means are the headline figures, by kind.
+# Every set with truth, by family.
 GROUPS = {
+    "panels": (
+        "llmjudge",
+        "css_discourse",
+        "rafdb_apis",
+        "summeval_llms",
+        "youtube_rules",
+        "igakuqa_llms",
+    ),
+    "options": (
+        "crowdtruth_storylines",
+        "crowdtruth_times",
+        "imagenet_real",
+        "li_quizzes",
+        "sp_voting",
+    ),
+    "others": ("credal_dog7", "crowdtruth_medical", "discogem_wiki"),
     "candidate": (
         "cifar10s_possible",
         "cifar10s_top2",
@@ -24,8 +40,9 @@ GROUPS = {
     ),
     "multilabel": ("football", "snow_affect", "sonyc_coarse", "sonyc_fine", "varierr_nli"),
     "single": ("CF", "MS", "SP", "ZC_all", "ZC_us", "bird", "dog", "product", "trec", "web"),
+    "rest": ("labelme",),
 }
-WITH_TRUTH = (*(name for names in GROUPS.values() for name in names), "labelme")
+ORDINARY = (*GROUPS["candidate"], *GROUPS["multilabel"], *GROUPS["single"], *GROUPS["rest"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +57,7 @@ class Task:
     answers: Annotations
     truth: np.ndarray
     known: np.ndarray
+    copies_once: Annotations | None = None  # where annotators are copies: with one of them only
 
 
 def _folder(name: str) -> Path:
@@ -64,10 +82,13 @@ def load_truth(name: str) -> pd.DataFrame:
 
 
 def load(name: str) -> Task:
-    """A real set, with its truth in the order of its items and classes."""
+    """A real set, with any offers and confidences, and its truth in the order of its items."""
     folder = _folder(name)
     table = _table(folder / "annotations.csv.gz")
-    table["labels"] = [cell.split("|") if cell else [] for cell in table["labels"]]
+    for column in table.columns.intersection(["labels", "offered"]):
+        table[column] = [cell.split("|") if cell else [] for cell in table[column]]
+    if "confidence" in table:
+        table["confidence"] = pd.to_numeric(table["confidence"])
     answers = Annotations.from_long(table, classes=_classes(folder))
     labels = load_truth(name)
     known = pd.Index(answers.item_ids).isin(labels.index)
@@ -109,3 +130,13 @@ def annotator_subset(task: Task, n_annotators: int, seed: int) -> Task:
     answers = task.answers._answers
     chosen = np.random.default_rng(seed).permutation(answers.n_annotators)[:n_annotators]
     return keep_answers(task, np.isin(answers.annotator, chosen))
+
+
+def shuffle_confidence(answers: Annotations, seed: int) -> Annotations:
+    """The same answers, with their confidences dealt out anew."""
+    arrays = answers._answers
+    if arrays.confidence is not None:
+        arrays = replace(
+            arrays, confidence=np.random.default_rng(seed).permutation(arrays.confidence)
+        )
+    return Annotations(arrays, answers.item_ids, answers.annotator_ids, answers.classes)

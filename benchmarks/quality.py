@@ -2,7 +2,13 @@
 
 python -m benchmarks.quality                       # every section, without crowd-kit
 python -m benchmarks.quality real --peers          # the headline table
-python -m benchmarks.quality real thinned --only multilabel web
+python -m benchmarks.quality real thinned --only panels web
+python -m benchmarks.quality hard jumps --only teams label_teams --missed
+python -m benchmarks.quality real --predict my_module:my_function
+
+`--only` takes families and sets; for simulations, kinds of answer and generators' names. The
+function for `--predict` gets the `Annotations` and whether several labels can be true, and returns
+items x classes probabilities.
 """
 
 from __future__ import annotations
@@ -11,25 +17,44 @@ import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pkgutil import resolve_name
+
+import numpy as np
 
 import crowdsets
 from benchmarks import data, simulations
-from benchmarks.comparison import Comparison, average, fit_proba
-from benchmarks.scores import Scores, Target, print_targets
+from benchmarks.comparison import Comparison, Method, average, defaults, fit_proba
+from benchmarks.scores import Scores, Target, print_table, print_targets
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 
 Result = dict[str, Scores]
 
 LEAST_QUALITY = {
-    "mean of candidate": 0.875,
+    "mean of panels": 0.605,
+    "mean of options": 0.625,
+    "mean of others": 0.70,
+    "mean of candidate": 0.874,
+    "mean of multilabel": 0.728,
+    "mean of single": 0.858,
+    "crowdtruth_storylines": 0.47,
+    "imagenet_real": 0.82,
+    "credal_dog7": 0.63,
+    "rafdb_apis": 0.765,
     "cifar10s_possible": 0.89,
     "cifar10s_top2": 0.925,
-    "mean of multilabel": 0.725,
     "sonyc_coarse": 0.78,
     "sonyc_fine": 0.62,
-    "mean of single": 0.847,
 }
-MOST_LOG_LOSS = {"mean of candidate": 0.60, "mean of multilabel": 0.45, "mean of single": 0.50}
+MOST_LOG_LOSS = {
+    "mean of panels": 1.10,
+    "mean of options": 0.62,
+    "mean of others": 0.55,
+    "mean of candidate": 0.40,
+    "mean of multilabel": 0.38,
+    "mean of single": 0.43,
+}
+MOST_OVERCONFIDENCE = 0.05
+MOST_CHANGED = 0.01  # of the other labels, by one more item or tick
 LEAD_ON_PAPERS_BMMB = {"emotions": 0.04, "enron": 0.10}
 
 
@@ -47,25 +72,30 @@ class Run(Comparison):
         return range(self.n_seeds or default)
 
     def real_tasks(self) -> list[data.Task]:
-        tasks = (data.load(name) for name in data.WITH_TRUTH)
-        return [task for task in tasks if self.wants(task.kind, task.name)]
+        sets = ((family, name) for family, names in data.GROUPS.items() for name in names)
+        return [data.load(name) for family, name in sets if self.wants(family, name)]
 
 
 def lead(result: Result, other: str) -> float:
     return result["ours"].quality - result[other].quality
 
 
+def beside_the_vote(name: str, result: Result, n_items: int) -> Target:
+    """At most one point, or one item, below the vote."""
+    return Target(f"{name}: lead on voting", lead(result, "voting"), -max(0.01, 1 / n_items))
+
+
 def with_means(
     tasks: list[data.Task], evaluate: Callable[[data.Task], Result]
 ) -> Iterator[tuple[str, Result]]:
-    """Each set's result, then the mean of each group that is complete."""
+    """Each set's result, then the mean of each family that is complete."""
     results = {}
     for task in tasks:
         results[task.name] = evaluate(task)
         yield task.name, results[task.name]
-    for kind, names in data.GROUPS.items():
-        if results.keys() >= set(names):
-            yield f"mean of {kind}", average(results[name] for name in names)
+    for family, names in data.GROUPS.items():
+        if len(names) > 1 and results.keys() >= set(names):
+            yield f"mean of {family}", average(results[name] for name in names)
 
 
 def real(run: Run) -> list[Target]:
@@ -78,11 +108,29 @@ def real(run: Run) -> list[Target]:
             targets.append(Target(f"{name}: quality", ours.quality, LEAST_QUALITY[name]))
         if name in MOST_LOG_LOSS:
             targets.append(Target(f"{name}: log-loss", ours.log_loss, MOST_LOG_LOSS[name], True))
-    for task in tasks:
-        allowed = max(0.01, 1 / task.known.sum())  # one point, or one item
-        gain = lead(results[task.name], "voting")
-        targets.append(Target(f"{task.name}: lead on voting", gain, -allowed))
-    return targets
+    return targets + [beside_the_vote(t.name, results[t.name], t.known.sum()) for t in tasks]
+
+
+def extras(run: Run) -> list[Target]:
+    """What offers and confidences are worth, and that a meaningless confidence does no harm."""
+
+    def evaluate(task: data.Task) -> Result:
+        def ours_on(answers: crowdsets.Annotations) -> Method:
+            return lambda _: run.predict(answers, task.kind == "multilabel")
+
+        plain = task.answers.drop_offers().drop_confidence()
+        shuffled = data.shuffle_confidence(task.answers, seed=0)
+        return run.run(task, without=ours_on(plain), shuffled=ours_on(shuffled))
+
+    tasks = [t for t in run.real_tasks() if t.answers.has_offers or t.answers.has_confidence]
+    title = "Without offers and confidences, and with the confidences shuffled"
+    found = run.table(title, ((t.name, evaluate(t)) for t in tasks), "without", "shuffled")
+    costs = {
+        t.name: found[t.name]["without"].quality - found[t.name]["shuffled"].quality
+        for t in tasks
+        if t.answers.has_confidence
+    }
+    return [Target(f"{name}: cost of shuffling", cost, 0.005, True) for name, cost in costs.items()]
 
 
 def thinned(run: Run) -> list[Target]:
@@ -110,6 +158,40 @@ def subsets(run: Run) -> list[Target]:
     title = "Random subsets of annotators: 10 where a large crowd saw every item, otherwise half"
     run.table(title, with_means(run.real_tasks(), evaluate))
     return []
+
+
+def hard(run: Run) -> list[Target]:
+    targets = []
+    for kind, makers in simulations.HARD.items():
+        wanted = {n: make for n, make in makers.items() if run.wants(kind, n.partition("(")[0])}
+        if not wanted:
+            continue
+        tasks = {name: [make(seed=seed) for seed in run.seeds(5)] for name, make in wanted.items()}
+        title = f"Hard crowds: {kind}. The vote counts copies once"
+        for name, result in run.table(title, ((n, run.mean(tasks[n])) for n in tasks)).items():
+            gap = abs(result["ours"].overconfidence)
+            targets += [
+                beside_the_vote(name, result, len(tasks[name][0].truth)),
+                Target(f"{name}: confidence against accuracy", gap, MOST_OVERCONFIDENCE, True),
+            ]
+    return targets
+
+
+def jumps(run: Run) -> list[Target]:
+    def change(before: data.Task, after: data.Task) -> tuple[float, float]:
+        multilabel = before.kind == "multilabel"
+        both = [run.predict(t.answers, multilabel)[: len(before.truth)] for t in (before, after)]
+        old, new = (proba > 0.5 if multilabel else proba.argmax(axis=1) for proba in both)
+        return (old != new).mean(), np.abs(both[0] - both[1]).mean()
+
+    rows = []
+    for name, (make, what, sizes) in simulations.GROWING.items():
+        for size in sizes:
+            pairs = ([make(**{what: size + k}, seed=s) for k in (0, 1)] for s in run.seeds(5))
+            rows.append([f"{name}, from {size}", *np.max([change(*p) for p in pairs], axis=0)])
+    header = ["Crowd", "Share of labels changed", "Mean change of a probability"]
+    print_table("Jumps: the worst of the seeds", header, rows)
+    return [Target(f"{name}: labels changed", share, MOST_CHANGED, True) for name, share, _ in rows]
 
 
 def stress(run: Run) -> list[Target]:
@@ -190,12 +272,21 @@ def multilabel_paper(run: Run) -> list[Target]:
 
 SECTIONS = {
     "real": real,
+    "extras": extras,
     "thinned": thinned,
     "subsets": subsets,
+    "hard": hard,
+    "jumps": jumps,
     "stress": stress,
     "candidate-paper": candidate_paper,
     "multilabel-paper": multilabel_paper,
 }
+NAMES = [
+    *data.GROUPS,
+    *(name for names in data.GROUPS.values() for name in names),
+    *LEAD_ON_PAPERS_BMMB,
+    *sorted({name.partition("(")[0] for makers in simulations.HARD.values() for name in makers}),
+]
 
 
 def main() -> None:
@@ -204,21 +295,18 @@ def main() -> None:
     )
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
     parser.add_argument("--peers", action="store_true", help="also run crowd-kit, which is slow")
-    parser.add_argument(
-        "--only",
-        nargs="+",
-        default=(),
-        choices=[*data.GROUPS, *data.WITH_TRUTH, *LEAD_ON_PAPERS_BMMB],
-        help="kinds of answer, or sets",
-    )
+    parser.add_argument("--only", nargs="+", default=(), choices=NAMES, metavar="NAME")
+    parser.add_argument("--predict", type=resolve_name, default=defaults, metavar="MODULE:FUNCTION")
+    parser.add_argument("--missed", action="store_true", help="list only the missed targets")
     parser.add_argument("--seeds", type=int, help="random draws a row; default: 3 to 30")
     args = parser.parse_args()
     if unknown := set(args.sections) - set(SECTIONS):
         parser.error(f"unknown sections {sorted(unknown)}; choose from {', '.join(SECTIONS)}")
 
-    run = Run(args.peers, tuple(args.only), args.seeds)
+    run = Run(args.peers, args.predict, tuple(args.only), args.seeds)
     print("Each cell: accuracy with ties split, or micro-F1 (log-loss, calibration error).")
-    print_targets([target for name in args.sections or SECTIONS for target in SECTIONS[name](run)])
+    targets = [target for name in args.sections or SECTIONS for target in SECTIONS[name](run)]
+    print_targets(targets, args.missed)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ class Scores(NamedTuple):
     quality: float  # accuracy, or micro-F1 for multi-label
     log_loss: float
     calibration_error: float
+    overconfidence: float
 
 
 def credit(truth: np.ndarray, proba: np.ndarray) -> np.ndarray:
@@ -62,10 +63,18 @@ def calibration_error(truth: np.ndarray, proba: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, claimed - real)).sum() / len(claimed))
 
 
+def overconfidence(truth: np.ndarray, proba: np.ndarray) -> float:
+    """Mean confidence less accuracy: of the top class, or of every label's yes or no."""
+    if truth.ndim == 2:
+        truth, proba = truth.ravel(), np.column_stack([1 - proba.ravel(), proba.ravel()])
+    return float(proba.max(axis=1).mean()) - accuracy(truth, proba)
+
+
 def score(truth: np.ndarray, proba: np.ndarray) -> Scores:
-    """All three scores."""
+    """All the scores."""
     quality = micro_f1 if truth.ndim == 2 else accuracy
-    return Scores(quality(truth, proba), log_loss(truth, proba), calibration_error(truth, proba))
+    measures = quality, log_loss, calibration_error, overconfidence
+    return Scores(*(measure(truth, proba) for measure in measures))
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -91,8 +100,8 @@ class Target:
         return slack >= -_TIE
 
 
-def print_targets(targets: Sequence[Target]) -> None:
-    """Print each target as met or missed."""
+def print_targets(targets: Sequence[Target], only_missed: bool = False) -> None:
+    """Print each target as met or missed, and how many are met."""
     rows = [
         (
             target.name,
@@ -101,6 +110,9 @@ def print_targets(targets: Sequence[Target]) -> None:
             "met" if target.met else "**missed**",
         )
         for target in targets
+        if not (only_missed and target.met)
     ]
     if rows:
         print_table("Targets", ["Target", "Measured", "Limit", "Result"], rows)
+    if targets:
+        print(f"\n{sum(target.met for target in targets)} of {len(targets)} targets are met.")

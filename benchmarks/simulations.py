@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
+from benchmarks import crowds
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 
 # The candidate paper: skill, items, classes, annotators.
@@ -61,4 +63,103 @@ _BREAKS = {
 STRESS = {
     kind: {name: partial(make, **_ORDINARY | settings) for name, settings in _BREAKS[kind].items()}
     for kind, make in _MAKERS.items()
+}
+
+
+def _varied(make: Callable, *settings: dict) -> dict[str, Callable]:
+    """A generator at its defaults and at each further setting, named by the call."""
+    return {
+        f"{make.__name__}({', '.join(f'{k}={v}' for k, v in setting.items())})": partial(
+            make, **setting
+        )
+        for setting in ({}, *settings)
+    }
+
+
+_TWO_CLASSES = {"n_labels": None}
+_NEAR_COPIES = {"n_copies": 3, "right": 0.7, "alike": 0.97, "independent": (0.85,) * 4}
+_FINDINGS = {"n_items": 500, "n_labels": 14, "n_readers": 3, "related": 0.4, "habit": 0.4}
+
+# Crowds on which models with one prior and independent annotators fail. Each is a function of
+# `seed`, under its kind of truth and its name.
+HARD = {
+    "single": _varied(
+        crowds.teams,
+        {"team_size": 3, "shares": (0.2, 0.8)},
+        {"team_size": 3, "shares": (0.05, 0.5)},
+        {"n_items": 200, "team_size": 5},
+        {"n_classes": 5, "shares": (0.05, 0.4, 0.9), "right": 0.75},
+    )
+    | _varied(
+        crowds.rules,
+        {"n_items": 200},
+        {"n_classes": 4, "n_rules": 12},
+        {"n_rules": 5, "fires": (0.2, 0.05)},
+        {"n_classes": 4, "n_rules": 12, "rule_out": True},
+    )
+    | _varied(
+        crowds.copies,
+        {"n_items": 150},
+        {"n_classes": 10, "n_copies": 5},
+        {"n_classes": 2} | _NEAR_COPIES,
+        {"n_copies": 3, "alike": 0.9},
+    )
+    | {
+        f"own_thresholds(two classes, {name})": partial(crowds.own_thresholds, **_TWO_CLASSES | s)
+        for name, s in {
+            "5 readers": {},
+            "200 items": {"n_items": 200},
+            "9 readers": {"n_readers": 9},
+            "noise 0.8": {"noise": 0.8},
+        }.items()
+    }
+    | _varied(crowds.few_double_ticks, {"n_double": 1500})
+    | _varied(crowds.confident, {"telling": False}),
+    "multilabel": _varied(
+        crowds.label_teams,
+        {"thrice": 0.1},
+        {"n_items": 400, "thrice": 0.1},
+        {"n_labels": 15, "n_teams": 2, "team_size": 15, "thrice": 0.3},
+    )
+    | _varied(
+        crowds.own_thresholds,
+        {"n_items": 200},
+        {"n_readers": 3},
+        {"n_readers": 9},
+        {"noise": 0.2},
+        {"noise": 0.8},
+        {"share": 0.07},
+        _FINDINGS,
+    )
+    | _varied(crowds.label_questions, {"per_label": 1}, {"n_items": 200, "n_labels": 30})
+    | _varied(crowds.label_options)
+    | _varied(
+        crowds.label_copies,
+        {"n_items": 100},
+        {"n_independent": 2},
+        {"n_independent": 4, "n_copies": 3, "alike": 0.97},
+        {"n_copies": 3, "alike": 0.9},
+    )
+    | _varied(crowds.label_rules, {"abstain": False})
+    | _varied(crowds.exclusive_labels)
+    | _varied(crowds.one_tick_only)
+    | _varied(
+        crowds.plain_labels,
+        {"per_item": 1},
+        {"per_item": 2},
+        {"n_items": 12, "n_annotators": 3},
+        {"n_labels": 60, "prevalence": (0.002, 0.05), "false_tick": (0.001, 0.01)},
+        {"prevalence": (0.6, 0.95)},
+    ),
+}
+
+# Crowds that grow by one item or tick: the generator, what grows, and the sizes that it starts at.
+GROWING = {
+    "two classes, one more item": (
+        partial(crowds.own_thresholds, **_TWO_CLASSES),
+        "n_items",
+        (99, 199, 499),
+    ),
+    "several labels, one more item": (crowds.own_thresholds, "n_items", (99, 199, 499)),
+    "five classes, one more tick": (crowds.few_double_ticks, "n_double", (0, 150, 300)),
 }

@@ -3,6 +3,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from benchmarks import data, scores
+from benchmarks.comparison import Comparison, vote
 from crowdsets.datasets import make_candidate_crowd
 
 
@@ -12,6 +13,7 @@ def test_one_class_scores_by_hand():
     assert result.quality == pytest.approx(1.5 / 3)
     assert result.log_loss == pytest.approx(-np.log(0.5 * 0.95 * 1e-6) / 3)
     assert result.calibration_error == pytest.approx((0 + 0.95) / 3)
+    assert result.overconfidence == pytest.approx((0.5 + 0.95 + 1 - 1.5) / 3)
 
 
 def test_multilabel_scores_by_hand():
@@ -20,6 +22,7 @@ def test_multilabel_scores_by_hand():
     assert result.quality == pytest.approx(f1_score(truth, proba > 0.5, average="micro"))
     assert result.log_loss == pytest.approx(-np.log(0.5 * 0.75**3) / 4)
     assert result.calibration_error == pytest.approx((0.5 + 0.25 + 0.5) / 4)
+    assert result.overconfidence == pytest.approx((0.5 + 3 * 0.75 - 3.5) / 4)
 
 
 def test_targets_are_met_on_their_own_side(capsys):
@@ -37,11 +40,29 @@ def test_smaller_versions_keep_truth_and_items_aligned():
     assert (subset.truth == task.truth[subset.answers.item_ids]).all()
 
 
-@pytest.mark.parametrize(("name", "quality"), [("cifar10s_possible", 0.856), ("sonyc_fine", 0.502)])
-def test_real_sets_give_the_known_score_of_voting(shared, name, quality):
-    task = data.load(name)
-    answers = task.answers._answers
-    votes = np.add.reduceat(answers.tick_matrix().toarray(), answers.item_ptr[:-1])
-    shares = votes / np.diff(answers.item_ptr)[:, None]
-    result = scores.score(task.truth[task.known], shares[task.known])
+@pytest.mark.parametrize(
+    ("name", "quality", "log_loss"),
+    [
+        ("rafdb_apis", 0.728, 0.91),
+        ("igakuqa_llms", 0.683, 0.31),
+        ("crowdtruth_times", 0.693, 0.21),
+        ("sp_voting", 0.385, 1.40),
+        ("credal_dog7", 0.553, 1.20),
+        ("discogem_wiki", 0.264, 0.13),
+    ],
+)
+def test_real_sets_give_the_known_scores_of_voting(shared, name, quality, log_loss):
+    result = Comparison(predict=vote).run(data.load(name))["voting"]
     assert result.quality == pytest.approx(quality, abs=5e-4)
+    assert result.log_loss == pytest.approx(log_loss, abs=0.006)
+
+
+def test_every_set_with_truth_is_in_one_family(shared):
+    folders = (path.parent for path in data.DATA.glob("*/*/annotations.csv.gz"))
+    with_truth = [folder.name for folder in folders if len(data.load_truth(folder.name))]
+    assert sorted(name for names in data.GROUPS.values() for name in names) == sorted(with_truth)
+
+
+def test_thinning_keeps_offers_and_confidences(shared):
+    assert data.thin(data.load("crowdtruth_times"), 2, seed=0).answers.has_offers
+    assert data.thin(data.load("rafdb_apis"), 2, seed=0).answers.has_confidence
