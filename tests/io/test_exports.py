@@ -26,9 +26,10 @@ SKIP_IS_A_ROW = r"label_studio.json|two_controls|mturk|prodigy|flat|toloka|forms
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def read(path, **options):
+def read(path, reader=None, **options):
     name = f"{path.parent.name}/{path.name}"
-    reader = next((getattr(io, f"read_{p}") for p in PLATFORMS if p in name), io.read_annotations)
+    own = (getattr(io, f"read_{platform}") for platform in PLATFORMS if platform in name)
+    reader = reader or next(own, io.read_annotations)
     for part, arguments in ARGUMENTS.items():
         options |= arguments if part in name else {}
     for part, message in WARNINGS.items():
@@ -46,6 +47,7 @@ def test_sample(path):
             for row in csv.DictReader(file)
         }
     answers = read(path)
+    assert read(path, io.read_annotations) == answers
     found = {
         (re.search(r"10\d", str(item))[0], re.findall(r"\d", str(person))[-1]): set(
             map(str.lower, labels)
@@ -63,6 +65,7 @@ def test_real_exports(shared):
     del counts["mturk/turkingbench_pipe_no_ids.csv"]
     for name, right in counts.items():
         answers = read(folder / name)
+        assert read(folder / name, io.read_annotations) == answers
         sizes = len(answers), len(answers.annotator_ids), answers.n_answers
         assert sizes == (right["items"], right["annotators"], right["distinct_pairs"]), name
         assert sum(answers.merged.values()) == right["answers"] - right["distinct_pairs"]
@@ -82,7 +85,7 @@ def test_real_export_without_ids(shared):
         io.read_mturk(shared / "exports/real/mturk/turkingbench_pipe_no_ids.csv")
 
 
-@pytest.mark.parametrize("platform", PLATFORMS)
+@pytest.mark.parametrize("platform", [*PLATFORMS, "qualtrics", "doccano"])
 def test_another_platforms_file_is_a_value_error(platform):
     for path in SAMPLES.iterdir():
         if platform not in path.name:

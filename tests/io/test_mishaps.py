@@ -61,7 +61,6 @@ def test_refusals(text, options, message):
         ("Pets,March,2025\n\n" + WIDE, {"layout": "wide"}, "'A', 'B' in row 3"),
         (",Team 1,Team 2\n" + WIDE, {"layout": "wide"}, "'A', 'B' in row 2"),
         ("photo,A,True label\np1,cat,cat\n", {"layout": "wide"}, "'True label' .* an annotator"),
-        ("Timestamp,Who,p,q\n1,Al,x,x\n2,Bo,x,y\n3,Cy,y,x\n", {"layout": "wide"}, "'Who'"),
     ],
 )
 def test_warnings(text, options, message):
@@ -184,13 +183,13 @@ def test_mturk_loses_no_box():
 
 
 def test_mturk_comments_are_not_the_question():
-    with pytest.raises(ValueError, match="several questions"):
-        io.read_mturk(StringIO(MTURK + "Answer.t,Answer.comment\nh,w,cat,ok | thanks\n"))
+    answers = io.read_mturk(StringIO(MTURK + "Answer.t,Answer.comment\nh,w,cat,ok | thanks\n"))
+    assert sets(answers) == [{"cat"}]
 
 
 @pytest.mark.parametrize("save", ["to_csv", "to_excel"])
 def test_label_studio_saved_again(tmp_path, save):
-    cells = ["a", {"choices": ["a", "b"]}, '["b",{"choices":["c","d"]}]']
+    cells = ["a", {"choices": ["a", "b"]}, '{"choices":["b","c","d"]}']
     path = tmp_path / ("a.csv" if save == "to_csv" else "a.xlsx")
     getattr(pd.DataFrame({"id": 1, "annotator": [1, 2, 3], "pets": cells}), save)(path)
     assert sets(io.read_label_studio(path)) == [{"a"}, {"a", "b"}, {"b", "c", "d"}]

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 if TYPE_CHECKING:
+    from crowdsets._annotations.ids import Coded
     from crowdsets._annotations.table import InputTable
 
 
@@ -42,6 +43,10 @@ class Dialect:
         """The columns that the tool marks as the annotators' own entries, if it marks any."""
         return []
 
+    def label_cells(self, column: Coded) -> Coded:
+        """The column of labels, with the tool's own notation turned into lists."""
+        return column
+
     def class_name(self, column: Any) -> Any:
         """The class that a column of tick boxes stands for."""
         return column
@@ -49,6 +54,10 @@ class Dialect:
     def form_columns(self, table: InputTable) -> FormColumns | None:
         """None unless the tool writes a row per respondent and a column per item."""
         return None
+
+    def item_columns(self, table: InputTable, columns: list[int], classes: Any) -> list[int]:
+        """Those of a form's questions that are items. It counts the others in `table.left_out`."""
+        return columns
 
 
 _PLAIN_ALIASES = {

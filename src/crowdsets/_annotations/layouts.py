@@ -78,14 +78,14 @@ def long_records(
     at = found[0] if len(found) == 1 else table.locate(labels, "labels", _LAYOUT_ADVICE)
     table.prepare([*keys[0], *keys[1], at])
     table.drop_non_answers(keys[1])
-    records = keyed_records(table, keys, table.column(at), time)
+    records = keyed_records(table, keys, table.dialect.label_cells(table.column(at)), time)
     records.separators = table.dialect.separators
     taken = [*keys[0], *keys[1], at]
     extras = qualifiers.qualifier_columns(table, options, taken)
     records = qualifiers.qualified(records, table, extras)
     if (reply := qualifiers.reply_column(table, options, at, taken)) is not None:
         return qualifiers.as_questions(records, table, reply, options)
-    if at + 1 not in [*taken, *extras.values()]:
+    if at + 1 not in [*taken, *extras.values(), *table.faults]:
         strays.check_overflow(table, at, options)
     records.clues = blanks.cell_clues(table, taken, records.cells)
     return records

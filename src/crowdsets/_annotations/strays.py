@@ -34,7 +34,7 @@ def is_notes(name: Any) -> bool:
     return bool(_NOTES.search(str(name)))
 
 
-def _words(column: Coded) -> set[str]:
+def labels_in(column: Coded) -> set[str]:
     """The labels in a column, whatever joins them."""
     cells = (cell for cell in column.used().values if not is_blank(cell))
     texts = dict.fromkeys(str(label) for cell in cells for label in listed(cell))
@@ -89,7 +89,7 @@ def check_overflow(table: InputTable, at: int, options: Options) -> None:
     if not named and notes.blank().mean() < 0.5:
         return
     cells, notes = table.column(at), notes.used()
-    labels = _words(cells) | set(map(spelling, listed(options.classes)))
+    labels = labels_in(cells) | set(map(spelling, listed(options.classes)))
     bare = np.array([spelling(note) in labels for note in notes.values], dtype=bool)
     prose = (" " in note and labels.isdisjoint(_split(note)) for note in notes.values)
     if not bare.any() or not (named or any(prose)):
@@ -109,7 +109,7 @@ def _split(text: str) -> set[str]:
 
 def check_columns(table: InputTable, columns: dict[int, Coded], keyword: str) -> None:
     """Catch a column of notes or data: it shares no label with the columns of answers."""
-    words = {at: _words(column) for at, column in columns.items()}
+    words = {at: labels_in(column) for at, column in columns.items()}
     seen = Counter(chain.from_iterable(words.values()))
     alone = [at for at, own in words.items() if own and all(seen[word] == 1 for word in own)]
     for at in alone if max(seen.values(), default=0) > 1 else ():
@@ -146,9 +146,9 @@ def check_rows(table: InputTable, cells: list[Coded], ids: Coded) -> None:
 def _own_words(cells: list[Coded], row: int) -> bool:
     """Whether a row shares no label with the others, whose labels do recur."""
     rows = np.arange(len(cells[0]))
-    own = set().union(*(_words(column.take(rows == row)) for column in cells))
+    own = set().union(*(labels_in(column.take(rows == row)) for column in cells))
     others = [column.take(rows != row) for column in cells]
-    rest = set().union(*map(_words, others))
+    rest = set().union(*map(labels_in, others))
     return (
         bool(own) and own.isdisjoint(rest) and len(rest) < sum((~c.blank()).sum() for c in others)
     )

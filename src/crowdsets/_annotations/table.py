@@ -45,6 +45,7 @@ class InputTable:
     author: str | None = None  # the annotator of every row, if no column says
     rows: Array | None = None  # the rows still in, if not all
     across: Any = None  # what the columns are, as a pandas pivot names them
+    faults: dict[int, str] = field(default_factory=dict)  # what bars a column from being read
     _columns: dict[int, Coded] = field(default_factory=dict)
 
     @classmethod
@@ -170,6 +171,8 @@ class InputTable:
             )
 
     def column(self, at: int) -> Coded:
+        if at in self.faults:
+            raise ValueError(f"Column {self.names[at]!r} of {self.source} holds {self.faults[at]}")
         if at not in self._columns:
             column = Coded.of(self.fetch(at))
             self._columns[at] = column.stripped() if self.as_typed else column

@@ -78,6 +78,9 @@ def wide_records(
     offered = None if by_annotator else table.optional(options.offered, "offered")
     others = [*taken, *keys, *times, *table.matches("offered"), *listed(offered)]
     columns, headers = table.choose(chosen, keyword, other_than=others)
+    if form and chosen is None:
+        columns = table.dialect.item_columns(table, columns, options.classes)
+        headers = [table.names[at] for at in columns]
     if not headers:
         raise ValueError(f"There are no answers: {table.source} has no columns for {keyword}.")
     table.check_distinct(headers, keyword)

@@ -2,10 +2,12 @@
 
 from crowdsets.io import _dialects  # noqa: F401 (registers the platforms' rules for tables)
 from crowdsets.io._argilla import read_argilla
+from crowdsets.io._doccano import read_doccano
 from crowdsets.io._gold import read_gold
 from crowdsets.io._label_studio import read_label_studio
 from crowdsets.io._mturk import read_mturk
 from crowdsets.io._prodigy import read_prodigy
+from crowdsets.io._qualtrics import read_qualtrics
 from crowdsets.io._tables import read_annotations
 from crowdsets.io._writing import write_table
 from crowdsets.io._zooniverse import read_zooniverse
@@ -13,10 +15,12 @@ from crowdsets.io._zooniverse import read_zooniverse
 __all__ = [
     "read_annotations",
     "read_argilla",
+    "read_doccano",
     "read_gold",
     "read_label_studio",
     "read_mturk",
     "read_prodigy",
+    "read_qualtrics",
     "read_zooniverse",
     "write_table",
 ]

@@ -6,14 +6,24 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.options import check_choice, warn
+from crowdsets._annotations.ids import is_blank
+from crowdsets._annotations.options import check_choice, listed, warn
+from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports
-from crowdsets.io._exports import Export
-from crowdsets.io._files import File, record_table
+from crowdsets.io._files import PARQUET, File, record_table
+from crowdsets.io._formats import read_table
+from crowdsets.io._questions import Export, Kind, Question, cells_of
 
 _STATUSES = ("submitted", "draft", "discarded")
 _USERS = ".responses.users"
+
+
+def recognises(table: InputTable) -> bool:
+    nested = {"id", "fields", "responses"}.issubset(table.names)
+    return nested or any(str(name).endswith(_USERS) for name in table.names)
 
 
 @_exports.documented
@@ -26,11 +36,12 @@ def read_argilla(
     encoding: str = "utf-8",
     **options: Any,
 ) -> Annotations:
-    """Read Argilla records saved as JSON or JSON Lines.
+    """Read Argilla records saved as JSON or JSON Lines, or as Parquet on the Hugging Face Hub.
 
-    Drafts and discarded responses are left out, and suggestions are not answers. Only the flat
-    form, ``records.to_list(flatten=True)``, holds each response's status; the nested form is
-    read with a warning. Responses have no times, so later files count as later.
+    Drafts and discarded responses are left out, and suggestions are not answers. Someone who
+    submitted a record without a multi-label question ticked nothing in it. Only the flat form,
+    ``records.to_list(flatten=True)``, holds each response's status; the nested form is read with
+    a warning. Responses have no times, so later files count as later.
 
     Parameters
     ----------
@@ -47,6 +58,20 @@ def read_argilla(
     """
     exports = _exports.parse_exports("Argilla", path, _parse, encoding, annotator_from_file)
     return _exports.answers_of(exports, question, item, "user_id", "skip", **options)
+
+
+def _records(file: File) -> list[dict[str, Any]]:
+    if file.kind not in PARQUET:
+        return file.records
+    table = read_table(file, ())
+    columns = [map(_as_json, table.fetch(at)) for at in range(len(table.names))]
+    return [dict(zip(table.names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return list(map(_as_json, value.tolist()))
+    return None if not isinstance(value, str) and is_blank(value) else value
 
 
 def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, Any, str | None]]:
@@ -67,8 +92,8 @@ def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, Any, str | No
 
 def _parse(file: File) -> Export:
     answers: list[dict[str, Any]] = []
-    rows, left_out, lists, unknown = [], Counter[str](), set(), False
-    for record in file.records:
+    rows, left_out, unknown = [], Counter[str](), False
+    for record in _records(file):
         by_user: dict[Any, dict[str, Any]] = {}
         unfinished = {}
         for name, user, value, status in _responses(record):
@@ -76,11 +101,8 @@ def _parse(file: File) -> Export:
             if status is not None and (status := status.strip().lower()) != "submitted":
                 check_choice(f"In {file.name}, a response's status", status, _STATUSES)
                 unfinished[user] = status
-            elif isinstance(value, list) and not any(isinstance(part, dict) for part in value):
-                lists.add(name)
+            else:
                 by_user.setdefault(user, {})[name] = value
-            elif isinstance(value, str | int):
-                by_user.setdefault(user, {})[name] = [value]
         left_out.update(unfinished.values())
         left_out["records without responses"] += not (by_user or unfinished)
         nested = {
@@ -95,5 +117,22 @@ def _parse(file: File) -> Export:
             f"{file.name} does not hold the status of its responses, so drafts and discarded ones "
             "cannot be told from answers. Export with flatten=True to leave them out."
         )
+    names = dict.fromkeys(name for answer in answers for name in answer)
+    found = {name: _question([answer.get(name) for answer in answers]) for name in names}
     table = record_table(rows, file.name, ("id", "user_id"), left_out)
-    return Export(table, _exports.questions_of(answers, lists), None, ("fields.", "metadata."))
+    return Export(table, {n: q for n, q in found.items() if q}, None, ("fields.", "metadata."))
+
+
+def _question(values: list[Any]) -> Question | None:
+    """None for spans, and for a ranking that gives its ranks."""
+    lists = [value for value in values if isinstance(value, list)]
+    if any(isinstance(part, dict) for value in lists for part in value):
+        return None
+    if not lists:
+        cells = cells_of(None if value is None else [value] for value in values)
+        return Question(cells, Kind.CHOICE) if not cells.blank().all() else None
+    kind = Kind.BOXES
+    if len(lists[0]) > 1 and len(set(map(frozenset, lists))) == 1:  # as in a ranking
+        kind = Kind.OTHER if len(set(map(tuple, lists))) > 1 else Kind.UNCLEAR
+    # Argilla sends nothing for a question in which no box is ticked.
+    return Question(cells_of(map(listed, values)), kind)

@@ -5,11 +5,16 @@ from __future__ import annotations
 import re
 from typing import Any, ClassVar
 
+from crowdsets._annotations.boxes import TRUE_FALSE
 from crowdsets._annotations.dialects import Dialect, register
+from crowdsets._annotations.ids import Coded, objects, shown
+from crowdsets._annotations.strays import is_notes
 from crowdsets._annotations.table import InputTable
+from crowdsets.io._exports import json_cell
 from crowdsets.io._forms import Form
 
 _TOLOKA_OUTPUT = re.compile(r"^output:", re.IGNORECASE)
+_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:')
 _TOLOKA_COLUMN = re.compile(r"(output|assignment):", re.IGNORECASE)
 
 
@@ -24,10 +29,35 @@ class Toloka(Dialect):
         return any(_TOLOKA_COLUMN.match(str(name)) for name in table.names)
 
     def answer_columns(self, table: InputTable) -> list[int]:
-        return [at for at, name in enumerate(table.names) if _TOLOKA_OUTPUT.match(str(name))]
+        """A comment is not the question where there is another."""
+        found = [at for at, name in enumerate(table.names) if _TOLOKA_OUTPUT.match(str(name))]
+        notes = [at for at in found if is_notes(table.names[at]) and not _has_box(table, at)]
+        return [at for at in found if at not in notes] or found
+
+    def label_cells(self, column: Coded) -> Coded:
+        """A group of check boxes is a JSON object, which leaves out those that are not ticked."""
+        column = column.used()
+        return Coded(column.codes, objects(map(_ticked, column.values)))
 
     def class_name(self, column: Any) -> Any:
         return _TOLOKA_OUTPUT.sub("", column) if isinstance(column, str) else column
+
+
+def _has_box(table: InputTable, at: int) -> bool:
+    return bool(table.holds(at, set(TRUE_FALSE[0])).any())
+
+
+def _ticked(cell: Any) -> Any:
+    if isinstance(cell, str) and _OBJECT.match(cell):
+        cell = json_cell(cell.replace("\\,", ","), "OUTPUT")  # Toloka may escape the commas
+    if not isinstance(cell, dict):
+        return cell
+    if not all(ticked is None or isinstance(ticked, bool) for ticked in cell.values()):
+        raise ValueError(
+            f"The cell {shown([cell])} is not a group of check boxes, which are true or false. "
+            "Name the column of the answers with labels=."
+        )
+    return [label for label, ticked in cell.items() if ticked]
 
 
 class CrowdFlower(Dialect):

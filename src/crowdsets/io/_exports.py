@@ -1,23 +1,23 @@
-"""What the readers of all platforms share: choosing the question and joining the files."""
+"""What the readers of all platforms share: parsing each file, and joining the answers."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.build import build, counted
-from crowdsets._annotations.ids import Coded, is_blank, objects, shown
-from crowdsets._annotations.layouts import key_columns, keyed_records
+from crowdsets._annotations.build import build
+from crowdsets._annotations.ids import Coded, objects, shown
+from crowdsets._annotations.layouts import Keys, key_columns, keyed_records
 from crowdsets._annotations.options import Options, listed
 from crowdsets._annotations.records import Records
-from crowdsets._annotations.table import InputTable, header_key
+from crowdsets._annotations.table import InputTable
 from crowdsets.io._files import File, files
+from crowdsets.io._questions import Export, Kind, Question, choose_question
 
 Reader = TypeVar("Reader", bound=Callable[..., Annotations])
 
@@ -35,36 +35,6 @@ def documented(reader: Reader) -> Reader:
     return reader
 
 
-@dataclass
-class Question:
-    """One question's cells, with one for each row of the export's table; None if not answered."""
-
-    cells: Coded
-    tick_boxes: bool  # False if it may as well be a single choice, free text or data
-    offered: list[Any] = field(default_factory=list)
-    like_data: bool = False  # never read unless it is named
-    aliases: set[Any] = field(default_factory=set)
-
-
-@dataclass
-class Export:
-    """One file, with a row for each time that a person answered an item."""
-
-    table: InputTable
-    questions: dict[Any, Question]
-    time: Any = None  # the column
-    prefixes: tuple[str, ...] = ()  # of columns that hold the user's own data
-
-
-def questions_of(answers: list[dict[Any, Any]], tick_boxes: Iterable[Any]) -> dict[Any, Question]:
-    """Questions from each row's ``{question: labels}``."""
-    sure, rows = dict.fromkeys(tick_boxes), np.arange(len(answers))
-    return {
-        name: Question(Coded(rows, objects(row.get(name) for row in answers)), name in sure)
-        for name in dict.fromkeys(chain(*answers, sure))
-    }
-
-
 def json_cell(text: str, column: Any) -> Any:
     try:
         return json.loads(text)
@@ -73,6 +43,16 @@ def json_cell(text: str, column: Any) -> Any:
             f"The cell {shown([text])} in column {column!r} is not valid JSON ({error}). "
             "Spreadsheets cut long cells: read the file as it was exported."
         ) from None
+
+
+def shared_start(texts: list[str], mark: str) -> str:
+    """The longest start that all the texts have before a `mark`, or ""."""
+    start = next(iter(texts), "")
+    while (start := start.rpartition(mark)[0]) and not all(
+        t.startswith(start + mark) for t in texts
+    ):
+        pass
+    return start
 
 
 def parse_exports(
@@ -86,51 +66,11 @@ def parse_exports(
             problem = f"{error} is missing" if isinstance(error, KeyError) else error
             raise ValueError(
                 f"{file.name} is not shaped like an export of {platform} ({problem}). Export it "
-                "again, or use the reader for its format."
+                "again, or let read_annotations find the reader for its format."
             ) from error
         if from_file:
             exports[-1].table.author = file.label
     return exports
-
-
-def choose_question(exports: list[Export], question: Any) -> Any:
-    found = [pair for export in exports for pair in export.questions.items()]
-    if question is None:
-        names = [name for name, q in found if q.tick_boxes] or [name for name, _ in found]
-    else:
-        key = header_key(question)
-        names = [name for name, _ in found if name == question] or [
-            name for name, q in found if key in map(header_key, [name, *q.aliases])
-        ]
-    unsure = question is None and all(q.like_data for name, q in found if name in names)
-    if len(set(names)) == 1 and not unsure:
-        return names[0]
-    sources = ", ".join(export.table.source for export in exports)
-    if not found:
-        reasons = ", ".join(filter(None, (counted(export.table.left_out) for export in exports)))
-        raise ValueError(
-            f"There are no answers to a tick-box question in {sources}. Check the file and the "
-            f"reader.{reasons and f' Left out: {reasons}.'}"
-        )
-    examples = {name: _example(q.cells) for name, q in found if name in names or not names}
-    listing = "; ".join(f"{name!r} (such as {example})" for name, example in examples.items())
-    problem = f"is no question {question!r}"
-    if names:
-        problem = "are several questions" if len(examples) > 1 else "is no sure question"
-    raise ValueError(f"There {problem} in {sources}. Choose one with question=: {listing}.")
-
-
-def _example(cells: Coded) -> str:
-    labels = (label for cell in cells.used().values for label in listed(cell))
-    return shown([next((label for label in labels if not is_blank(label)), "")])
-
-
-def _column_names(export: Export, names: Any) -> list[Any]:
-    """The user's own fields can be named without the platform's prefix."""
-    return [
-        export.table.first_of(name, *(f"{prefix}{name}" for prefix in export.prefixes)) or name
-        for name in listed(names)
-    ]
 
 
 def answers_of(
@@ -141,16 +81,66 @@ def answers_of(
     keys = [
         key_columns(e.table, _column_names(e, item), _column_names(e, annotator)) for e in exports
     ]
-    name, parts = choose_question(exports, question), []
-    for export, columns in zip(exports, keys, strict=True):
-        table, asked = export.table, export.questions.get(name)
-        if asked is None and absent == "empty" and len(table):
-            raise ValueError(f"Nobody answered {name!r} in {table.source}. Leave that file out.")
-        cells = asked.cells if asked else Coded(np.zeros(len(table), np.intp), objects([None]))
-        if absent == "skip":
-            unanswered = cells.blank()
-            table.leave_out(unanswered, "without an answer to the question")
-            cells = cells.take(~unanswered)
-        parts.append(keyed_records(table, columns, cells, export.time))
-        parts[-1].named_classes = asked.offered if asked else []
-    return Annotations(*build(Records.join(parts), settings))
+    name = choose_question(exports, question)
+    parts = [_records(e, name, columns, absent) for e, columns in zip(exports, keys, strict=True)]
+    return Annotations(*build(_without_even_offers(Records.join(parts), settings), settings))
+
+
+def _without_even_offers(records: Records, settings: Options) -> Records:
+    """One list of options for all answers only names the classes, which `classes=` may narrow."""
+    if records.offered is None or records.closed is not None:
+        return records
+    offers = {frozenset(offer) for offer in records.offered.used().values if offer}
+    if len(offers) != 1 or len(listed(settings.classes)) > len(options := offers.pop()):
+        return records
+    return replace(records, offered=None, named_classes=[*records.named_classes, *options])
+
+
+def _column_names(export: Export, names: Any) -> list[Any]:
+    """The user's own fields can be named without the platform's prefix."""
+    return [
+        export.table.first_of(name, *(f"{prefix}{name}" for prefix in export.prefixes)) or name
+        for name in listed(names)
+    ]
+
+
+def _records(export: Export, name: Any, keys: Keys, absent: str) -> Records:
+    table = export.table
+    if name not in export.questions and absent == "empty" and len(table):
+        raise ValueError(f"Nobody answered {shown([name])} in {table.source}. Leave that file out.")
+    nothing = Question(Coded(np.zeros(len(table), np.intp), objects([None])), Kind.OTHER)
+    asked = export.questions.get(name, nothing)
+    if asked.problem:
+        raise ValueError(f"{shown([name])} in {table.source} {asked.problem}")
+    kept = ~asked.cells.blank() if absent == "skip" else np.ones(len(table), dtype=bool)
+    table.leave_out(~kept, "without an answer to the question")
+    records = keyed_records(table, keys, asked.cells.take(kept), export.time)
+    records.named_classes, records.separators = asked.classes, export.separators
+    if export.people is not None and not table.author:
+        records.annotator = export.people.take(kept)
+    if asked.offered is not None:
+        records.offered = asked.offered.take(kept)
+    return records if asked.yes is None else records.as_questions(asked.yes[kept])
+
+
+def check_item_ids(tables: list[InputTable], is_data: Callable[[str], bool]) -> None:
+    """A project's own ids stand for items only if all files give one id to the same data."""
+    data_of: dict[Any, tuple[Any, InputTable]] = {}
+    id_of: dict[Any, tuple[Any, InputTable]] = {}
+    for table in tables if len(tables) > 1 else ():
+        fields = sorted(name for name in table.names if is_data(str(name)))
+        columns = [table.column(table.locate(name, "item")) for name in ("id", *fields)]
+        rows = zip(*(c.values[c.codes] for c in columns), strict=True) if fields else ()
+        pairs = dict.fromkeys((str(task), repr(data)) for task, *data in rows)
+        for task, data in pairs:
+            # The same data may stand under several ids, as long as another file has this one.
+            known = data_of.get(task)
+            other = known if known else id_of.get(data)
+            if other and (known is None or known[0] != data):
+                raise ValueError(
+                    f"{other[1].source} and {table.source} number their items differently (see "
+                    f"id {task}). Name the field that identifies an item with item=, one of "
+                    f"{shown(fields)}, or pass item='id' if the ids are right."
+                )
+        for task, data in pairs:
+            data_of[task], id_of[data] = (data, table), (task, table)

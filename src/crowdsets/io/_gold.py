@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.build import Records, build
+from crowdsets._annotations.build import build
 from crowdsets._annotations.dialects import aliases
 from crowdsets._annotations.ids import Coded, objects, shown, spelling
 from crowdsets._annotations.options import Options, listed, warn
+from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
 from crowdsets.io._files import files

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -12,19 +13,24 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import Coded, is_blank, objects, shown
+from crowdsets._annotations.ids import Coded, is_blank, objects
 from crowdsets._annotations.options import check_choice, listed
 from crowdsets._annotations.table import InputTable, combinations
 from crowdsets.io import _exports
-from crowdsets.io._exports import Export, Question
-from crowdsets.io._files import File, record_table
+from crowdsets.io._files import File, files, record_table
 from crowdsets.io._formats import read_table
+from crowdsets.io._questions import Export, Kind, Question, cells_of, choose_question, questions_of
 
-_OWN_COLUMNS = (
-    *("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"),
-    "agreement",
-)
+COLUMNS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
+_TICKS = {"choices", "taxonomy"}
 _PATH = " > "
+
+
+def recognises(table: InputTable) -> bool:
+    if table.matches("data") and table.matches("annotations", "completions"):
+        return True
+    flat = table.matches("id") and table.matches("annotator") and table.matches("annotation_id")
+    return bool(flat and (table.matches("lead_time") or not table.lookup("item")))
 
 
 @_exports.documented
@@ -41,7 +47,8 @@ def read_label_studio(
     """Read a Label Studio export (JSON, JSON-MIN or CSV) of a Choices or Taxonomy control.
 
     Cancelled annotations and those rejected in review are left out. Predictions and drafts are
-    not answers. An annotation without the control is an empty answer.
+    not answers. An annotation without the control is an empty answer. Choices on regions are left
+    out, and those on each image of a task make the items ``(task, index)``.
 
     Parameters
     ----------
@@ -52,7 +59,7 @@ def read_label_studio(
         A field of the tasks' data that names the item; the task's id by default. Ids differ
         between projects, so name a field to join several projects.
     taxonomy : {"path", "leaf"}, default="path"
-        Whether a taxonomy's label is ``"feline > cat"`` or ``"cat"``.
+        Whether a label of a taxonomy or of nested choices is ``"feline > cat"`` or ``"cat"``.
     {keywords}
 
     Returns
@@ -60,21 +67,36 @@ def read_label_studio(
     Annotations
     """
     check_choice("taxonomy", taxonomy, ("path", "leaf"))
-    parse = partial(_parse, name=_Names(taxonomy == "leaf"))
-    exports = _exports.parse_exports("Label Studio", path, parse, encoding, annotator_from_file)
-    if item is None and len(exports) > 1:
-        _check_task_ids([export.table for export in exports])
-    return _exports.answers_of(exports, question, item or "id", "annotator", "empty", **options)
+    sources, parser = files(path, encoding), _Parser(by_leaf=taxonomy == "leaf")
+    parse = partial(_exports.parse_exports, "Label Studio", sources, parser, encoding)
+    exports = parse(annotator_from_file)
+    if item is None:
+        _exports.check_item_ids([e.table for e in exports], lambda name: name.startswith("data."))
+    keys, question = listed(item or "id"), choose_question(exports, question)
+    if question in parser.per_image:
+        parser.split = question
+        exports, keys = parse(annotator_from_file), [*keys, "item_index"]
+    return _exports.answers_of(exports, question, keys, "annotator", "empty", **options)
 
 
-class _Names:
-    """Names the paths of taxonomies."""
+class _Parser:
+    """Parses the files of one call, which share the names of their labels."""
 
     def __init__(self, by_leaf: bool) -> None:
         self.by_leaf = by_leaf
         self.paths: dict[tuple[str, str], str] = {}
+        self.per_image: set[str] = set()  # the controls that are answered for each image of a task
+        self.split: str | None = None  # the one of those for which each image gets a row
 
-    def __call__(self, control: str, steps: list[Any]) -> str:
+    def __call__(self, file: File) -> Export:
+        if file.is_json and any("annotations" in t or "completions" in t for t in file.records):
+            return self._full(file)
+        return self._flat(read_table(file, COLUMNS))
+
+    def _label(self, control: str, steps: Any) -> Any:
+        """A tick, which in a taxonomy or among nested choices is a path."""
+        if not isinstance(steps, list):
+            return steps
         path = _PATH.join(map(str, steps))
         if not self.by_leaf:
             return path
@@ -82,53 +104,125 @@ class _Names:
             raise ValueError(f"{other!r} and {path!r} end in the same name. Pass taxonomy='path'.")
         return steps[-1]
 
+    def _ticks(self, control: str, value: dict[str, Any]) -> list[Any]:
+        return [self._label(control, tick) for key in value for tick in listed(value[key])]
 
-def _ticks(value: Any, control: str, name: _Names) -> list[Any] | None:
-    """The labels in a control's value; None if it is another kind of control, or on a region."""
-    if isinstance(value, list):
-        entries = [_ticks(entry, control, name) for entry in value]
-        return None if None in entries else [label for entry in entries for label in entry or ()]
-    if not isinstance(value, dict):
-        return [value]
-    if value.keys() & {"start", "x", "points"} or not value.keys() & {"choices", "taxonomy"}:
-        return None
-    return listed(value.get("choices")) + [name(control, p) for p in value.get("taxonomy") or ()]
+    def _full(self, file: File) -> Export:
+        rows, answers, left_out, controls = [], [], Counter[str](), {}
+        for task in file.records:
+            data = {f"data.{key}": value for key, value in (task.get("data") or {}).items()}
+            annotations = task.get("annotations") or task.get("completions") or []
+            left_out["tasks without annotations"] += not annotations
+            results = [self._results(annotation, left_out) for annotation in annotations]
+            images = _images(data, results, self.split) if self.split else [None]
+            for annotation, found in zip(annotations, results, strict=True):
+                controls.update(dict.fromkeys(control for control, _ in found))
+                if reason := _reason_to_leave_out(annotation):
+                    left_out[reason] += 1
+                    continue
+                time = annotation.get("updated_at") or annotation.get("created_at")
+                person = _person(annotation.get("completed_by"), annotation.get("id"))
+                row = {"id": task.get("id"), "annotator": person, "updated_at": time, **data}
+                for image in images:
+                    rows.append(row if image is None else {**row, "item_index": image})
+                    answers.append({c: t for (c, at), t in found.items() if image in (None, at)})
+        table = record_table(rows, file.name, ("id", "annotator", "updated_at"), left_out)
+        return Export(table, questions_of(answers, controls), "updated_at", ("data.",))
 
-
-def _parse(file: File, name: _Names) -> Export:
-    if not file.is_json:
-        return _parse_flat(read_table(file, _OWN_COLUMNS), name)
-    tasks = file.records
-    if not any("annotations" in task or "completions" in task for task in tasks):
-        return _parse_flat(record_table(tasks, file.name), name)
-    rows, answers, left_out, controls = [], [], Counter[str](), {}
-    for task in tasks:
-        data = {f"data.{key}": value for key, value in (task.get("data") or {}).items()}
-        annotations = task.get("annotations") or task.get("completions") or []
-        left_out["tasks without annotations"] += not annotations
-        for annotation in annotations:
-            answer = _answer(annotation, name)
-            controls.update(answer)
-            if reason := _reason_to_leave_out(annotation):
-                left_out[reason] += 1
+    def _results(self, annotation: dict[str, Any], left_out: Counter[str]) -> dict[Any, list[Any]]:
+        """The ticks for each control and image. Those on a region bear its shape and its id."""
+        found: dict[Any, list[Any]] = {}
+        results = [(result, result.get("value") or {}) for result in annotation["result"] or ()]
+        regions = {result.get("id") for result, value in results if value.keys() - _TICKS} - {None}
+        for result, value in results:
+            if value.keys().isdisjoint(_TICKS):
                 continue
-            person = annotation.get("completed_by")
-            if isinstance(person, dict):
-                person = person.get("email") or person.get("id")
-            time = annotation.get("updated_at") or annotation.get("created_at")
-            rows.append({"id": task.get("id"), "annotator": person, "updated_at": time, **data})
-            answers.append(answer)
-    table = record_table(rows, file.name, ("id", "annotator", "updated_at"), left_out)
-    return Export(table, _exports.questions_of(answers, controls), "updated_at", ("data.",))
+            if value.keys() - _TICKS or result.get("id") in regions:
+                left_out["choices on regions"] += 1
+                continue
+            control, image = result.get("from_name"), result.get("item_index")
+            self.per_image.update([control] * (image is not None))
+            found.setdefault((control, image), []).extend(self._ticks(control, value))
+        return found
+
+    def _flat(self, table: InputTable) -> Export:
+        """JSON-MIN and CSV, which do not say which columns are controls and which are data."""
+        task, marks = table.matches("id"), table.matches("annotator")
+        if not task or not table.matches("annotator", "annotation_id"):
+            raise KeyError("annotator" if task else "id")
+        table.drop_non_answers(task)
+        marks += table.matches("annotation_id")
+        unseen = np.all([table.column(at).blank() for at in marks], axis=0)
+        table.leave_out(unseen, "tasks without annotations")
+        own = {at for column in COLUMNS for at in table.matches(column)}
+        questions, tasks, drawn = {}, table.column(task[0]).distinct(), False
+        for at, control in enumerate(table.names):
+            if at in own or control == "":
+                continue
+            column = table.column(at).used()
+            values = [_value(v, control) if isinstance(v, str) else v for v in column.values]
+            entries = [entry for v in values for entry in _entries(v) if isinstance(entry, dict)]
+            if other := {key for entry in entries for key in entry} - _TICKS:
+                drawn |= other != {"text"}
+                table.left_out["choices on regions"] += sum(
+                    bool(e.keys() & _TICKS) for e in entries
+                )
+            elif not column.blank().all():
+                questions[control] = self._flat_question(control, column, values, tasks)
+        for question in questions.values():  # beside regions, the data must not pass for choices
+            question.kind = Kind.OTHER if drawn and question.kind is Kind.CHOICE else question.kind
+        people = None
+        if len(marks) == 2 and table.holds(marks[0], {"none"}).any():
+            people = Coded.of(objects(map(_person, *(table.column(m).at(...) for m in marks))))
+        return Export(
+            table, questions, table.first_of("updated_at", "created_at"), ("_data_",), people
+        )
+
+    def _flat_question(
+        self, control: str, column: Coded, values: list[Any], tasks: Coded
+    ) -> Question:
+        """A control's results are listed, unless there is one; a single tick stands for its result.
+
+        So a list of names is one tick among nested choices, or else ticks on several images.
+        """
+        cells, paths, several = [], [], False
+        for value in values:
+            entries = _entries(value)
+            if isinstance(value, list) and not any(isinstance(e, dict | list) for e in entries):
+                paths.append(entries)
+                entries = [entries] if entries else []
+            several |= len(entries) > 1
+            ticks = [
+                entry if isinstance(entry, dict) else {"choices": [entry]} for entry in entries
+            ]
+            labels = [label for entry in ticks for label in self._ticks(control, entry)]
+            cells.append(None if is_blank(value) else labels)
+        said = cells_of(cells).take(column.codes)
+        structured = any(isinstance(entry, dict) for value in values for entry in _entries(value))
+        question = Question(said, Kind.BOXES if structured else _unmarked_kind(said, tasks))
+        roots = {path[0] for path in paths if path} | {v for v in values if isinstance(v, str)}
+        if several or any(step in roots for path in paths for step in path[1:]):
+            question.problem = (
+                "has results for several images or regions of a task, and this form does not say "
+                "which is which. Export as JSON."
+            )
+        return question
 
 
-def _answer(annotation: dict[str, Any], name: _Names) -> dict[str, list[Any]]:
-    answer: dict[str, list[Any]] = {}
-    for result in annotation["result"] or ():
-        control = result.get("from_name")
-        if (labels := _ticks(result.get("value") or {}, control, name)) is not None:
-            answer.setdefault(control, []).extend(labels)
-    return answer
+def _images(data: dict[str, Any], results: list[dict[Any, Any]], control: str) -> Iterable[int]:
+    """All the images of a task if its data has one list, and else those that someone ticked."""
+    seen = {at for found in results for name, at in found if name == control and at is not None}
+    sizes = [len(value) for value in data.values() if isinstance(value, list)]
+    return sorted(seen.union(range(sizes[0]) if len(set(sizes)) == 1 else ()))
+
+
+def _person(user: Any, annotation: Any) -> Any:
+    """The annotations of deleted users name nobody, so each counts as another person's."""
+    if isinstance(user, dict):
+        user = user.get("email") or user.get("id")
+    if user not in (None, "None"):
+        return user
+    return None if is_blank(annotation) else f"unknown (annotation {annotation})"
 
 
 def _reason_to_leave_out(annotation: dict[str, Any]) -> str | None:
@@ -138,74 +232,25 @@ def _reason_to_leave_out(annotation: dict[str, Any]) -> str | None:
     return "rejected" if reviews and reviews[-1].get("accepted") is False else None
 
 
-def _parse_flat(table: InputTable, name: _Names) -> Export:
-    """JSON-MIN and CSV, which do not say which columns are controls and which are data."""
-    task = table.matches("id")
-    if not task or not table.matches("annotator", "annotation_id"):
-        raise KeyError("annotator" if task else "id")
-    table.drop_non_answers(task)
-    marks = [
-        table.column(at).blank()
-        for at in table.matches("annotator") + table.matches("annotation_id")
-    ]
-    table.leave_out(np.all(marks, axis=0), "tasks without annotations")
-    own = {at for column in _OWN_COLUMNS for at in table.matches(column)}
-    questions = {}
-    for at, control in enumerate(table.names):
-        if at not in own and control != "" and (found := _flat_question(table, at, task[0], name)):
-            questions[control] = found
-    time = table.first_of("updated_at", "created_at")
-    return Export(table, questions, time, ("_data_",))
-
-
 def _value(cell: str, control: str) -> Any:
     """What a cell of text stands for: Label Studio writes JSON, and pandas saves it as Python."""
     if cell.startswith(('{"choices"', '[{"', '{"taxonomy"')):
         return _exports.json_cell(cell, control)
     with suppress(ValueError, SyntaxError, RecursionError):  # then it is the task's own text
-        if cell.startswith('["'):
+        if cell.startswith(('["', '[["', '{"')):
             return json.loads(cell)
-        if cell.startswith(("{'choices'", "{'taxonomy'", "[{'", "['")):
+        if cell.startswith(("{'", "[{'", "['", "[['")):
             return ast.literal_eval(cell)
     return cell
 
 
-def _flat_question(table: InputTable, at: int, task: int, name: _Names) -> Question | None:
-    control, column = table.names[at], table.column(at).used()
-    values = [_value(v, control) if isinstance(v, str) else v for v in column.values]
-    cells = [None if is_blank(value) else _ticks(value, control, name) for value in values]
-    if not any(cell is not None for cell in cells):
-        return None
-    structured = any(
-        isinstance(part, dict) for v in values for part in (v if isinstance(v, list) else [v])
-    )
-    # Data is the same for all of a task's annotations, and free text seldom recurs.
-    said = Coded(column.codes, objects(map(repr, cells))).distinct()
-    tasks = table.column(task).distinct()
-    varies = len(combinations([tasks.codes, said.codes])[1]) > len(tasks.values)
-    n_said = len({repr(cell) for cell in cells if cell is not None})
-    recurs = 2 * n_said <= (~column.blank()).sum()
-    like_data = not (structured or varies) and n_said == len(tasks.values)
-    ticks = structured or bool(varies and recurs)
-    return Question(Coded(column.codes, objects(cells)), ticks, like_data=like_data)
+def _entries(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
-def _check_task_ids(tables: list[InputTable]) -> None:
-    """Task ids stand for items only if all files give the same id to the same data."""
-    data_of: dict[Any, tuple[Any, InputTable]] = {}
-    id_of: dict[Any, tuple[Any, InputTable]] = {}
-    for table in tables:
-        fields = sorted(name for name in table.names if str(name).startswith("data."))
-        columns = [table.column(table.locate(name, "item")) for name in ("id", *fields)]
-        for task, *values in (
-            zip(*(c.values[c.codes] for c in columns), strict=True) if fields else ()
-        ):
-            data = repr(values)
-            for seen, key, value in ((data_of, task, data), (id_of, data, task)):
-                known, other = seen.setdefault(key, (value, table))
-                if known != value and other is not table:
-                    raise ValueError(
-                        f"{other.source} and {table.source} number their tasks differently (see "
-                        f"task {task!r}). Name the field that identifies an item with item=, "
-                        f"one of {shown(fields)}, or pass item='id' if the ids are right."
-                    )
+def _unmarked_kind(said: Coded, tasks: Coded) -> Kind:
+    """Data is the same for all of a task's annotations, and free text seldom recurs."""
+    n_said = sum(cell is not None for cell in said.values)
+    if len(combinations([tasks.codes, said.codes])[1]) == len(tasks.values):
+        return Kind.OTHER if n_said == len(tasks.values) else Kind.CHOICE
+    return Kind.BOXES if 2 * n_said <= (~said.blank()).sum() else Kind.CHOICE

@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
+from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.boxes import TRUE_FALSE, box_cells
+from crowdsets._annotations.boxes import BLANK, NO, TRUE_FALSE, YES, checked_states, name_cells
 from crowdsets._annotations.ids import Coded, is_blank
 from crowdsets._annotations.strays import is_notes
 from crowdsets._annotations.table import InputTable
+from crowdsets._engine.answers import Array
 from crowdsets.io import _exports
-from crowdsets.io._exports import Export, Question
 from crowdsets.io._files import File
 from crowdsets.io._formats import read_table
+from crowdsets.io._questions import Export, Kind, Question, questions_of
 
+COLUMNS = ("HITId", "WorkerId", "AssignmentId", "AssignmentStatus")
 _PREFIX = "answer."
 _STATES = {word for pair in TRUE_FALSE for word in pair}
-_LOOSE_BOXES = "checkboxes"  # the question made of boxes that each have a name and no value
+_LOOSE_BOXES = "checkboxes"  # the question made of boxes that each have a name of their own
+_NO_TEXT = "{}"  # what MTurk writes for a text field that was left empty
+_NUMBERED = re.compile(r"(.*?)[-_]?(\d+)")
+
+
+def recognises(table: InputTable) -> bool:
+    answers = any(str(name).lower().startswith(_PREFIX) for name in table.names)
+    return answers and not table.lookup("labels")
 
 
 @_exports.documented
@@ -40,7 +53,8 @@ def read_mturk(
     path : path or list of paths
     question : str, optional
         The name that follows ``Answer.``, needed if there are several tick-box questions.
-        Columns such as ``Answer.cat.on`` together form the question ``"checkboxes"``.
+        Boxes with a name each, such as ``Answer.cat.on``, form the question ``"checkboxes"``; in a
+        HIT of several items, ``"checkboxes 1"`` and so on.
     item : str or list of str, default="HITId"
         The item's column. Name an ``Input.`` column to join batches, whose HIT ids differ.
     annotator : str, default="WorkerId"
@@ -55,29 +69,46 @@ def read_mturk(
 
 
 def _parse(file: File) -> Export:
-    table = read_table(file, ("HITId", "WorkerId", "AssignmentId", "AssignmentStatus"))
+    table = read_table(file, COLUMNS)
     table.drop_non_answers(table.matches("WorkerId"))
     questions: dict[Any, Question] = {}
-    boxes: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    boxes: dict[int, tuple[str, str]] = {}
     for at, header in enumerate(map(str, table.names)):
         if not header.lower().startswith(_PREFIX):
             continue
         name, column = header[len(_PREFIX) :], table.column(at).used()
         group, _, value = name.partition(".")
         if name.lower() == "taskanswers":
-            questions |= _json_questions(column, header)
+            questions |= _json_questions(table, column, header)
         elif value and _is_box(table, at, group, value):
-            if name.lower().endswith(".on"):
-                group, value = _LOOSE_BOXES, name[: -len(".on")]
-            boxes[group][at] = value
+            boxes[at] = (
+                (name[: -len(".on")], "on") if name.lower().endswith(".on") else (group, value)
+            )
         else:
-            lists = value.lower() == "labels"
-            several = lists or (not is_notes(name) and any("|" in str(v) for v in column.values))
-            key = group if lists or value.lower() == "label" else name
-            questions[key] = Question(column, several, aliases={name, header})
-    for group, values in boxes.items():
-        questions[group] = _box_question(table, group, values)
+            kind = Kind.BOXES if value.lower() == "labels" else _joined_kind(name, column)
+            key = group if value.lower() in ("label", "labels") else name
+            questions[key] = Question(column, kind, aliases={name, header})
+    states = (
+        dict(zip(boxes.values(), checked_states(table, list(boxes)), strict=True)) if boxes else {}
+    )
+    questions |= _box_questions(table, states)
     return Export(table, questions, table.first_of("SubmitTime"), ("Input.",))
+
+
+def _joined_kind(name: str, column: Coded) -> Kind:
+    """Ticks are joined by a pipe, and recur. Text may hold one too."""
+    cells = [str(cell).split("|") for cell in column.values]
+    if [_NO_TEXT] in cells or is_notes(name):
+        return Kind.OTHER
+    counts = Counter(chain.from_iterable(cells))
+    joined = [label for cell in cells if len(cell) > 1 for label in cell]
+    if not joined:
+        return Kind.CHOICE
+    return (
+        Kind.BOXES
+        if 2 * sum(counts[label] > 1 for label in joined) >= len(joined)
+        else Kind.UNCLEAR
+    )
 
 
 def _is_box(table: InputTable, at: int, group: str, value: str) -> bool:
@@ -92,36 +123,71 @@ def _is_box(table: InputTable, at: int, group: str, value: str) -> bool:
     )
 
 
-def _box_question(table: InputTable, group: str, values: dict[int, str]) -> Question:
-    labels = list(values.values())
+def _box_questions(table: InputTable, states: dict[tuple[str, str], Array]) -> dict[Any, Question]:
+    """Questions from the states of each box, which has a name and a value.
+
+    Boxes of one name are a question, and so are all the boxes that have a name to themselves.
+    """
+    groups: defaultdict[str, dict[str, Array]] = defaultdict(dict)
+    for (name, value), state in states.items():
+        groups[name][value] = state
+    lone = {name: next(iter(boxes)) for name, boxes in groups.items() if len(boxes) == 1}
+    questions = {name: _box_question(boxes) for name, boxes in groups.items()}
+    if len(lone) > 1 or "on" in lone.values():
+        by_value = len(set(lone.values())) == len(lone) and "on" not in lone.values()
+        slots: defaultdict[str, dict[str, Array]] = defaultdict(dict)
+        for name, (label, slot) in _slots(table, list(lone)).items():
+            questions[name].kind = Kind.OTHER
+            label = lone[name] if by_value and not slot else label
+            slots[f"{_LOOSE_BOXES} {slot}".strip()][label] = states[name, lone[name]]
+        questions |= {name: _box_question(boxes) for name, boxes in slots.items()}
+    for name, question in questions.items():
+        question.aliases = {f"Answer.{name}"}
+    return questions
+
+
+def _slots(table: InputTable, names: list[str]) -> dict[str, tuple[str, str]]:
+    """Each box's label and slot. In a HIT of several items, `cat3` and `dog3` go with `url3`."""
+    inputs = (_NUMBERED.fullmatch(str(n)) for n in table.names if str(n).startswith("Input."))
+    numbers = {found[2] for found in inputs if found}
+    split = {n: (m[1], m[2]) for n in names if (m := _NUMBERED.fullmatch(n)) and m[2] in numbers}
+    several = all(len(set(part)) > 1 for part in zip(*split.values(), strict=True))
+    return {name: split[name] if several and name in split else (name, "") for name in names}
+
+
+def _box_question(boxes: dict[str, Array]) -> Question:
+    """A box is true or false where it was shown, and blank in the HITs that do not have it."""
+    labels, states = list(boxes), np.array(list(boxes.values()))
+    shown = states != BLANK
     # A lone box is more often "I agree" or "the image is broken" than the task itself.
-    return Question(
-        box_cells(table, list(values), labels), len(labels) > 1, labels, aliases={f"Answer.{group}"}
-    )
+    kind = Kind.BOXES if len(labels) > 1 else Kind.CHOICE
+    question = Question(name_cells(states == YES, labels, shown.any(axis=0)), kind, labels)
+    if (states == NO).any():
+        question.offered = name_cells(shown, labels, shown.any(axis=0))
+    return question
 
 
-def _json_questions(column: Coded, header: str) -> dict[Any, Question]:
+def _json_questions(table: InputTable, column: Coded, header: str) -> dict[Any, Question]:
     answers: list[dict[str, list[Any]]] = []
-    offered: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    states: defaultdict[tuple[str, str], Array] = defaultdict(
+        lambda: np.full(len(column.values), BLANK, np.int8)
+    )
     lists = set()
-    for cell in column.values:
+    for number, cell in enumerate(column.values):
         answers.append(answer := {})
         forms = [] if is_blank(cell) else _exports.json_cell(cell, header)
         for name, value in (pair for form in forms for pair in form.items()):
             if not isinstance(value, dict):
                 answer[name] = [value]
             elif value and all(isinstance(ticked, bool) for ticked in value.values()):
-                if value.keys() == {"on"}:
-                    name, value = _LOOSE_BOXES, {name: value["on"]}
-                offered[name] |= dict.fromkeys(value)
-                answer.setdefault(name, []).extend(box for box in value if value[box])
+                for box, ticked in value.items():
+                    states[name, box][number] = YES if ticked else NO
             elif "labels" in value:
                 lists.add(name)
                 answer[name] = value["labels"]
             elif "label" in value:
                 answer[name] = [value["label"]]
-    lists.update(name for name, labels in offered.items() if len(labels) > 1)
-    return {
-        name: Question(found.cells.take(column.codes), found.tick_boxes, list(offered[name]))
-        for name, found in _exports.questions_of(answers, lists).items()
-    }
+    questions = questions_of(answers, lists)
+    for question in questions.values():
+        question.cells = question.cells.take(column.codes)
+    return questions | _box_questions(table, {box: s[column.codes] for box, s in states.items()})

@@ -1,4 +1,4 @@
-"""Tables on disk: CSV, TSV, Parquet, JSON Lines and Excel."""
+"""The one call that reads tables on disk, and hands exports on to their own readers."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import Options, check_choice, listed, warn
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
+from crowdsets.io import _platforms
 from crowdsets.io._files import files
 from crowdsets.io._formats import read_table
 from crowdsets.io._forms import FORM_PEOPLE, FORM_TIMES, Form
@@ -34,11 +35,13 @@ def read_annotations(
     sheet: str | int | None = None,
     **options: Any,
 ) -> Annotations:
-    """Read answers from a table on disk.
+    """Read answers from a table on disk, or from a labelling platform's export.
 
     The name's ending gives the format: ``.parquet``, ``.jsonl``, ``.json``, ``.xlsx``, or else
     CSV, each also as ``.gz``, ``.bz2``, ``.xz`` or ``.zip``. Cells of CSV and Excel files are
-    text. The delimiter and a header below a title are found.
+    text. The delimiter and a header below a title are found. An export is known by its columns and
+    goes to its own reader in `crowdsets.io`, unless `layout`, or `labels` with the other columns,
+    says to read it as a table.
 
     Parameters
     ----------
@@ -57,7 +60,8 @@ def read_annotations(
         The sheet of a workbook, needed if several could hold the answers.
     **options
         `offered`, `confidence`, `answer`, `sep`, `classes`, `repeats`, `none`, `blank` and
-        `spellings`, as in `Annotations.from_long`.
+        `spellings`, as in `Annotations.from_long`. For an export, also its reader's keywords, such
+        as `question`.
 
     Returns
     -------
@@ -71,7 +75,10 @@ def read_annotations(
       classes: 'cat', 'dog'
     """
     check_choice("layout", layout, ("auto", "long", "wide", "indicators"))
-    settings = Options.of(options)
+    arguments = {"layout": layout, "item": item, "annotator": annotator, "labels": labels}
+    arguments |= {"annotators": annotators, "items": items, "time": time}
+    arguments["annotator_from_file"] = annotator_from_file or None
+    given = {key: value for key, value in arguments.items() if not _is_default(key, value)}
     if annotators is not None or items is not None:
         check_choice("With annotators= or items=, layout", layout, ("auto", "wide"))
         layout = "wide"
@@ -82,9 +89,15 @@ def read_annotations(
     wanted = [n for names in (item, annotator, labels, annotators, items) for n in listed(names)]
     if layout == "wide":  # a label could be mistaken for a name that the user did not give
         wanted = [name for name in wanted if name not in aliases()]
-    wanted += [alias for name in wanted for alias in aliases().get(name, ())] + [*FORM_TIMES]
+    wanted += [alias for name in wanted for alias in aliases().get(name, ())] + [
+        *FORM_TIMES,
+        *_platforms.COLUMNS,
+    ]
 
-    sources, parts = files(path, encoding, delimiter, sheet), []
+    sources = files(path, encoding, delimiter, sheet)
+    if platform := _platforms.platform_of(read_table(sources[0], wanted), given):
+        return platform.read(sources, given, options)
+    settings, parts = Options.of(options), []
     for file in sources:
         table = read_table(file, wanted)
         if annotator_from_file:
@@ -106,6 +119,10 @@ def read_annotations(
             person = None if annotator == "annotator" else annotator
             parts.append(wide.wide_records(table, item, annotators, person, items, time, settings))
     return Annotations(*build(Records.join(parts), settings))
+
+
+def _is_default(keyword: str, value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value in (keyword, "auto"))
 
 
 def _check_one_person(table: InputTable, annotator: Any) -> None:

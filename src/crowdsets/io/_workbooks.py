@@ -127,15 +127,8 @@ def workbook_table(file: File, keys: set[str]) -> InputTable:
     table = grid_table(pd.DataFrame(grid, dtype=object, copy=False), header, file.name)
     table.left_out["other sheets"] = n_others
     table.leave_out((grid[header + 1 :] == "").all(axis=1), None)
-    fetch = table.fetch
-
-    def checked(at: int) -> Any:
-        """A column that is not read may hold anything."""
-        if fault := faults.get(fetch(at).name):
-            raise ValueError(f"Column {table.names[at]!r} of {file.name} holds {fault}")
-        return fetch(at)
-
-    table.fetch = checked
+    places = {table.fetch(at).name: at for at in range(len(table.names))}
+    table.faults = {places[column]: fault for column, fault in faults.items()}
     return table
 
 

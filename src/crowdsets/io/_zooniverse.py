@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -10,16 +10,28 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import Coded, shown, spelling
+from crowdsets._annotations.ids import Coded, objects, shown, spelling
 from crowdsets._annotations.options import listed, warn
 from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports
-from crowdsets.io._exports import Export
 from crowdsets.io._files import File
 from crowdsets.io._formats import read_table
+from crowdsets.io._questions import (
+    Export,
+    Kind,
+    Question,
+    choose_question,
+    is_free_text,
+    questions_of,
+)
 
-_COLUMNS = ("annotations", "subject_ids", "user_name", "workflow_id", "workflow_version")
+COLUMNS = ("annotations", "subject_ids", "user_name", "workflow_id", "workflow_version")
+_IDENTITY = ("user_name", "classification_id", "subject_ids")
 _UNRESOLVED = "unknown answer label"
+
+
+def recognises(table: InputTable) -> bool:
+    return bool(table.matches("annotations") and table.matches("subject_ids", "workflow_id"))
 
 
 @_exports.documented
@@ -37,7 +49,8 @@ def read_zooniverse(
 ) -> Annotations:
     """Read a Zooniverse classifications export of a question task or a survey task.
 
-    A classification that did not reach the task is left out.
+    A classification that did not reach the task is left out, as are answers about a drawn mark.
+    One that stands in several exports counts once.
 
     Parameters
     ----------
@@ -58,11 +71,13 @@ def read_zooniverse(
     """
     if any(isinstance(value, float) for value in listed(version)):
         raise ValueError(f"Give version as text, not {version!r}: '106.2' is not '106.20'.")
-    parse = partial(_parse, workflow=workflow, version=version)
+    parse = partial(_parse, workflow=workflow, version=version, wanted=listed(item))
     exports = _exports.parse_exports("Zooniverse", path, parse, encoding, annotator_from_file)
+    if annotator == "user_name" and len(exports) > 1:
+        _link_names(exports)
     if workflow is None:
         _check_one_workflow(exports)
-    name = _exports.choose_question(exports, question)
+    name = choose_question(exports, question)
     if version is None:
         _check_versions(exports, name, declared=options.get("classes") is not None)
     return _exports.answers_of(exports, name, item, annotator, "skip", **options)
@@ -92,21 +107,34 @@ def _labels(value: Any) -> list[Any] | None:
     return None if None in labels or _UNRESOLVED in labels else labels
 
 
-def _parse(file: File, workflow: Any, version: Any) -> Export:
-    table = read_table(file, _COLUMNS)
+def _parse(file: File, workflow: Any, version: Any, wanted: list[Any]) -> Export:
+    table = read_table(file, (*COLUMNS, *wanted))
     if not (found := table.matches("annotations")):
         raise KeyError("annotations")
     table.drop_non_answers(found)
     _keep(table, "workflow_id", workflow, "of other workflows")
     _keep(table, "workflow_version", version, "of other versions")
-    column = table.column(found[0]).used()
-    answers: list[dict[str, list[Any]]] = []
-    lists, ticked, drawn = set(), set(), set()
+    return Export(table, _questions(table, found[0]), table.first_of("created_at"))
+
+
+def _answer(cell: str) -> tuple[dict[str, dict[str, Any]], int]:
+    """The entry of each task about the whole subject, and the number of entries about a part."""
+    tasks = list(_tasks(_exports.json_cell(cell or "[]", "annotations")))
+    counts = Counter(task["task"] for task in tasks)  # a task recurs for each mark, or in a loop
+    whole = {t["task"]: t for t in tasks if counts[t["task"]] == 1 and "markIndex" not in t}
+    return whole, len(tasks) - len(whole)
+
+
+def _questions(table: InputTable, at: int) -> dict[Any, Question]:
+    column = table.column(at).used()
+    answers: dict[str, tuple[int, dict[str, list[Any]]]] = {}  # each distinct one is kept once
+    codes, parts = np.zeros((2, len(column.values)), np.intp)
+    lists, ticked, drawn, typed = set(), set(), set(), set()
     texts = defaultdict(set)
-    for cell in column.values:
-        answers.append(answer := {})
-        for task in _tasks(_exports.json_cell(cell or "[]", "annotations")):
-            key, value = task["task"], task.get("value")
+    for number, cell in enumerate(column.values):
+        answer, (tasks, parts[number]) = {}, _answer(cell)
+        for key, task in tasks.items():
+            value = task.get("value")
             if (labels := _labels(value)) is None:
                 drawn.update([key] * isinstance(value, list))
                 continue
@@ -114,11 +142,33 @@ def _parse(file: File, workflow: Any, version: Any) -> Export:
             texts[key].add(task.get("task_label") or key)
             lists.update([key] * isinstance(value, list))
             ticked.update([key] * bool(labels))
-    questions = _exports.questions_of(answers, lists & ticked)
+            typed.update([key] * str(task.get("taskType")).startswith("text"))
+        codes[number] = answers.setdefault(repr(answer), (len(answers), answer))[0]
+    table.left_out["answers about a mark or another part"] += int(parts[column.codes].sum())
+    questions = questions_of([answer for _, answer in answers.values()], lists & ticked)
     questions = {key: q for key, q in questions.items() if key in ticked or key not in drawn}
+    subjects = next(map(table.column, table.matches("subject_ids")), None)
     for key, question in questions.items():
-        question.cells, question.aliases = question.cells.take(column.codes), texts[key]
-    return Export(table, questions, table.first_of("created_at"))
+        question.cells, question.aliases = question.cells.take(codes[column.codes]), texts[key]
+        if key in typed or (key not in lists and is_free_text(question.cells, subjects)):
+            question.kind = Kind.OTHER
+    return questions
+
+
+def _link_names(exports: list[Export]) -> None:
+    """Each export names anonymous people anew, but a classification in two shows who is who."""
+    author: dict[Any, Any] = {}
+    for export in exports:
+        if not all(found := [export.table.matches(name) for name in _IDENTITY]):
+            continue
+        names, *ids = (export.table.column(at[0]).at(...) for at in found)
+        keys = list(zip(*ids, strict=True))
+        earlier = {
+            name: author[key] for name, key in zip(names, keys, strict=True) if key in author
+        }
+        people = [author.get(k) or earlier.get(n, n) for n, k in zip(names, keys, strict=True)]
+        author.update((key, name) for key, name in zip(keys, people, strict=True) if key[0])
+        export.people = Coded.of(objects(people))
 
 
 def _labels_by(exports: list[Export], column: str, name: Any = None) -> dict[Any, set[Any]]:

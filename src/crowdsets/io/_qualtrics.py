@@ -1,0 +1,210 @@
+"""Qualtrics: a row per response, below the columns' names, their titles and their import ids."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdsets._annotations import Annotations
+from crowdsets._annotations.boxes import name_cells
+from crowdsets._annotations.build import build
+from crowdsets._annotations.dialects import Dialect, FormColumns
+from crowdsets._annotations.ids import Coded, objects, shown
+from crowdsets._annotations.options import Options, listed
+from crowdsets._annotations.records import Records
+from crowdsets._annotations.table import InputTable, header_key
+from crowdsets._annotations.wide import wide_records
+from crowdsets.io import _exports
+from crowdsets.io._files import files
+from crowdsets.io._formats import read_table
+from crowdsets.io._forms import items_among
+
+COLUMNS = ("ResponseId", "StartDate", "EndDate", "RecordedDate", "Finished", "Progress")
+_OWN = re.compile(
+    r"(response(id|set)|(start|end|recorded)date|status|ipaddress|progress|duration.*|finished"
+    r"|recipient.*|external(data)?reference|location.*|distributionchannel|userlanguage)"
+)
+_QUESTION_ID = re.compile(r"(\d+_)?QID\d+([#_]x?\d+)*")  # in a loop, or a row of a matrix
+_NO_CHOICE = re.compile(r".*_(TEXT|DO(_.*)?|RANK|(First|Last) Click|Page Submit|Click Count)")
+# The kinds of response that are not a respondent's, as text and as numbers.
+_NOT_ANSWERS = {
+    "previews and tests": {"survey preview", "survey test", "offline preview", "1", "2", "17"},
+    "marked as spam": {"spam", "survey preview spam", "imported spam", "8", "9", "12"},
+}
+_UNANSWERED = {"-99", "0"}  # the recodes for "seen but unanswered"
+_BARE_COMMA = re.compile(r",(?!\s)")
+
+
+def recognises(table: InputTable) -> bool:
+    return bool(table.matches("ResponseId")) and _header_rows(table) > 0
+
+
+def read_qualtrics(
+    path: Any,
+    *,
+    items: Any = None,
+    annotator: Any = "ResponseId",
+    encoding: str = "utf-8",
+    **options: Any,
+) -> Annotations:
+    """Read a Qualtrics export (CSV, TSV or Excel) in which each question is an item.
+
+    A question is one column of joined choices, or a column for each choice. A blank is no answer,
+    and the recodes for "seen but unanswered" are an empty one. Previews, tests and spam are left
+    out, as are text entries and questions about the respondent.
+
+    Parameters
+    ----------
+    path : path or list of paths
+    items : list or dict, optional
+        The questions that are items, such as ``["Q3", "Q4"]``; a dict also renames them.
+    annotator : str, default="ResponseId"
+    encoding : str, default="utf-8"
+        Qualtrics writes TSV files in ``"utf-16"``.
+    **options
+        `sep`, `classes`, `repeats`, `none`, `blank` and `spellings`, as in
+        `Annotations.from_long`. `repeats` is "last" by default.
+
+    Returns
+    -------
+    Annotations
+    """
+    settings = Options.of({"repeats": "last", **options})
+    tables = (read_table(file, COLUMNS) for file in files(path, encoding))
+    parts = [_records(table, items, annotator, settings) for table in tables]
+    return Annotations(*build(Records.join(parts), settings))
+
+
+def _header_rows(table: InputTable) -> int:
+    """How many rows stand between the columns' names and the responses: a workbook has no ids."""
+    ids = table.column(table.locate("ResponseId", "annotator"))
+    first = [str(cell) for cell in ids.at(slice(3)) if cell]
+    if any("ImportId" in cell for cell in first):
+        return 1 + ["ImportId" in cell for cell in first].index(True)
+    return int(len(first) > 1 and not first[0].startswith("R_") and first[1].startswith("R_"))
+
+
+@dataclass
+class _Survey(Dialect):
+    """The table that has one column for each question, after those of the person and the time."""
+
+    titles: list[str]
+
+    def form_columns(self, table: InputTable) -> FormColumns:
+        return FormColumns(table.names[0], None, [0], ("|",))
+
+    def item_columns(self, table: InputTable, columns: list[int], classes: Any) -> list[int]:
+        return items_among(table, {at: self.titles[at - 2] for at in columns}, classes)
+
+
+def _records(table: InputTable, items: Any, annotator: Any, options: Options) -> Records:
+    if not recognises(table):
+        raise ValueError(
+            f"{table.source} is not shaped like an export of Qualtrics, which has a column "
+            "ResponseId and the questions' titles in its second row."
+        )
+    person = table.locate(annotator, "annotator")
+    table.drop_non_answers(table.matches("ResponseId"))
+    n_rows = _header_rows(table)
+    heads = [table.column(at).at(slice(n_rows)).tolist() for at in range(len(table.names))]
+    table.leave_out(np.arange(len(table)) < n_rows, None)
+    for reason, statuses in _NOT_ANSWERS.items():
+        for at in table.matches("Status"):
+            table.leave_out(table.holds(at, statuses), reason)
+    questions = _questions(table, heads, person, named=listed(items))
+    cells, offers = _cells(table, questions, heads, options)
+    ended = table.matches("RecordedDate") or table.matches("EndDate")
+    times = table.column(ended[0]) if ended else Coded.of(np.arange(len(table)))
+    columns = [table.ids([person], "annotator"), times, *cells]
+    names = [table.names[person], "RecordedDate", *questions]
+    survey = InputTable(names, columns.__getitem__, len(table), source=table.source)
+    survey.index, survey.left_out = pd.RangeIndex(len(table)), table.left_out
+    survey.dialect = _Survey([_title(own, heads) for own in questions.values()])
+    records = wide_records(survey, annotator=names[0], items=items, time=names[1], options=options)
+    renamed = items if isinstance(items, Mapping) else {}
+    source_of = {item: survey.names[survey.locate(name, "items")] for name, item in renamed.items()}
+    offered = [offers[source_of.get(item) or item] for item in records.item.values]
+    return replace(records, offered=Coded.join(offered))
+
+
+def _questions(
+    table: InputTable, heads: list[list[str]], person: int, named: list[Any]
+) -> dict[str, dict[int, bool]]:
+    """The columns of each question, and whether each stands for one choice."""
+    questions: dict[str, dict[int, bool]] = {}
+    for at, (name, head) in enumerate(zip(map(str, table.names), heads, strict=True)):
+        if len(head) > 1:
+            import_id = _exports.json_cell(head[1] or "{}", name)
+            asked = bool(_QUESTION_ID.fullmatch(import_id.get("ImportId", "")))
+            one_choice = "choiceId" in import_id
+        else:
+            asked = not (_OWN.fullmatch(header_key(name)) or _NO_CHOICE.fullmatch(name))
+            asked = asked and head[0] != name  # embedded data has no title of its own
+            values = set(table.column(at).used().values) - {"", "1", *_UNANSWERED}
+            choice = all(head[0].endswith(f" - {value}") for value in values)
+            one_choice = choice and "_" in name and " - " in head[0]
+        if (asked and at != person) or name in named:
+            key = name.rpartition("_")[0] if one_choice and "_" in name else name
+            questions.setdefault(key, {})[at] = one_choice
+        elif name.endswith("_TEXT"):
+            table.left_out["text entries"] += 1
+    return questions
+
+
+def _title(columns: dict[int, bool], heads: list[list[str]]) -> str:
+    """The title of a choice's column is the question's, a dash and the choice."""
+    titles = [heads[at][0] for at in columns]
+    return _exports.shared_start(titles, " - ") if any(columns.values()) else titles[0]
+
+
+def _cells(
+    table: InputTable,
+    questions: dict[str, dict[int, bool]],
+    heads: list[list[str]],
+    options: Options,
+) -> tuple[list[Coded], dict[str, Coded]]:
+    """Each question's answers, and its options where its columns list them."""
+    joined = [at for own in questions.values() for at, choice in own.items() if not choice]
+    texts = {text for at in joined for text in table.column(at).used().values} - {""}
+    # Choices are joined by a comma without a space, which tells it from a comma within one.
+    splits = options.sep == "auto" and any(map(_BARE_COMMA.search, texts))
+    pieces = {piece for text in texts if "," in text for piece in text.split(",")}
+    scale = "0" in pieces or (not pieces and all(text.lstrip("-").isdigit() for text in texts))
+    empty = _UNANSWERED - {"0"} if scale else _UNANSWERED
+    empty = empty - set(map(str, listed(options.classes)))
+
+    def ticks(text: str) -> Any:
+        if text in empty:
+            return []
+        return _BARE_COMMA.split(text) if splits and text else text
+
+    cells, offers = [], {}
+    for name, own in questions.items():
+        if any(own.values()):
+            answers, offers[name] = _choice_columns(table, own, heads)
+        elif len(own) > 1:
+            raise ValueError(f"Several columns of {table.source} are called {shown([name])}.")
+        else:
+            column = table.column(*own).used()
+            answers = Coded(column.codes, objects(map(ticks, column.values)))
+            offers[name] = Coded.constant(None, len(table))
+        cells.append(answers)
+    return cells, offers
+
+
+def _choice_columns(
+    table: InputTable, columns: dict[int, bool], heads: list[list[str]]
+) -> tuple[Coded, Coded]:
+    """With the recodes, a choice that is still blank was not shown."""
+    title = _title(columns, heads)
+    labels = [heads[at][0].removeprefix(title).removeprefix(" - ") for at in columns]
+    filled = np.array([~table.column(at).blank() for at in columns])
+    declined = np.array([table.holds(at, _UNANSWERED) for at in columns])
+    answered = filled.sum(axis=0) > 0
+    offered = filled | ~declined.any()
+    return name_cells(filled & ~declined, labels, answered), name_cells(offered, labels, answered)

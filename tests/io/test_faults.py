@@ -1,0 +1,226 @@
+"""Exports that are easily misread, each with its right reading, and others of their kinds."""
+
+import json
+import zipfile
+from io import StringIO
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from crowdsets import io, read_annotations
+from tests.annotations.helpers import as_dict, sets
+from tests.io.test_platforms import annotation, as_csv, as_json, assignment, line, task
+
+FAULTS = Path(__file__).parent / "faults"
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def offers(answers):
+    return [set(cell) for cell in answers.to_long()["offered"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("argilla_hub.parquet", {("r1", "u1"): {"cat"}}),
+        ("argilla_nothing*", {("r1", "u1"): {"cat"}, ("r1", "u2"): set(), ("r1", "u3"): set()}),
+        ("argilla_ranking.json", {("r1", "u1"): {"cat"}, ("r1", "u2"): {"dog"}}),
+        ("label_studio_nested.json", {(1, 1): {"pet > cat", "pet > dog"}}),
+        ("label_studio_nested_min.json", {(1, 1): {"pet > cat"}, (1, 2): {"pet > dog"}}),
+        ("label_studio_per_image.json", {((1, 0), 1): {"cat"}, ((1, 1), 1): {"dog"}}),
+        ("*text_area.json", {(0, 1): {"cat"}, (1, 2): {"dog"}, (2, 1): {"cat"}, (3, 2): {"dog"}}),
+        ("mturk_free_text.csv", {("h", "w"): {"cat"}, ("h", "v"): {"dog"}}),
+        ("mturk_named_boxes.csv", {("h", "w"): {"cat"}}),
+        ("prodigy_old_versions.jsonl", {(1, "d-al"): {"a"}}),
+        ("prodigy_round?.jsonl", {(1, "al"): {"a"}, (2, "al"): {"b"}}),
+        ("prodigy_same_text.jsonl", {(1, "d-al"): {"unknown (1)"}, (1, "d-bo"): {"unknown (3)"}}),
+        ("toloka_checkbox_group.tsv", {("t", "w"): {"cat", "dog"}}),
+        ("zooniverse_*uary.csv", {("9", "not-logged-in-bbbb"): {"cat"}, ("9", "ann"): {"dog"}}),
+    ],
+)
+def test_read_right(name, expected):
+    assert as_dict(read_annotations(sorted(FAULTS.glob(name)))) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("label_studio_per_region.json", "Left out: 2 choices on regions"),
+        ("zooniverse_per_mark.csv", "Left out: 2 answers about a mark"),
+        ("zooniverse_text.csv", "question=: 'T0' .such as 'a grey day'"),
+    ],
+)
+def test_refused(name, message):
+    with pytest.raises(ValueError, match=message):
+        read_annotations(FAULTS / name)
+
+
+def test_deleted_users_stay_apart():
+    answers = read_annotations(FAULTS / "label_studio_deleted_users.json")
+    assert (sets(answers), len(answers.annotator_ids)) == ([{"cat", "fox"}, {"dog"}], 2)
+    gone = [annotation(None, extra={"id": number}, a=["x"]) for number in (1, 2)]
+    assert read_annotations(as_json(task(*gone))).n_answers == 2
+
+
+def result(control, value, **extra):
+    return {"from_name": control, "value": value, **extra}
+
+
+def test_label_studio_images_and_regions_beside_the_whole_task():
+    results = [
+        result("each", {"choices": ["cat"]}, item_index=1),
+        result("all", {"choices": ["sharp"]}),
+        result("box", {"ranges": [[1, 2]]}, id="r"),
+        result("all", {"choices": ["of the box"]}, id="r"),
+    ]
+    record = task({"completed_by": 1, "result": results}, image=["a.jpg", "b.jpg", "c.jpg"])
+    whole = read_annotations(as_json(record), labels="all")
+    assert (as_dict(whole), whole.left_out) == ({(1, 1): {"sharp"}}, {"choices on regions": 1})
+    assert sets(read_annotations(as_json(record), question="each")) == [set(), {"cat"}, set()]
+
+
+def flat(*cells):
+    rows = [{"id": 1, "annotator": n, "annotation_id": n, "t": c} for n, c in enumerate(cells)]
+    texts = [{**r, "t": r["t"] if isinstance(r["t"], str) else json.dumps(r["t"])} for r in rows]
+    return as_json(*rows), as_csv(*texts)
+
+
+def test_label_studio_flat_lists():
+    for source in flat(["pet", "cat"], {"choices": [["pet", "dog"], ["fox"]]}):
+        assert sets(read_annotations(source)) == [{"pet > cat"}, {"pet > dog", "fox"}]
+    for source in (*flat(["cat", "dog"], ["dog", "cat"]), *flat(["a", {"choices": ["b", "c"]}])):
+        with pytest.raises(ValueError, match="several images or regions"):
+            read_annotations(source)
+    for source in flat([{"radiusX": 1, "choices": ["cat"]}]):
+        with pytest.raises(ValueError, match="1 choices on regions"):
+            read_annotations(source)
+
+
+def test_prodigy_options_per_line_are_offers():
+    lines = line(["cat", "dog"], [1]), line(["owl", "fox"], [], _input_hash=2)
+    answers = read_annotations(as_json(*lines))
+    assert (sets(answers), offers(answers)) == ([{"dog"}, set()], [{"cat", "dog"}, {"fox", "owl"}])
+    assert not read_annotations(as_json(*lines), offered=None).has_offers
+    assert not read_annotations(as_json(lines[0]), classes=["dog"]).has_offers
+
+
+def test_prodigy_accepts_and_rejects_labels():
+    verdicts = [("cat", "accept"), ("dog", "reject"), ("fox", "ignore")]
+    lines = [line([], [], label=label, answer=verdict) for label, verdict in verdicts]
+    answers = read_annotations(as_json(*lines, line([], [], "B", label="fox", answer="reject")))
+    assert as_dict(answers) == {(1, "B"): set(), (1, "set-ann"): {"cat"}}
+    assert (offers(answers), answers.left_out) == ([{"fox"}, {"cat", "dog"}], {"ignored": 1})
+    assert not answers.to_long()["offer_is_closed"].any()
+
+
+@pytest.mark.parametrize(
+    ("files", "people"),
+    [
+        ([["my-r1-al", "my-r1-mary-jo"], ["my-r2-al", "my-r2-mary-jo"]], ["al", "mary-jo"]),
+        ([["r1-mary-jo", "r1-sara-jo"], ["r2-mary-jo"]], ["mary-jo", "sara-jo"]),
+        ([["d-mary-jo"], ["d-sara-jo"]], ["d-mary-jo", "d-sara-jo"]),
+        ([["d-ann", "d-mary-ann"]], ["d-ann", "d-mary-ann"]),
+    ],
+)
+def test_prodigy_sessions(files, people):
+    def item(session):
+        return 2 if "r2" in session else 1
+
+    sources = [as_json(*(line("xy", [0], s, _input_hash=item(s)) for s in own)) for own in files]
+    assert read_annotations(sources).annotator_ids.tolist() == people
+
+
+def test_mturk_boxes_that_a_hit_lacks_were_not_offered():
+    boxes = {"t.cat": "true", "t.dog": "false", "t.fox": ""}
+    rows = assignment("A", **boxes), assignment("B", **boxes | {"t.fox": "false"})
+    assert offers(read_annotations(as_csv(*rows))) == [{"cat", "dog"}, {"cat", "dog", "fox"}]
+
+
+def test_mturk_slots_are_never_united():
+    boxes = {f"{c}{n}.{c}{n}": str(c == "cat") for c in ("cat", "dog") for n in range(300)}
+    row = assignment("A", **boxes) | {f"Input.url{n}": f"{n}.jpg" for n in range(300)}
+    with pytest.raises(ValueError, match=r"'checkboxes 0'.*and 292 more") as error:
+        read_annotations(as_csv(row))
+    assert len(str(error.value)) < 1000
+    answers = read_annotations(as_csv(row), question="checkboxes 7", item="url7")
+    assert as_dict(answers) == {("7.jpg", "A"): {"cat"}}
+
+
+def test_mturk_a_pipe_in_text_does_not_make_the_question():
+    rows = assignment("A", t="cat", why="x|y"), assignment("B", t="cat", why="")
+    with pytest.raises(ValueError, match=r"'t'.*'why'"):
+        read_annotations(as_csv(*rows))
+
+
+def test_zooniverse_transcriptions_are_not_the_question():
+    def row(number, person):
+        tasks = [{"task": "T0", "value": f"word{number}"}, {"task": "T1", "value": "cat"}]
+        return {"user_name": person, "subject_ids": number, "annotations": json.dumps(tasks)}
+
+    answers = read_annotations(as_csv(*(row(n, person) for n in range(20) for person in "AB")))
+    assert (answers.classes.tolist(), answers.n_answers) == (["cat"], 40)
+
+
+def test_argilla_parquet_with_gaps(tmp_path):
+
+    table = {
+        "id": ["r", "s"],
+        "t.responses": [[["cat"], None, None], None],
+        "t.responses.users": [["A", "B", "C"], None],
+        "t.responses.status": [["submitted", "submitted", "discarded"], None],
+    }
+    pd.DataFrame(table).to_parquet(tmp_path / "a.parquet")
+    assert as_dict(read_annotations(tmp_path / "a.parquet")) == {
+        ("r", "A"): {"cat"},
+        ("r", "B"): set(),
+    }
+
+
+def test_toloka_groups():
+    cells = ['{"cat":true\\,"dog":false}', "{}", ""]
+    rows = [
+        {"ASSIGNMENT:task_id": 1, "ASSIGNMENT:worker_id": n, "OUTPUT:r": c, "OUTPUT:comment": "hm"}
+        for n, c in enumerate(cells)
+    ]
+    assert sets(read_annotations(as_csv(*rows))) == [{"cat"}, set(), set()]
+
+
+def test_doccano(tmp_path):
+    assert sets(read_annotations(FAULTS / "doccano_member.csv"))[0] == {"cat", "dog"}
+    with zipfile.ZipFile(path := tmp_path / "export.zip", "w") as archive:
+        archive.writestr("admin.jsonl", "")
+        for name, cells in {"ann": [["cat", "C#"], []], "bea": [["cat"], ["dog"]]}.items():
+            rows = [
+                {"id": n, "text": "ab"[n], "label": c, "Comments": []} for n, c in enumerate(cells)
+            ]
+            archive.writestr(f"{name}.jsonl", "\n".join(map(json.dumps, rows)))
+    answers = read_annotations(path)
+    assert as_dict(answers) == {(0, "ann"): {"cat", "C#"}, (0, "bea"): {"cat"}, (1, "bea"): {"dog"}}
+    assert answers.left_out == {"blank cells": 1}
+    assert as_dict(io.read_doccano(path, blank="empty"))[1, "ann"] == set()
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (["id,text,label\n1,a,x\n", "id,text,label\n2,a,x\n"], "number their items differently"),
+        (["id,text,label\n1,a,C#\n"], "Export as JSONL"),
+        (['{"id": 1, "text": "a", "label": [[0, 1, "X"]]}'], "marks spans"),
+        (["id,text,label,user\n1,a,x,A\n2,a,y,B\n"], "no column 'annotator'"),
+    ],
+)
+def test_not_to_be_read_as_doccano(texts, message):
+    with pytest.raises(ValueError, match=message):
+        read_annotations(map(StringIO, texts))
+
+
+def test_arguments_decide_between_a_table_and_an_export():
+    text = "id,text,label\n1,a,\n"
+    plain = read_annotations(StringIO(text + "2,b,x\n"), item="id", annotator_from_file=True)
+    assert plain.n_answers == 2
+    with pytest.raises(ValueError, match="export of Argilla, to which time= does not apply"):
+        read_annotations(FAULTS / "argilla_ranking.json", time="at")
+    path = FAULTS / "mturk_free_text.csv"
+    assert read_annotations(path, labels="Answer.tags") == read_annotations(path)

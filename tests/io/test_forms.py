@@ -1,0 +1,129 @@
+"""Google Forms, Microsoft Forms and Qualtrics."""
+
+import json
+from io import StringIO
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from crowdsets import Annotations, read_annotations
+from tests.annotations.helpers import as_dict
+
+FAULTS = Path(__file__).parent / "faults"
+ITEMS = {"Photo 1": ["cat", "dog"], "Photo 2": ["cat;dog", "dog"], "Photo 3": ["owl", "owl"]}
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def form(questions):
+    return pd.DataFrame({"Timestamp": [1, 2], "Username": ["A", "B"], **questions})
+
+
+def read(frame, **options):
+    return read_annotations(StringIO(frame.to_csv(index=False)), **options)
+
+
+def test_quizzes():
+    answers = read_annotations(FAULTS / "google_quiz.csv")
+    assert (len(answers), answers.n_answers) == (10, 300)
+    marks = {f"{kind} - {title}": 1 for title in ITEMS for kind in ("Points", "Feedback")}
+    quiz = form({"Total points": 3, "Quiz feedback": "", **ITEMS, **marks})
+    assert read(quiz.rename(columns={"Timestamp": "Completion time"})) == read(form(ITEMS))
+
+
+@pytest.mark.parametrize("classes", [None, ["cat", "dog", "owl"]])
+def test_questions_about_the_respondent_are_left_out(classes):
+    before = {"Einverstanden?": "Ja", "Schon einmal dabei?": ["Ja", "Nein"], "Age": [31, 45]}
+    frame = form({**before, **ITEMS, "Any comments?": ["", "cat, I think"]})
+    answers = read(frame, classes=classes)
+    assert answers == read(form(ITEMS)) == Annotations.from_wide(frame, classes=classes)
+    assert answers.item_ids.tolist() == list(ITEMS)
+    [(reason, count)] = answers.left_out.items()
+    assert (count, "'Einverstanden?'" in reason) == (4, True)
+
+
+def test_consent_that_shares_the_items_labels():
+    frame = form({"Do you consent to this?": "Yes", "Cat 1?": ["Yes", "No"], "Cat 2?": "No"})
+    assert read(frame).item_ids.tolist() == ["Cat 1?", "Cat 2?"]
+
+
+def test_titles_without_a_pattern_leave_a_stray_in_doubt():
+    frame = form({"What a day!": "joy", "My keys are gone": "fear", "Who is there": ["fear", "no"]})
+    with pytest.raises(ValueError, match=r"'What a day!' .* items=.* classes="):
+        read(frame)
+    assert len(read(frame, classes=["joy", "fear", "no"])) == 3
+
+
+def survey(columns, ids=True):
+    """Each column is its title, its import id and its cells."""
+    own = {
+        "Status": ("Response Type", "status", ["IP Address", "0", "Survey Preview"]),
+        "ResponseId": ("Response ID", "_recordId", ["R_1", "R_2", "R_3"]),
+        "source": ("source", "source", ["mail"] * 3),
+    }
+    table = {}
+    for name, (title, key, cells) in (own | columns).items():
+        key, _, choice = key.partition(":")
+        import_id = json.dumps({"ImportId": key} | ({"choiceId": choice} if choice else {}))
+        table[name] = [title, *[import_id] * ids, *cells]
+    return pd.DataFrame(table)
+
+
+def test_the_plainest_survey():
+    for options in ({}, {"layout": "wide"}):
+        answers = read_annotations(FAULTS / "qualtrics.csv", **options)
+        assert as_dict(answers) == {
+            ("Q1", "R_1"): {"cat", "dog"},
+            ("Q1", "R_2"): {"dog"},
+            ("Q2", "R_1"): {"cat"},
+            ("Q2", "R_2"): {"cat"},
+        }
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_joined_choices(ids):
+    frame = survey(
+        {
+            "Q0": ("I consent", "QID9", ["Yes"] * 3),
+            "Q1": ("Photo", "QID1", ["fox, red,dog", "-99", "owl"]),
+            "Q1_4_TEXT": ("Photo - Other - Text", "QID1_4_TEXT", ["dog", "", ""]),
+            "Q2": ("Photo", "QID2", ["", "dog", "owl"]),
+            "Q2_DO": ("Photo - Display Order", "QID2_DO", ["dog|owl"] * 3),
+        },
+        ids,
+    )
+    answers = read(frame)
+    assert as_dict(answers) == {
+        ("Q1", "R_1"): {"fox, red", "dog"},
+        ("Q1", "R_2"): set(),
+        ("Q2", "R_2"): {"dog"},
+    }
+    assert (answers.left_out["previews and tests"], answers.left_out["text entries"]) == (1, 1)
+    assert read(frame, items={"q2": "b.jpg"}).item_ids.tolist() == ["b.jpg"]
+
+
+@pytest.mark.parametrize("ids", [True, False])
+@pytest.mark.parametrize("no", ["", "0"])
+def test_a_column_for_each_choice(ids, no):
+    answers = read(
+        survey(
+            {
+                "Q1_1": ("Photo - one - cat", "QID1:1", ["cat", no, ""]),
+                "Q1_5": ("Photo - one - dog", "QID1:5", ["dog", "dog", ""]),
+                "Q2_1": ("Photo - two - cat", "QID2:1", ["", "1", ""]),
+                "Q2_2": ("Photo - two - fox - red", "QID2:2", ["", no, ""]),
+            },
+            ids,
+        )
+    )
+    expected = {("Q1", "R_1"): {"cat", "dog"}, ("Q1", "R_2"): {"dog"}, ("Q2", "R_2"): {"cat"}}
+    assert as_dict(answers) == expected
+    assert set(answers.to_long()["offered"].iloc[-1]) == {"cat", "fox - red"}
+
+
+def test_zero_on_a_scale_is_a_label():
+    frame = survey(
+        {"Q1": ("Photo", "QID1", ["0", "2", ""]), "Q2": ("Photo", "QID2", ["2", "-99", ""])}
+    )
+    assert list(as_dict(read(frame)).values()) == [{"0"}, {"2"}, {"2"}, set()]
