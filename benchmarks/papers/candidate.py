@@ -12,8 +12,8 @@ from scipy.special import logsumexp, xlogy
 from benchmarks.papers.jobs import DEFAULT, Job, Value, repeated
 from benchmarks.scores import accuracy
 from crowdsets import Annotations, ApprovalVoting, CandidateEM, CandidateVoting
-from crowdsets._core.blocks import Block
-from crowdsets._core.voting import dirichlet_start
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.votes import dirichlet_start
 from crowdsets.datasets import CandidateCrowd, make_candidate_crowd
 
 SKILLS = ("low", "varied")

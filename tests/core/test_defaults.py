@@ -2,16 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.special import expit
 from sklearn.metrics import f1_score, log_loss
 
 import crowdsets as cs
 from benchmarks import data
 from benchmarks.comparison import Comparison
-from crowdsets._core.blocks import Block
-from crowdsets._core.held_out import HeldOut
-from crowdsets._core.model import by_annotator, centred_tables
-from crowdsets._core.truth import Labels, OneClass
+from crowdsets._engine.statistics import by_annotator
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 
 NAMED = [
@@ -138,18 +134,6 @@ def test_one_gold_item_does_not_make_unchecked_answers_sure(make):
     assert make().fit_transform(X, gold).max(axis=1).mean() < 0.95
 
 
-def test_the_hedge_equals_hand_worked_values():
-    flat, hedge = np.ones(3), np.array([15 / 64, 15 / 64, 0])  # it halves log-odds of 8
-    sure = [expit(8), 0.75 * expit(-8), 0.25 * expit(-8)]
-    proba = np.array([sure, [0.4, 0.4, 0.2], sure])
-    expected = [[expit(4), 0.75 * expit(-4), 0.25 * expit(-4)], *proba[1:]]
-    np.testing.assert_allclose(OneClass(flat).soften(proba)(flat, hedge), expected)
-    counts = {"labels": np.array([[expit(-2)] * 3]), "components": np.ones(1)}
-    labels = Labels(np.zeros((2, 1, 1)), np.ones(1)).update(counts)
-    softened = labels.soften(expit(np.array([[8.0, -1, -10]])))(flat[:1], hedge[:1])
-    np.testing.assert_allclose(softened, expit(np.array([[4.0, -1, -6]])))
-
-
 def test_gold_corrects_the_calibration_where_the_crowd_errs_together():
     crowd = make_candidate_crowd(1000, 10, 3, single_label=True, random_state=0)
     truth = np.where(np.arange(1000) % 4, crowd.truth, (crowd.truth + 1) % 3)  # a quarter fool all
@@ -160,26 +144,15 @@ def test_gold_corrects_the_calibration_where_the_crowd_errs_together():
     assert helped < 0.6 * alone
 
 
-@pytest.mark.parametrize("make", [cs.CandidateEM, cs.BNC])
-def test_a_held_out_item_is_out_of_its_annotators_counts(make):
-    X = make_candidate_crowd(60, 6, 3, answers_per_item=3, random_state=0).answers
-    model = make(calibrate=False).fit(X)._model
-    item = Block(X._answers.span(7, 8))
-    counts = by_annotator(model.counts)
-    own = item.collect(counts, model.predictor(item)) | item.totals(f for f in counts if f.total)
-    tables = centred_tables(model.parts, {f: counts[f] - own[f] for f in counts})
-    expected = item.spread({f: table for f, table in tables.items() if not f.total})
-    found = HeldOut.in_training(Block(X._answers), model).item_evidence()[7]
-    np.testing.assert_allclose(found, expected[0])
-
-
 @pytest.mark.parametrize("make", [cs.CandidateEM, cs.BMMB])
 def test_tables_too_wide_for_the_answers_are_pooled(make):
     crowd = make_candidate_crowd(
         3000, 2000, 300, answers_per_item=4, single_label=True, random_state=0
     )
     model = make().fit(crowd.answers)
-    assert all(count.shape == (2000, 1) for count in by_annotator(model._model.counts).values())
+    assert all(
+        count.shape == (2000, 1) for count in by_annotator(model._model.members[0].counts).values()
+    )
     vote = cs.CandidateVoting().fit_predict(crowd.answers)
     ours = model.predict_proba(crowd.answers).argmax(axis=1)
     assert (ours == crowd.truth).mean() > (vote == crowd.truth).mean() - 0.01

@@ -9,15 +9,16 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import expit
 
-from crowdsets._core import blocks
-from crowdsets._core.blocks import Block, Blocks
-from crowdsets._core.census import Census, draw_sample
-from crowdsets._core.features import Feature
-from crowdsets._core.priors import fit_strength
-from crowdsets._core.rows import logistic, softmax_rows
-from crowdsets._core.truth import Labels
-from crowdsets._core.voting import tally
+from crowdsets._engine import data as blocks
 from crowdsets._engine.answers import Answers
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.data import Blocks
+from crowdsets._engine.priors import fit_strength
+from crowdsets._engine.rows import logistic, softmax_rows
+from crowdsets._engine.sampling import draw_sample
+from crowdsets._engine.statistics import Statistic
+from crowdsets._engine.summary import Summary
+from crowdsets._models.truths.labels import Labels
 from crowdsets.datasets import make_candidate_crowd
 
 WEIGHT = {
@@ -27,7 +28,7 @@ WEIGHT = {
     "share": lambda size: 1 / size,
 }
 FEATURES = [
-    Feature(kind, weighting, per_class)
+    Statistic(kind, weighting, per_class)
     for kind, weighting, per_class in product(
         ["answer", "tick", "pair", "crowd_pair"], WEIGHT, [True, False]
     )
@@ -58,14 +59,14 @@ def test_products_equal_sums_over_answers(feature, given_sets):
             weight = WEIGHT[feature.weighting](len(chosen))
             spread[item, c] += weight * table[cell]
             counts[cell] += weight * posterior[item, c]
-    np.testing.assert_allclose(block.spread({feature: table}), spread)
-    np.testing.assert_allclose(block.collect([feature], posterior)[feature], counts)
+    np.testing.assert_allclose(block.evidence({feature: table}), spread)
+    np.testing.assert_allclose(block.expected_counts([feature], posterior)[feature], counts)
 
 
 @pytest.mark.parametrize("groups_per_log", [1, 6])
 @pytest.mark.parametrize("n_labels", [1, 2, 3, 7])
 def test_the_mixture_step_equals_enumeration(n_labels, groups_per_log, monkeypatch):
-    monkeypatch.setattr("crowdsets._core.components.GROUPS_PER_LOG", groups_per_log)
+    monkeypatch.setattr("crowdsets._models.truths.mixture_step.GROUPS_PER_LOG", groups_per_log)
     rng = np.random.default_rng(n_labels)
     evidence, components = 3 * rng.normal(size=(5, n_labels)), rng.random((3, n_labels))
     weights = np.array([0.5, 0.3, 0.2])
@@ -76,7 +77,7 @@ def test_the_mixture_step_equals_enumeration(n_labels, groups_per_log, monkeypat
     joint /= total[:, None, None]
 
     given = {"labels": weights[:, None] * components, "components": weights}
-    found = Labels(np.zeros((2, 1, 1)), np.zeros(3)).update(given).posterior(evidence.copy())
+    found = Labels(np.zeros((2, 1, 1)), np.zeros(3)).m_step(given)._infer(evidence.copy())
     np.testing.assert_allclose(found.log_likelihood, np.log(total).sum())
     np.testing.assert_allclose(found.proba, joint.sum(axis=2) @ sets)
     np.testing.assert_allclose(found.counts["labels"], joint.sum(axis=0).T @ sets)
@@ -109,11 +110,11 @@ def test_the_sample_is_fair_bounded_and_blind_to_order(n_annotators, n_classes, 
 
     def sample(answers):
         data = Blocks(answers)
-        return draw_sample(data, Census.of(data), 9000)
+        return draw_sample(data, Summary.of(data), 9000)
 
     drawn = sample(answers)
     assert drawn.answers.n_answers == pytest.approx(9000, rel=0.15)
-    unanimous = [(tally(block) == 3).any(axis=1).mean() for block in (drawn, Block(answers))]
+    unanimous = [(block.votes() == 3).any(axis=1).mean() for block in (drawn, Block(answers))]
     assert unanimous[0] == pytest.approx(unanimous[1], abs=0.04)
 
     monkeypatch.setattr(blocks, "BLOCK_CELLS", 5000)

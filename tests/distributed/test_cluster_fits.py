@@ -68,7 +68,7 @@ def test_attributes_reports_and_score_equal_those_in_memory(X, fitted):
 
 
 def test_above_the_sample_bound_the_driver_gets_only_a_sample(client, monkeypatch):
-    from crowdsets._core import census
+    from crowdsets._engine.blocks import Block
 
     crowd = make_multilabel_crowd(12_000, 40, 4, answers_per_item=5, random_state=0)
     rows = shuffled_rows(crowd)
@@ -76,13 +76,13 @@ def test_above_the_sample_bound_the_driver_gets_only_a_sample(client, monkeypatc
     gold = {f"photo {i}": [f"c{k}" for k in np.flatnonzero(crowd.truth[i])] for i in range(90)}
     reference = BMMB(**QUICK).fit(answers, gold)
 
-    received, join = [], census.join
+    received, join = [], Block.concat
 
     def counting_join(blocks):
         received.append(sum(block.answers.n_answers for block in blocks))
         return join(blocks)
 
-    monkeypatch.setattr(census, "join", counting_join)
+    monkeypatch.setattr(Block, "concat", counting_join)
     assert_same_fit(BMMB(**QUICK).fit(X, gold), X, reference, answers)
     assert 0 < max(received) < 0.75 * answers.n_answers
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from crowdsets._annotations.ids import objects
-from crowdsets._core.draws import gamma
+from crowdsets._engine.draws import gamma
 from crowdsets._estimators.item_keys import item_keys
 
 

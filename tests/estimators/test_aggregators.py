@@ -5,7 +5,8 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import crowdsets as cs
-from crowdsets._core import blocks, loop
+from crowdsets._engine import data as blocks
+from crowdsets._engine import loop
 from crowdsets.datasets import make_candidate_crowd
 from tests.helpers import answers
 
@@ -129,5 +130,5 @@ def test_a_fit_too_large_for_memory_is_refused(make):
 
 @pytest.mark.parametrize("name", ["hit_rate_", "class_prior_", "annotator_model_"])
 def test_fitted_attributes_ask_for_a_fit(name):
-    with pytest.raises(NotFittedError, match="Call fit"):
+    with pytest.raises(NotFittedError, match="not fitted"):
         getattr(cs.BMMB(), name)

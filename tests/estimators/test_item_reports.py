@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crowdsets as cs
-from crowdsets._core.label_sets import mixture_sets
-from crowdsets._core.truth import Labels
+from crowdsets._reports.sets import mixture_sets
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 from tests.helpers import answers
 
@@ -111,12 +110,13 @@ def test_a_least_size_breaks_an_empty_vote():
 @given(st.integers(0, 999), st.integers(0, 6), st.integers(0, 6))
 def test_the_likeliest_set_of_a_mixture_equals_brute_force(seed, a, b):
     rng, least, most = np.random.default_rng(seed), min(a, b), max(a, b)
-    counts = {"labels": 50 * rng.beta(0.3, 0.3, (3, 6)), "components": np.full(3, 50.0)}
-    truth = Labels(np.ones((2, 1, 1)), np.ones(3)).update(counts)
+    rates, weights = 0.02 + 0.96 * rng.beta(0.3, 0.3, (3, 6)), np.array([0.5, 0.3, 0.2])
     evidence, every = rng.normal(size=(20, 6)), np.array(list(product([0, 1], repeat=6)))
-    joint = np.exp(evidence @ every.T + truth.log_probability(every))
+    joint = np.exp(evidence @ every.T) * (
+        np.where(every[:, None], rates, 1 - rates).prod(2) @ weights
+    )
     joint /= joint.sum(axis=1, keepdims=True)
-    chosen, chance = mixture_sets(truth, evidence, joint @ every, least, most)
+    chosen, chance = mixture_sets((weights, rates), evidence, joint @ every, least, most)
     joint *= (least <= every.sum(axis=1)) & (every.sum(axis=1) <= most)
     assert (chosen == every[joint.argmax(axis=1)]).all()
     assert chance == pytest.approx(joint.max(axis=1))

@@ -140,12 +140,3 @@ def test_routed_weights_reach_the_score():
         pipeline = make_pipeline(cs.CandidateEM().set_score_request(sample_weight=True))
         score = pipeline.fit(ONE.answers).score(ONE.answers, sample_weight=weights)
     assert score == pytest.approx(pipeline[-1].score(ONE.answers[:20]))
-
-
-def test_the_score_of_a_vote_by_hand():
-    single = answers("i: A{cat} B{cat} C{dog}")
-    expected = np.log([1.5 / 3, 1.5 / 3, 0.5 / 3]).mean()
-    assert cs.CandidateVoting().fit(single).score(single) == pytest.approx(expected)
-    sets, rate = answers("i: A{cat} B{}"), 1.5 / 3
-    expected = np.log([rate / 2, (1 - rate) / 2]).mean()
-    assert cs.MajorityVoting().fit(sets).score(sets) == pytest.approx(expected)

@@ -7,7 +7,7 @@ import pytest
 from sklearn.base import clone
 
 import crowdsets as cs
-from crowdsets._core import loop
+from crowdsets._engine import loop
 from crowdsets._estimators import model as model_module
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 from tests.helpers import answers

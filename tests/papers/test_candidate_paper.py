@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from crowdsets import CandidateEM, CandidateVoting
-from crowdsets._core.blocks import Block
-from crowdsets._core.voting import dirichlet_start
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.votes import dirichlet_start
 from crowdsets.datasets import make_candidate_crowd
 from tests.papers import plain
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from crowdsets import BMMB, BNC
-from crowdsets._core import loop
+from crowdsets._engine import loop
 from crowdsets.datasets import make_multilabel_crowd
 from tests.papers import plain
 
@@ -39,7 +39,7 @@ def fit_both(monkeypatch):
     def fit(rows, n_labels, k, a, n_iter):
         model = paper_model(k, max_iter=n_iter, tol=0).fit(plain.annotations(rows, n_labels))
         votes = plain.label_vote(rows, n_labels)
-        r = np.ones((len(votes), 1)) if k == 1 else starts[-1].block_states[0]
+        r = np.ones((len(votes), 1)) if k == 1 else starts[-1].carries[0]
         return model, list(plain.mean_field(rows, votes, r, hyper(k, a), n_iter))
 
     return fit

@@ -1,1 +1,1 @@
-"""The mathematics: arrays in, arrays out. No pandas and no scikit-learn."""
+"""Only the path that pickled `Annotations` of format 1 name."""

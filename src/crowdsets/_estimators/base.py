@@ -2,70 +2,105 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
-from functools import cache, partial
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from joblib import effective_n_jobs
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import shown
-from crowdsets._core.blocks import Block, Blocks, Data, Gold
-from crowdsets._core.trust import crowd_rates
 from crowdsets._engine.answers import Answers, Array
+from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.data import Blocks, Data
+from crowdsets._engine.protocols import Rates
+from crowdsets._estimators import cluster
+from crowdsets._estimators.cluster import is_distributed
 from crowdsets._estimators.gold import as_gold, with_gold_classes
 from crowdsets._estimators.inputs import (
+    aligned,
     as_annotations,
+    enrol,
     is_column,
-    is_distributed,
     item_weights,
     within,
 )
 from crowdsets._estimators.item_keys import item_keys
 from crowdsets._estimators.matching import carries_ids, find
 from crowdsets._estimators.parameters import Rule
-from crowdsets._estimators.reports import ItemReports
+from crowdsets._estimators.threads import thread_pool
+from crowdsets._models.targets import Target
+from crowdsets._reports.box_counts import BoxCounts
+from crowdsets._selection.score import Scorer
 
-TIE = 1e-12  # probabilities this close are equal, whatever order they were summed in
 
-_libraries = cache(ThreadpoolController)  # finding them takes milliseconds
-
-
-class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
+class BaseAggregator(TransformerMixin, BaseEstimator):
     """Turns answers into a class, or a set of labels, for each item."""
 
-    _multilabel: ClassVar[bool]
+    _target: ClassVar[Target]
     _rules: ClassVar[dict[str, Rule]] = {}
     classes: Any
     classes_: Array
+    n_jobs: int | None = None
+    _annotator_ids: Array
+    _boxes: BoxCounts
     _gold_ids: tuple[Array, ...] = ()  # the items whose truth the fit was told, batch by batch
+    _output: str | None = None  # as given to `set_output`
+
+    def _block_proba(self, block: Block) -> Array:
+        """What `predict_proba` gives. Here and below, annotators are numbered as in `_arrays`."""
+        raise NotImplementedError
+
+    def _block_belief(self, block: Block) -> Array:
+        """Probabilities, which the shares of a vote are not: one vote of one is no certainty."""
+        return self._block_proba(block)
+
+    def _count_boxes(self, data: Data, rows: Array | None = None) -> BoxCounts:
+        """Judge the answers. `rows` finds their annotators in the fit, if they are others."""
+        raise NotImplementedError
+
+    def _own_rates(self) -> Rates | None:
+        """The hit and false-tick rates, if those are the parameters of a model."""
+        return None
+
+    def _rates(self) -> Rates:
+        check_is_fitted(self)
+        return self._own_rates() or self._boxes.rates
 
     def _fit_data(self, data: Data, classes: Array, annotator_ids: Array) -> None:
         """Set the fitted attributes, except those with a row per item."""
-        self.classes_ = classes
-        self._keep_ledger(data, annotator_ids)
+        self.classes_, self._annotator_ids = classes, annotator_ids
+        self._boxes = self._count_boxes(data)
+
+    def _add_batch(self, answers: Annotations, gold: Gold | None) -> None:
+        """Learn from further items."""
+        arrays, places, ids = enrol(answers, self._annotator_ids)
+        with self._blocks(arrays, gold) as data:
+            self._absorb(data, places, len(ids))
+            self._boxes = self._boxes.plus(self._count_boxes(data, places), places, len(ids))
+        self._annotator_ids = ids
+
+    def _absorb(self, data: Data, places: Array, n_annotators: int) -> None:
+        """Add a batch to the model. A vote has none."""
+
+    def _refit_data(self, data: Blocks, outside: Array) -> None:
+        """Fit the training answers again, with further evidence. A vote has nothing to fit."""
 
     def _arrays(self, answers: Annotations) -> Answers:
-        """The answers, numbered as `_block_proba` expects."""
-        return answers._answers
+        """The answers, with annotators numbered as in the fit and newcomers last."""
+        return aligned(answers, self._annotator_ids)
 
-    def _block_proba(self, block: Block) -> Array:
-        raise NotImplementedError
-
-    def _scorer(self, data: Data) -> Callable[[Block], Array]:
-        """From a block of `data` to the summed log-probability of each item's answers."""
-        raise NotImplementedError
+    def _scorer(self) -> Scorer:
+        single = 0.0 if self._own_rates() else self._boxes.single_share
+        return Scorer(self._target, self._block_belief, self._rates(), single)
 
     def _check_parameters(self) -> None:
         for name, rule in self._rules.items():
@@ -76,10 +111,8 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         self, answers: Answers, gold: Gold | None = None, item_ids: Array | None = None
     ) -> Iterator[Blocks]:
         keys = None if item_ids is None else partial(item_keys, item_ids)
-        n_threads = effective_n_jobs(getattr(self, "n_jobs", None))
-        # The products are too small for BLAS's own threads, which would also fight with ours.
-        with ThreadPoolExecutor(n_threads) as pool, _libraries().limit(limits=1, user_api="blas"):
-            yield Blocks(answers, gold, pool if n_threads > 1 else None, keys)
+        with thread_pool(self.n_jobs) as pool:
+            yield Blocks(answers, gold, pool, keys)
 
     @contextmanager
     def _draft(self) -> Iterator[Self]:
@@ -93,7 +126,7 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         answers = as_annotations(self, X, classes, reset=True)
         if classes is None and not isinstance(X, Annotations):
             coded = hasattr(self, "n_features_in_")
-            answers = with_gold_classes(answers, y, self._multilabel, coded)
+            answers = with_gold_classes(answers, y, self._target.multilabel, coded)
         if answers.n_answers == 0:
             raise ValueError("X holds no answers, so there is nothing to fit. Check its source.")
         if len(answers.classes) == 0:
@@ -101,7 +134,9 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         return answers, self._gold(X, y, answers)
 
     def _gold(self, X: Any, y: Any, answers: Annotations) -> Gold | None:
-        return as_gold(y, answers.item_ids, answers.classes, self._multilabel, named=carries_ids(X))
+        return as_gold(
+            y, answers.item_ids, answers.classes, self._target.multilabel, named=carries_ids(X)
+        )
 
     def _fitted_input(self, X: Any) -> Annotations:
         check_is_fitted(self)
@@ -110,15 +145,9 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
             return within(as_annotations(self, X, None, reset=False), self.classes_)
         return as_annotations(self, X, self.classes_, reset=False)
 
-    def _decide(self, proba: Array) -> Array:
-        if self._multilabel:
-            return (proba > 0.5 + TIE).astype(int)
-        best = np.take_along_axis(proba, proba.argmax(axis=1)[:, None], axis=1)
-        return self.classes_[(proba >= best - TIE).argmax(axis=1)]
-
     def _block_labels(self, block: Block) -> Array:
         """The decisions on a block's items, with gold kept."""
-        return self._decide(block.with_gold(self._block_proba(block)))
+        return self._target.named(block.with_gold(self._block_proba(block)), self.classes_)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the answers.
@@ -141,40 +170,29 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         with self._draft() as draft:
             draft._gold_ids = ()
             if is_distributed(X):
-                from crowdsets.distributed import _fit
-
-                _fit(draft, X, y)
+                cluster.backend().fit(draft, X, y)
             else:
                 draft._fit_input(X, y, self.classes)
         return self
 
-    def _fit_input(self, X: Any, y: Any, classes: Any) -> None:
+    def _fit_input(self, X: Any, y: Any, classes: Any) -> Block:
         answers, gold = self._training_input(X, y, classes)
         with self._blocks(answers._answers, gold, answers.item_ids) as data:
             self._fit_data(data, answers.classes, answers.annotator_ids)
             self.labels_ = data.stack(self._block_labels)
-        self._remember(answers._answers, gold)
         self._note_gold(X, answers, gold)
+        return Block(answers._answers, gold)
 
     def _note_gold(self, X: Any, answers: Annotations, gold: Gold | None) -> None:
         if gold and carries_ids(X):
             self._gold_ids += (answers.item_ids[gold.rows],)
 
-    def _remember(self, answers: Answers, gold: Gold | None) -> None:
-        """Keep what `_add_batch` needs of the answers that were just fitted."""
-
-    def _refit_data(self, data: Blocks, outside: Array) -> None:
-        """Fit the training answers again, with further evidence. A vote has nothing to fit."""
+    def _remember(self, items: Block) -> None:
+        """Keep what `_add_batch` needs of the first batches."""
 
     def _beliefs(self, data: Blocks) -> Array:
-        """Probabilities from the answers alone, with gold kept. Shares of a vote are none."""
-        ledger = self._full_ledger()
-        crowd = crowd_rates(ledger), ledger.prevalence
-        return data.stack(lambda block: block.with_gold(self._block_belief(block, *crowd)))
-
-    def _add_batch(self, answers: Annotations, gold: Gold | None) -> None:
-        """Learn from further items. A vote only adds to what it reports."""
-        self._add_to_ledger(answers, gold)
+        """Probabilities from the answers alone, with gold kept."""
+        return data.stack(lambda block: block.with_gold(self._block_belief(block)))
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
         """Learn from a batch of new items, at a cost that does not grow with those before it.
@@ -207,7 +225,7 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
             )
         with self._draft() as draft:
             if not hasattr(self, "classes_"):
-                draft._fit_input(X, y, classes if settled is None else settled)
+                draft._remember(draft._fit_input(X, y, classes if settled is None else settled))
                 return self
             answers = as_annotations(draft, X, self.classes_, reset=False)
             gold = draft._gold(X, y, answers)
@@ -220,9 +238,7 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
 
     def _per_item(self, X: Any, decide: bool) -> Any:
         if is_distributed(X):
-            from crowdsets.distributed import _predict
-
-            return _predict(self, X, decide)
+            return cluster.backend().predict(self, X, decide)
         with self._blocks(self._arrays(self._fitted_input(X))) as data:
             return data.stack(self._block_labels if decide else self._block_proba)
 
@@ -264,8 +280,7 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         After ``set_output(transform="pandas")`` the result is indexed by item id.
         """
         proba = self.predict_proba(X)
-        chosen = getattr(self, "_sklearn_output_config", {})
-        output = chosen.get("transform", get_config()["transform_output"])
+        output = self._output or get_config()["transform_output"]
         if output != "default" and is_distributed(X):
             raise ValueError(
                 f"The output {output!r} would bring all items into memory without their ids. "
@@ -294,24 +309,32 @@ class Aggregator(ItemReports, TransformerMixin, BaseEstimator):
         Returns
         -------
         float
-            The mean log-probability of an answer, on one scale for models and votes.
+            The mean log-probability of an answer, among all sets of ticks that could have been
+            given. Models and votes are on one scale.
         """
         if is_distributed(X):
-            from crowdsets.distributed import _score
-
-            return _score(self, X, sample_weight)
+            return cluster.backend().score(self, X, sample_weight)
         answers = self._arrays(self._fitted_input(X))
         weights = item_weights(sample_weight, answers.n_items)
-        total = weights @ np.diff(answers.item_ptr)
+        total = weights @ answers.per_item()
         if not total > 0:
             raise ValueError("X holds no answers with weight, so there is nothing to score.")
         with self._blocks(answers) as data:
-            return float(weights @ data.stack(self._scorer(data)) / total)
+            return float(weights @ data.stack(self._scorer()) / total)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the columns of `transform`: the classes, as text."""
         check_is_fitted(self)
         return np.array([str(value) for value in self.classes_], dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose the container that `transform` gives: "default", "pandas" or "polars"."""
+        self._output = transform or self._output
+        return super().set_output(transform=transform)
+
+    def __sklearn_clone__(self) -> Self:
+        new = super().__sklearn_clone__()
+        return new.set_output(transform=self._output) if self._output else new
 
     def __getstate__(self) -> dict[str, Any]:
         """Labels that lie on a cluster are left out, so that a pickle needs no Dask."""

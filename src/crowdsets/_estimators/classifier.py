@@ -8,14 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
-from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from crowdsets._annotations import Annotations, positions
-from crowdsets._core.rows import row_sums
+from crowdsets._annotations import Annotations
 from crowdsets._engine.answers import Array
+from crowdsets._engine.rows import row_sums
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.base import Aggregator
 from crowdsets._estimators.features import (
     are_answers,
     as_answers,
@@ -23,6 +22,7 @@ from crowdsets._estimators.features import (
     feature_rows,
     is_answer_matrix,
     names_items,
+    take_rows,
 )
 from crowdsets._estimators.gold import as_gold
 from crowdsets._estimators.inputs import item_weights
@@ -30,6 +30,7 @@ from crowdsets._estimators.learner import Learner, last_step, needs_label_matrix
 from crowdsets._estimators.matching import ITEM
 from crowdsets._estimators.multilabel import BMMB
 from crowdsets._estimators.one_class import CandidateEM
+from crowdsets._estimators.reports import Aggregator
 from crowdsets._estimators.rounds import OutOfFold, alternate, draw_folds
 
 RULES = {
@@ -159,7 +160,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _new_aggregator(self) -> Aggregator:
         if self.aggregator is None:
             return BMMB() if needs_label_matrix(self.estimator) else CandidateEM()
-        if needs_label_matrix(self.estimator) and not self.aggregator._multilabel:
+        if needs_label_matrix(self.estimator) and not self.aggregator._target.multilabel:
             raise ValueError(
                 f"{type(last_step(self.estimator)).__name__} predicts several labels, but "
                 f"{type(self.aggregator).__name__} gives one class. Use aggregator=BMMB()."
@@ -178,7 +179,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         aggregator._check_parameters()
         answers, gold = aggregator._training_input(y, given_gold, aggregator.classes)
         if (rows := feature_rows(ids, n_items, answers.item_ids, names_items(y))) is not None:
-            X = _safe_indexing(X, rows)
+            X = take_rows(X, rows)
         if n_items < 2:
             raise ValueError("There is only 1 sample. Out-of-fold predictions need several items.")
         self.classes_, self.item_ids_ = answers.classes, answers.item_ids
@@ -188,13 +189,17 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             aggregator._fit_data(data, answers.classes, answers.annotator_ids)
             self._judge = copy(aggregator)
             outcome = alternate(aggregator, data, out_of_fold, self.max_iter, self.tol)
-        self.label_proba_, self._opinion, self.n_iter_, self.converged_ = outcome
+        self.label_proba_, self._features_say, self.n_iter_, self.converged_ = outcome
         aggregator._note_gold(y, answers, gold)
-        self.labels_ = aggregator.labels_ = aggregator._decide(self.label_proba_)
+        self.labels_ = aggregator.labels_ = aggregator._target.named(
+            self.label_proba_, self.classes_
+        )
         self._learner = self._learn(X, self.label_proba_)
 
     def _learn(self, X: Any, proba: Array) -> Learner:
-        return Learner.fit(self.estimator, X, proba, self.classes_, self.aggregator_._multilabel)
+        return Learner.fit(
+            self.estimator, X, proba, self.classes_, self.aggregator_._target.multilabel
+        )
 
     @property
     def estimators_(self) -> list[Any]:
@@ -248,10 +253,10 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         proba = self._learner.proba(X, n_items)
         if answers is not None:
             belief = self._belief(self.aggregator_, as_answers(answers), ids, n_items)
-            return self._opinion.combine(proba, belief)
-        if hasattr(self.estimator, "predict_proba") or self._opinion.power == 0:
+            return self._features_say.combine(proba, belief)
+        if hasattr(self.estimator, "predict_proba") or self._features_say.power == 0:
             return proba
-        return self._opinion.calibrated(proba)
+        return self._features_say.calibrated(proba)
 
     def predict(self, X: Any, answers: Any = None) -> Array:
         """The likeliest class of each row of `X`, or a 0/1 matrix of labels.
@@ -259,7 +264,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The parameters are those of `predict_proba`.
         """
         proba = self.predict_proba(X, answers)
-        return self.aggregator_._decide(proba)
+        return self.aggregator_._target.named(proba, self.classes_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of the predictions from features alone.
@@ -279,17 +284,15 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         _, ids, n_items = self._features(X)
         weights, judge = item_weights(sample_weight, n_items), self._judge
-        said = self.predict(X)
-        if not judge._multilabel:
-            said = positions(said, self.classes_)[:, None] == np.arange(len(self.classes_))
+        target = judge._target
+        said = target.decide(self.predict_proba(X))
         width = getattr(judge, "n_features_in_", None)
         if are_answers(y) or is_answer_matrix(y, len(self.classes_), width):
             belief = self._belief(judge, y, ids, n_items)
-            right = np.where(said, belief, (1 - belief) * judge._multilabel)
-            right = right.mean(axis=1) if judge._multilabel else row_sums(right)
+            right = row_sums(target.options(said * 1.0) * target.options(belief)).mean(axis=1)
             return float(np.average(right, weights=weights))
         items = np.arange(n_items) if ids is None else ids
-        truth = as_gold(y, items, self.classes_, judge._multilabel, named=ids is not None)
+        truth = as_gold(y, items, self.classes_, target.multilabel, named=ids is not None)
         if truth is None:
             raise ValueError(
                 "y holds neither answers nor any true label, so nothing can be scored."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from sklearn.utils import assert_all_finite, column_or_1d, indexable
@@ -12,7 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import is_blank, objects, shown
 from crowdsets._engine.answers import Array
-from crowdsets._estimators.inputs import holds_cells, is_distributed
+from crowdsets._estimators.cluster import is_distributed
+from crowdsets._estimators.inputs import holds_cells
 from crowdsets._estimators.matching import carries_ids, find, split_ids
 
 
@@ -36,6 +38,17 @@ def as_features(X: Any, item: Any) -> tuple[Any, Array | None, int]:
         raise ValueError(f"X must hold a row of features for each item, not {X!r}.")
     (X,) = indexable(X)
     return X, ids, X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Any, rows: Array) -> Any:
+    """Some rows of a list, an array, a sparse matrix or any library's frame."""
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return X.iloc[rows]
+    return nw.to_native(
+        nw.from_native(X, allow_series=True, pass_through=True)[rows], pass_through=True
+    )
 
 
 def are_answers(y: Any) -> bool:

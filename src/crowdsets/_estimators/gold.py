@@ -14,8 +14,8 @@ from scipy import sparse
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import as_ids, factorize, is_blank, objects, shown, sort_order
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES
-from crowdsets._core.blocks import Gold
 from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Gold
 from crowdsets._estimators.matching import ITEM, find, split_ids
 
 _SETS = (list, set, frozenset, np.ndarray)

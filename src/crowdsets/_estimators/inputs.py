@@ -16,12 +16,8 @@ from sklearn.utils.validation import check_non_negative, validate_data
 from crowdsets._annotations import Annotations, Row, positions
 from crowdsets._annotations.ids import as_ids, objects, shown
 from crowdsets._engine.answers import Answers, Array
+from crowdsets._estimators.cluster import is_distributed
 from crowdsets._estimators.matching import find
-
-
-def is_distributed(X: Any) -> bool:
-    """Whether `X` is for `crowdsets.distributed`. Imports nothing of Dask."""
-    return hasattr(X, "npartitions")
 
 
 def holds_cells(X: Any) -> bool:

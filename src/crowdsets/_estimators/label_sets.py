@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from crowdsets._annotations import positions
 from crowdsets._annotations.ids import shown
-from crowdsets._core import set_fit
-from crowdsets._core.blocks import Block, Data, Gold
-from crowdsets._core.procedure import Procedure, Result
-from crowdsets._core.set_matrices import Diagonal
-from crowdsets._core.set_model import Groups, SetModel
-from crowdsets._engine.answers import Answers, Array
+from crowdsets._engine.answers import Array
+from crowdsets._engine.data import Data
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.model import ModelAggregator
 from crowdsets._estimators.multilabel import PAPER
+from crowdsets._models.annotators.set_matrix import Diagonal
+from crowdsets._models.targets import SEVERAL_LABELS
+from crowdsets._models.truths.categorical import Categorical
+from crowdsets._models.truths.states import Sets
+from crowdsets._selection import label_groups
+from crowdsets._selection.fitted import Fitted
+from crowdsets._selection.procedure import Procedure
 
 PAIRS = rules.Rule(
     lambda pairs: (
@@ -29,10 +31,9 @@ PAIRS = rules.Rule(
 
 
 class _SetIBCC(ModelAggregator):
-    _multilabel = True
+    _target = SEVERAL_LABELS
     _rules: ClassVar = ModelAggregator._rules | {
         "prior": rules.one_of("pooled") | rules.POSITIVE_PAIR,
-        "stop": rules.one_of("objective", "relative"),
     }
     prior: Any
 
@@ -52,23 +53,17 @@ class _SetIBCC(ModelAggregator):
             f"{type(self).__name__} has no partial_fit: it needs all answers at once. Use BMMB()."
         )
 
-    def _remember(self, answers: Answers, gold: Gold | None) -> None:
-        """Nothing is kept, as no batch can follow."""
-
     def _refit_data(self, data: Data, outside: Array) -> None:
         """Beside a classifier, the matrices stay as the answers alone gave them."""
 
-    def _fit_sets(self, procedure: Procedure, pairs: list[list[int]] | None) -> Result:
+    def _fit_sets(self, procedure: Procedure, pairs: list[list[int]] | None) -> Fitted:
         fixed = None if isinstance(self.prior, str) else Diagonal(*self.prior)
-        return set_fit.fit_sets(procedure, pairs, fixed, self._blocks)
+        return label_groups.fit_sets(procedure, pairs, fixed)
 
-    @property
-    def _groups(self) -> Groups:
-        assert isinstance(self._model, SetModel)
-        return self._model.groups
-
-    def _scorer(self, data: Data) -> Callable[[Block], Array]:
-        return self._groups.item_scores
+    def _groups(self) -> list[tuple[Sets, Array]]:
+        """The sets of labels that each member decides among, and their prior."""
+        truths = [cast(Categorical, member.truth) for member in self._model.members]
+        return [(cast(Sets, truth.states), truth.state_prior) for truth in truths]
 
 
 class PowersetIBCC(_SetIBCC):
@@ -87,7 +82,7 @@ class PowersetIBCC(_SetIBCC):
         like it. A pair (right, wrong) gives `wrong` to each wrong set and `right` times their
         number to the true set, and the fit is then variational Bayes.
     calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
-        As in `CandidateEM`. `stop` cannot be "rates".
+        As in `CandidateEM`.
 
     Attributes
     ----------
@@ -124,19 +119,19 @@ class PowersetIBCC(_SetIBCC):
     ) -> None:
         self._store(locals())
 
-    def _run(self, procedure: Procedure) -> Result:
+    def _run(self, procedure: Procedure) -> Fitted:
         return self._fit_sets(procedure, None)
 
     @property
     def label_set_prior_(self) -> Array:
         """The probability of each of `label_sets_` before any answer is seen."""
-        return np.sort(self._groups.each[0].truth.prior)[::-1]
+        return np.sort(self._groups()[0][1])[::-1]
 
     @property
     def label_sets_(self) -> Array:
         """The sets that can be true, as 0 and 1, likeliest first."""
-        group = self._groups.each[0]
-        return group.states.members[np.argsort(-group.truth.prior)].toarray().astype(int)
+        states, prior = self._groups()[0]
+        return states.members[np.argsort(-prior)].toarray().astype(int)
 
 
 class PairwiseIBCC(_SetIBCC):
@@ -189,14 +184,10 @@ class PairwiseIBCC(_SetIBCC):
     ) -> None:
         self._store(locals())
 
-    def _fit_data(self, data: Data, classes: Array, annotator_ids: Array) -> None:
-        self.classes_ = classes  # `_run` looks the given pairs up in them
-        super()._fit_data(data, classes, annotator_ids)
-
-    def _run(self, procedure: Procedure) -> Result:
-        set_fit.check_pairs(procedure.census)
+    def _run(self, procedure: Procedure) -> Fitted:
+        label_groups.check_pairs(procedure.summary)
         if isinstance(self.pairs, str):
-            return self._fit_sets(procedure, set_fit.pair_labels(procedure.data))
+            return self._fit_sets(procedure, label_groups.pair_labels(procedure.data))
         labels = [label for pair in self.pairs for label in pair]
         codes = positions(labels, self.classes_)
         wrong = [v for v, c in zip(labels, codes, strict=True) if c < 0 or (codes == c).sum() > 1]
@@ -210,5 +201,5 @@ class PairwiseIBCC(_SetIBCC):
     @property
     def pairs_(self) -> list[tuple[Any, ...]]:
         """The labels that are decided together."""
-        labels = (self.classes_[group.labels].tolist() for group in self._groups.each)
+        labels = (self.classes_[states.scope].tolist() for states, _ in self._groups())
         return [tuple(pair) for pair in labels if len(pair) == 2]

@@ -12,12 +12,13 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from crowdsets._annotations import positions
-from crowdsets._core.rows import row_maxima, row_sums
 from crowdsets._engine.answers import Array
+from crowdsets._engine.rows import row_maxima, row_sums
+from crowdsets._estimators.features import take_rows
 
 NEGLIGIBLE = 0.05  # beside an item's likeliest class; such classes get no training row
 CUTS = (np.arange(5) + 0.5) / 5  # the thresholds at which soft labels become sets of labels
@@ -71,7 +72,7 @@ def _fit(estimator: Any, X: Any, hard: Array, soft: Rows) -> Any:
             estimator.steps[:-1] = head.steps
         _fit(estimator[-1], X, hard, soft)
     elif _takes_weights(estimator):
-        estimator.fit(_safe_indexing(X, soft[0]), soft[1], sample_weight=soft[2])
+        estimator.fit(take_rows(X, soft[0]), soft[1], sample_weight=soft[2])
     else:
         estimator.fit(X, hard)
     return estimator

@@ -6,28 +6,30 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._annotations import Annotations, positions
 from crowdsets._annotations.ids import shown
-from crowdsets._core.blocks import Block, Blocks, Data, Gold
-from crowdsets._core.census import Census, join
-from crowdsets._core.held_out import item_scores
-from crowdsets._core.loop import State
-from crowdsets._core.model import Model
-from crowdsets._core.priors import normalised
-from crowdsets._core.procedure import Procedure, Result, Settings
-from crowdsets._core.resume import absorb, resume
 from crowdsets._engine.answers import Answers, Array
+from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.data import Blocks, Data
+from crowdsets._engine.loop import Iterate
+from crowdsets._engine.protocols import Rates
+from crowdsets._engine.summary import Summary
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.base import Aggregator
-from crowdsets._estimators.inputs import aligned, annotator_rows, enrol
-from crowdsets._estimators.reports import ModelReports
+from crowdsets._estimators.inputs import annotator_rows, enrol
+from crowdsets._estimators.reports import Aggregator
+from crowdsets._reports import sets
+from crowdsets._reports.box_counts import BoxCounts
+from crowdsets._selection.fitted import Fitted
+from crowdsets._selection.procedure import STOP_RULES, Procedure, Settings
+from crowdsets._selection.resume import absorb, resume
 
 MAX_WARM_GROWTH = 4  # choices that were made on a smaller share of the answers are made again
 # Early batches are too few to choose a model by, or to judge their own items well. So the first
@@ -36,13 +38,18 @@ MAX_WARM_GROWTH = 4  # choices that were made on a smaller share of the answers 
 MAX_KEPT_ANSWERS, REFIT_GROWTH = 50_000, 1.1
 
 
-class ModelAggregator(ModelReports, Aggregator):
+def _renumbered(block: Block, function: Callable[[Block], Array], rows: Array, n: int) -> Array:
+    answers = block.answers
+    return function(Block(replace(answers, annotator=rows[answers.annotator], n_annotators=n)))
+
+
+class ModelAggregator(Aggregator):
     """An annotator model joined to a truth model. Subclasses say which, in `_run`."""
 
     _rules: ClassVar = {
         "calibrate": rules.FLAG,
         "init": rules.one_of("vote", "random"),
-        "stop": rules.one_of("objective", "relative", "rates"),
+        "stop": rules.one_of(*STOP_RULES),
         "max_iter": rules.COUNT,
         "tol": rules.NON_NEGATIVE,
         "n_init": rules.COUNT,
@@ -60,19 +67,16 @@ class ModelAggregator(ModelReports, Aggregator):
     warm_start: bool = False
     random_state: Any
     verbose: int
-    _kept: Block | None = None  # every item so far, while they are few
+    _fitted: Fitted
+    _fitted_structure: str | None = None
+    _kept: Block | None = None  # every item that `partial_fit` was given, while they are few
     _next_refit = 0.0  # in answers
-
-    @cached_property
-    def _model(self) -> Model:  # type: ignore[override]
-        """A fit puts its model in the place of this."""
-        raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments, unchanged, as attributes of the same names."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    def _run(self, procedure: Procedure) -> Result:
+    def _run(self, procedure: Procedure) -> Fitted:
         raise NotImplementedError
 
     def _seeds(self) -> tuple[int, ...]:
@@ -84,7 +88,7 @@ class ModelAggregator(ModelReports, Aggregator):
         return tuple(check_random_state(source).randint(2**31 - 1, size=self.n_init))
 
     @contextmanager
-    def _progress(self) -> Iterator[Callable[[str, State], None]]:
+    def _progress(self) -> Iterator[Callable[[str, Iterate], None]]:
         if not self.verbose:
             yield lambda stage, state: None
             return
@@ -92,7 +96,7 @@ class ModelAggregator(ModelReports, Aggregator):
 
         with tqdm(desc=type(self).__name__, unit=" iterations") as bar:
 
-            def show(stage: str, state: State) -> None:
+            def show(stage: str, state: Iterate) -> None:
                 bar.set_postfix(stage=stage, objective=f"{state.bounds[-1]:.6g}", refresh=False)
                 bar.update()
 
@@ -103,75 +107,73 @@ class ModelAggregator(ModelReports, Aggregator):
         search = {"classes", *ModelAggregator._rules}
         return repr({k: v for k, v in self.get_params(deep=False).items() if k not in search})
 
-    def _is_warm(self, census: Census, classes: Array) -> bool:
+    def _is_warm(self, summary: Summary, classes: Array) -> bool:
         return (
             self.warm_start
-            and getattr(self, "_fitted_structure", None) == self._structure()
+            and self._fitted_structure == self._structure()
             and np.array_equal(positions(classes, self.classes_), np.arange(len(self.classes_)))
-            and census.n_answers <= MAX_WARM_GROWTH * self._model.n_answers.sum()
+            and summary.n_answers <= MAX_WARM_GROWTH * self._boxes.n_answers.sum()
         )
 
     def _fit_data(self, data: Data, classes: Array, annotator_ids: Array) -> None:
-        def run(procedure: Procedure) -> Result:
-            if not self._is_warm(procedure.census, classes):
+        def run(procedure: Procedure) -> Fitted:
+            if not self._is_warm(procedure.summary, classes):
+                self.classes_ = classes
                 return self._run(procedure)
-            rows = annotator_rows(annotator_ids, self.annotator_ids_)
-            return resume(procedure, self._model, rows)
+            rows = annotator_rows(annotator_ids, self._annotator_ids)
+            return resume(procedure, self._fitted, rows)
 
-        self._solve(run, data, classes, annotator_ids)
-        self._keep_ledger(data, annotator_ids)
+        self._solve(run, data)
+        super()._fit_data(data, classes, annotator_ids)
         self._kept = None
 
-    def _remember(self, answers: Answers, gold: Gold | None) -> None:
-        if answers.n_answers < MAX_KEPT_ANSWERS:
-            self._kept = Block(answers, gold)
-            self._next_refit = min(REFIT_GROWTH * answers.n_answers, MAX_KEPT_ANSWERS)
+    def _count_boxes(self, data: Data, rows: Array | None = None) -> BoxCounts:
+        posterior: Callable[[Block], Array] = self._fitted.posterior
+        if rows is not None:
+            posterior = partial(_renumbered, function=posterior, rows=rows, n=rows.max() + 1)
+        return BoxCounts.against_model(data, self._target, posterior)
+
+    def _own_rates(self) -> Rates | None:
+        return self._fitted.rates()
+
+    def _remember(self, items: Block) -> None:
+        if (n_answers := items.answers.n_answers) < MAX_KEPT_ANSWERS:
+            self._kept, self._next_refit = items, min(REFIT_GROWTH * n_answers, MAX_KEPT_ANSWERS)
 
     def _refit_data(self, data: Blocks, outside: Array) -> None:
         stops = np.cumsum([block.shape[0] for block in data.blocks])
         for block, evidence in zip(data.blocks, np.split(outside, stops), strict=False):
             block.outside = evidence
-        run = partial(resume, model=self._model, rows=np.arange(data.n_annotators))
-        self._solve(run, data, self.classes_, self.annotator_ids_)
+        self._solve(partial(resume, fitted=self._fitted, rows=np.arange(data.n_annotators)), data)
+        self._boxes = self._count_boxes(data)
 
     def _add_batch(self, answers: Annotations, gold: Gold | None) -> None:
-        if getattr(self, "_fitted_structure", self._structure()) != self._structure():
+        if self._fitted_structure not in (None, self._structure()):
             raise ValueError(
                 f"The model was fitted with {self._fitted_structure}, and partial_fit cannot "
                 f"turn it into {self._structure()}. Set the parameters back, or call fit."
             )
-        arrays, places, ids = enrol(answers, self.annotator_ids_)
         if self._kept:
-            batch = replace(arrays, annotator=places[arrays.annotator])
-            kept = join([self._kept, Block(batch, gold)])
-            self._kept = kept = Block(replace(kept.answers, n_annotators=len(ids)), kept.gold)
+            arrays, places, ids = enrol(answers, self._annotator_ids)
+            batch = replace(arrays, annotator=places[arrays.annotator], n_annotators=len(ids))
+            self._kept = kept = Block.concat([self._kept, Block(batch, gold)])
             if kept.answers.n_answers >= self._next_refit:
-                del self._fitted_structure  # so that the start is not warm
+                self._fitted_structure = None  # so that the start is not warm
                 with self._blocks(kept.answers, kept.gold) as data:
                     self._fit_data(data, self.classes_, ids)
-                return self._remember(kept.answers, kept.gold)
-        self._add_to_ledger(answers, gold)
-        run = partial(absorb, model=self._model, places=places, n_annotators=len(ids))
-        with self._blocks(arrays, gold) as data:
-            self._solve(run, data, self.classes_, ids)
+                return self._remember(kept)
+        super()._add_batch(answers, gold)
 
-    def _solve(
-        self, run: Callable[[Procedure], Result], data: Data, classes: Array, annotator_ids: Array
-    ) -> None:
+    def _absorb(self, data: Data, places: Array, n_annotators: int) -> None:
+        self._solve(lambda procedure: absorb(procedure, self._fitted, places, n_annotators), data)
+
+    def _solve(self, run: Callable[[Procedure], Fitted], data: Data) -> None:
         with self._progress() as progress:
-            settings = Settings(
-                self.max_iter,
-                self.tol,
-                self.stop,
-                self.init,
-                self._seeds(),
-                self.calibrate,
-                progress,
-            )
-            result = run(Procedure(data, Census.of(data), settings))
-        self._adopt(result, classes, annotator_ids)
-        self._fitted_structure: str = self._structure()
-        if not result.converged:
+            search = self.max_iter, self.tol, STOP_RULES[self.stop], self.init == "vote"
+            settings = Settings(*search, self._seeds(), self.calibrate, progress)
+            self._fitted = run(Procedure(data, Summary.of(data), settings, self._target))
+        self._fitted_structure = self._structure()
+        if not self._fitted.converged:
             warnings.warn(
                 f"{type(self).__name__} did not converge in {self.max_iter} iterations. "
                 "Raise max_iter or tol.",
@@ -179,14 +181,8 @@ class ModelAggregator(ModelReports, Aggregator):
                 stacklevel=4,
             )
 
-    def _adopt(self, result: Result, classes: Array, annotator_ids: Array) -> None:
-        self._model = result.model
-        self.classes_, self.annotator_ids_ = classes, annotator_ids
-        self.lower_bounds_ = np.array(result.bounds)
-        self.n_iter_, self.converged_ = len(result.bounds), result.converged
-
     def _arrays(self, answers: Annotations) -> Answers:
-        ids, known = answers.annotator_ids, self.annotator_ids_
+        ids, known = answers.annotator_ids, self._annotator_ids
         if hasattr(self, "n_features_in_"):
             strangers = ids[annotator_rows(ids, known) == len(known)]
             if len(strangers):
@@ -196,17 +192,30 @@ class ModelAggregator(ModelReports, Aggregator):
                     "are not, fit on Annotations, or pass a matrix here too.",
                     stacklevel=2,
                 )
-        return aligned(answers, known)
+        return super()._arrays(answers)
 
     def _block_proba(self, block: Block) -> Array:
-        return self._model.predictor(block)
+        return self._fitted.proba(block)
 
-    def _block_labels(self, block: Block) -> Array:
-        return self._decide(block.with_gold(self._model.predictor(block, soften=False)))
+    def _block_sets(self, block: Block, proba: Array, least: int, most: int) -> tuple[Array, Array]:
+        model = self._fitted.members[0]
+        if len((prior := model.truth.components())[0]) == 1:
+            return super()._block_sets(block, proba, least, most)
+        return sets.mixture_sets(prior, model.evidence(block), proba, least, most)
 
-    def _rate(self, which: int) -> Array:
-        rate = normalised(self._model.rate_posteriors()[which])[0, :-1]
-        return np.broadcast_to(rate, (len(rate), len(self.classes_)))
+    @property
+    def _model(self) -> Fitted:
+        check_is_fitted(self)
+        return self._fitted
+
+    def _by_class(self, rate: Array) -> Array:
+        return np.broadcast_to(rate[:-1], (len(rate) - 1, len(self.classes_)))
+
+    @property
+    def annotator_ids_(self) -> Array:
+        """The annotators of the fit, in the order of the rates' rows."""
+        check_is_fitted(self)
+        return self._annotator_ids
 
     @property
     def annotator_model_(self) -> str:
@@ -216,7 +225,7 @@ class ModelAggregator(ModelReports, Aggregator):
     @property
     def hit_rate_(self) -> Array:
         """Annotators x classes: the chance of ticking the class where it is true."""
-        return self._rate(0)
+        return self._by_class(self._rates().hit)
 
     @property
     def false_tick_rate_(self) -> Array:
@@ -225,14 +234,24 @@ class ModelAggregator(ModelReports, Aggregator):
         With one true class, of ticking each other class where the column's class is true. With
         several labels, of ticking the column's label where it is false.
         """
-        return self._rate(1)
+        return self._by_class(self._rates().false_tick)
 
     @property
     def class_prior_(self) -> Array:
         """The probability of each class or label before any answer is seen."""
-        return self._model.truth.prior
+        return self._model.prior
 
-    def _scorer(self, data: Data) -> Callable[[Block], Array]:
-        model = self._model
-        emission = model.tables(model.emission)
-        return partial(item_scores, predictor=model.predictor, emission=emission)
+    @property
+    def lower_bounds_(self) -> Array:
+        """The objective after each iteration."""
+        return np.array(self._model.bounds)
+
+    @property
+    def n_iter_(self) -> int:
+        """The iterations of the start that was kept."""
+        return len(self._model.bounds)
+
+    @property
+    def converged_(self) -> bool:
+        """Whether the stop rule was met within `max_iter` iterations."""
+        return self._model.converged

@@ -6,13 +6,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from crowdsets._core import multilabel
-from crowdsets._core.procedure import Procedure, Result
-from crowdsets._core.truth import Labels
 from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.gold import as_gold
 from crowdsets._estimators.model import ModelAggregator
+from crowdsets._models.targets import SEVERAL_LABELS
+from crowdsets._selection import labels
+from crowdsets._selection.fitted import Fitted
+from crowdsets._selection.procedure import Procedure
 
 PAPER: dict[str, Any] = {
     "annotator_model": "symmetric",
@@ -27,9 +28,9 @@ PAPER: dict[str, Any] = {
 
 
 class _LabelModel(ModelAggregator):
-    _multilabel = True
+    _target = SEVERAL_LABELS
     _rules: ClassVar = ModelAggregator._rules | {
-        "annotator_model": rules.one_of("auto", "two_rates", "symmetric"),
+        "annotator_model": rules.one_of("auto", *labels.ANNOTATOR_MODELS),
         "rate_prior": rules.one_of("pooled", "by_answers") | rules.POSITIVE_PAIR,
         "label_prior": rules.one_of("pooled") | rules.POSITIVE_PAIR,
         "inference": rules.one_of("exact", "mean_field"),
@@ -38,27 +39,22 @@ class _LabelModel(ModelAggregator):
     rate_prior: Any
     label_prior: Any
     inference: str
+    n_components: Any = 1
 
-    def _run(self, procedure: Procedure) -> Result:
-        named = {"pooled": None, "by_answers": multilabel.prior_by_answers(procedure.census)}
+    def _run(self, procedure: Procedure) -> Fitted:
+        named = {"pooled": None, "by_answers": labels.prior_by_answers(procedure.summary)}
         rate_prior, label_prior = (
             named[prior] if isinstance(prior, str) else prior
             for prior in (self.rate_prior, self.label_prior)
         )
-        k: Any = getattr(self, "n_components", 1)
-        choices = multilabel.Choices(
-            self.annotator_model,
-            None if k == "auto" else k,
+        choices = labels.Choices(
+            None if self.annotator_model == "auto" else self.annotator_model,
+            None if self.n_components == "auto" else self.n_components,
             rate_prior,
             label_prior,
             self.inference == "mean_field",
         )
-        return multilabel.fit_labels(procedure, choices)
-
-    @property
-    def _labels(self) -> Labels:
-        assert isinstance(self._model.truth, Labels)
-        return self._model.truth
+        return labels.fit_labels(procedure, choices)
 
     @property
     def reliability_(self) -> Array:
@@ -69,17 +65,17 @@ class _LabelModel(ModelAggregator):
     @property
     def n_components_(self) -> int:
         """The number of components that was fitted."""
-        return len(self._labels.weights)
+        return len(self.weights_)
 
     @property
     def weights_(self) -> Array:
         """The share of items in each component."""
-        return self._labels.weights
+        return self._model.members[0].truth.components()[0]
 
     @property
     def components_(self) -> Array:
         """Components x labels: the chance of each label within each component."""
-        return self._labels.components
+        return self._model.members[0].truth.components()[1]
 
     def label_set_proba(self, label_sets: Any) -> Array:
         """The probability that an item, before any answer is seen, has exactly each set of labels.
@@ -98,7 +94,8 @@ class _LabelModel(ModelAggregator):
         sets = as_gold(label_sets, np.arange(n_sets), self.classes_, multilabel=True)
         proba = np.full(n_sets, np.nan)
         if sets:
-            proba[sets.rows] = np.exp(self._labels.log_probability(sets.labels))
+            present, absent = np.log([self.components_.T, 1 - self.components_.T])
+            proba[sets.rows] = np.exp(sets.labels @ present + ~sets.labels @ absent) @ self.weights_
         return proba
 
 

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from crowdsets._annotations.ids import distinct_ids
-from crowdsets._core import one_class
-from crowdsets._core.procedure import Procedure, Result
 from crowdsets._engine.answers import Array
+from crowdsets._engine.protocols import AnnotatorModel, Rates
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.model import ModelAggregator
+from crowdsets._models.annotators.matrix import Matrix, PooledMatrix
+from crowdsets._models.targets import ONE_CLASS
+from crowdsets._reports.box_counts import BoxCounts
+from crowdsets._selection import one_class
+from crowdsets._selection.fitted import Fitted
+from crowdsets._selection.procedure import Procedure
+
+OWN_MODEL = rules.Rule(lambda value: isinstance(value, AnnotatorModel), "an annotator model")
 
 
 class CandidateEM(ModelAggregator):
@@ -86,19 +93,19 @@ class CandidateEM(ModelAggregator):
     True
     """
 
-    _multilabel = False
+    _target = ONE_CLASS
     _rules: ClassVar = ModelAggregator._rules | {
-        "annotator_model": rules.one_of("auto", *one_class.ANNOTATOR_MODELS),
+        "annotator_model": rules.one_of("auto", *one_class.ANNOTATOR_MODELS) | OWN_MODEL,
         "smoothing": rules.one_of("pooled") | rules.NON_NEGATIVE,
     }
-    annotator_model: str
+    annotator_model: str | AnnotatorModel
     smoothing: str | float
 
     def __init__(
         self,
         classes: Any = None,
         *,
-        annotator_model: str = "auto",
+        annotator_model: str | AnnotatorModel = "auto",
         smoothing: str | float = "pooled",
         calibrate: bool = True,
         init: str = "vote",
@@ -169,14 +176,18 @@ class CandidateEM(ModelAggregator):
         if prior.shape != even.shape or not np.isclose(prior.sum(), 1):
             raise ValueError(f"class_prior must be {shape[1]} numbers that sum to 1; got {prior}.")
         model = cls(classes, annotator_model="rates", calibrate=False)
-        known = one_class.known_model(hits, false_ticks, prior)
-        model._adopt(Result(known, (), True), class_values, ids)
-        model._keep_known_rates()
+        rates = Rates(hits, false_ticks)
+        model._fitted = one_class.known_model(rates, prior)
+        model._boxes = BoxCounts.of_known_rates(rates, prior, model._fitted.members[0].n_answers)
+        model.classes_, model._annotator_ids = class_values, ids
         return model
 
-    def _run(self, procedure: Procedure) -> Result:
+    def _run(self, procedure: Procedure) -> Fitted:
+        name = self.annotator_model
+        if not isinstance(name, str):
+            return one_class.fit_given(procedure, name)
         if isinstance(self.smoothing, str):
-            return one_class.fit_pooled(procedure, self.annotator_model)
+            return one_class.fit_pooled(procedure, None if name == "auto" else name)
         if self.annotator_model not in ("auto", "rates"):
             raise ValueError(
                 f"smoothing={self.smoothing} applies to annotator_model='rates' only. Use "
@@ -213,7 +224,7 @@ class IBCC(ModelAggregator):
         EM for the posterior mode, which under a flat prior is Dawid and Skene's estimate, or
         variational Bayes, which needs a fixed prior.
     calibrate, init, stop, max_iter, tol, n_init, warm_start, random_state, n_jobs, verbose
-        As in `CandidateEM`. `stop` cannot be "rates".
+        As in `CandidateEM`.
 
     Attributes
     ----------
@@ -221,11 +232,10 @@ class IBCC(ModelAggregator):
         The other attributes are those of `CandidateEM`.
     """
 
-    _multilabel = False
+    _target = ONE_CLASS
     _rules: ClassVar = ModelAggregator._rules | {
         "prior": rules.one_of("pooled", "flat") | rules.POSITIVE_PAIR,
         "inference": rules.one_of("map", "variational"),
-        "stop": rules.one_of("objective", "relative"),
     }
     prior: Any
     inference: str
@@ -249,15 +259,21 @@ class IBCC(ModelAggregator):
     ) -> None:
         self._store(locals())
 
-    def _run(self, procedure: Procedure) -> Result:
+    def _run(self, procedure: Procedure) -> Fitted:
         named = {"pooled": None, "flat": (1.0, 1.0)}
         prior = named[self.prior] if isinstance(self.prior, str) else self.prior
         variational = self.inference == "variational"
         if prior is None and variational:
             raise ValueError("inference='variational' needs a fixed prior, such as prior=(4, 1).")
+        if prior is not None and not variational and min(prior) < 1:
+            raise ValueError(
+                f"prior={self.prior!r} has no mode, since a number is below 1. Give numbers from 1 "
+                "up, or use inference='variational', which takes it as it is."
+            )
         return one_class.fit_matrices(procedure, prior, variational)
 
     @property
     def confusion_matrices_(self) -> Array:
         """Annotators x true x ticked classes: the chance of each answer."""
-        return one_class.confusion_matrices(self._model)[:-1]
+        annotators, counts = self._model.members[0].parameters()
+        return cast(Matrix | PooledMatrix, annotators).matrices(counts)[:-1]

@@ -4,70 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._annotations import Annotations
-from crowdsets._core import label_sets, trust
-from crowdsets._core.blocks import Block, Data, Gold
-from crowdsets._core.gain import answer_worth, belief_from_votes, expected_gain, squared_error
-from crowdsets._core.ledger import Ledger
-from crowdsets._core.model import Model
-from crowdsets._core.truth import Labels
-from crowdsets._core.voting import tally
 from crowdsets._engine.answers import Array
-from crowdsets._estimators import item_table
+from crowdsets._engine.blocks import Block
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.annotator_table import class_table, overall_table
-from crowdsets._estimators.gold import as_gold
-from crowdsets._estimators.inputs import aligned, enrol, is_distributed
-from crowdsets._estimators.item_table import Columns
+from crowdsets._estimators.base import BaseAggregator
+from crowdsets._estimators.cluster import is_distributed
+from crowdsets._reports import items, sets
+from crowdsets._reports.annotators import AnnotatorReport
+from crowdsets._reports.gain import answer_worth, expected_gain, squared_error
+from crowdsets._reports.items import ItemColumns
 
 LEVEL = rules.Rule(lambda v: rules.NON_NEGATIVE.accepts(v) and 0 < v < 1, "between 0 and 1")
 COVERAGE = rules.Rule(lambda v: rules.NON_NEGATIVE.accepts(v) and 0 < v <= 1, "above 0, up to 1")
 
 
-class ItemReports:
-    """The reports of every aggregator. Without a model, the vote stands in for the truth."""
+def _size_limits(min_labels: Any, max_labels: Any, n_classes: int) -> tuple[int, int]:
+    """The least and the greatest size of a set, checked."""
+    rules.LEVEL.check("min_labels", min_labels)
+    (rules.NONE | rules.LEVEL).check("max_labels", max_labels)
+    most = n_classes if max_labels is None else min(max_labels, n_classes)
+    if min_labels > most:
+        limit = f"max_labels={most}" if most < n_classes else f"the {n_classes} classes"
+        raise ValueError(f"min_labels={min_labels} is more than {limit}. Lower it.")
+    return int(min_labels), int(most)
 
-    _multilabel: ClassVar[bool]
-    classes_: Array
-    _arrays: Any  # this and the next three are methods of `Aggregator`
-    _block_proba: Any
-    _blocks: Any
-    _fitted_input: Any
 
-    def _count(self, data: Data, places: Array | None = None) -> Ledger:
-        return Ledger.against_vote(data, self._multilabel)
+class Aggregator(BaseAggregator):
+    """An aggregator with its reports."""
 
-    def _keep_ledger(self, data: Data, annotator_ids: Array) -> None:
-        """Count, during a fit, what the reports need to know of each annotator."""
-        self._ledger, self._ledger_ids = self._count(data), annotator_ids
-
-    def _add_to_ledger(self, answers: Annotations, gold: Gold | None) -> None:
-        arrays, places, ids = enrol(answers, self._ledger_ids)
-        with self._blocks(arrays, gold) as data:
-            self._ledger = self._ledger.plus(self._count(data, places), places, len(ids))
-        self._ledger_ids = ids
-
-    def _full_ledger(self) -> Ledger:
-        return self._ledger
-
-    def _block_belief(self, block: Block, rates: Array, prior: Array) -> Array:
-        """Probabilities, which shares of a vote are not: one vote of one is no certainty."""
-        n_answers = np.diff(block.answers.item_ptr)
-        return belief_from_votes(tally(block), n_answers, rates, prior, self._multilabel)
+    def _annotators(self) -> AnnotatorReport:
+        rates = self._rates()
+        return AnnotatorReport(self._annotator_ids, self.classes_, self._target, self._boxes, rates)
 
     def _block_claims(self, block: Block) -> Array:
         """The probabilities behind a confidence."""
-        proba = self._block_proba(block)
-        return item_table.open_if_unseen(block, proba) if self._multilabel else proba
+        return self._block_proba(block)
 
     def _block_sets(self, block: Block, proba: Array, least: int, most: int) -> tuple[Array, Array]:
-        return label_sets.independent_sets(proba, least, most)
+        return sets.independent_sets(proba, least, most)
 
     def _in_memory(self, X: Any) -> Annotations:
         if is_distributed(X):
@@ -77,17 +58,19 @@ class ItemReports:
             )
         return self._fitted_input(X)
 
-    def _item_columns(self, X: Any, y: Any, function: Callable[[Block], Columns]) -> Columns:
+    def _item_columns(
+        self, X: Any, y: Any, function: Callable[[Block], ItemColumns]
+    ) -> ItemColumns:
         """The columns that `function` gives block by block, with ids, answer counts and gold."""
         answers = self._in_memory(X)
-        gold = as_gold(y, answers.item_ids, self.classes_, self._multilabel)
+        gold = self._gold(X, y, answers)
         with self._blocks(self._arrays(answers), gold) as data:
             parts = list(data.map(function))
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         columns["gold"] = np.zeros(len(answers), dtype=bool)
         if gold:
             columns["gold"][gold.rows] = True
-        return columns | {"item": answers.item_ids, "n_answers": np.diff(answers._answers.item_ptr)}
+        return columns | {"item": answers.item_ids, "n_answers": answers._answers.per_item()}
 
     def annotator_report(
         self, *, per_class: bool = False, confidence: float = 0.95
@@ -124,10 +107,8 @@ class ItemReports:
         check_is_fitted(self)
         rules.FLAG.check("per_class", per_class)
         LEVEL.check("confidence", confidence)
-        ledger, ids = self._full_ledger(), self._ledger_ids
-        if per_class:
-            return class_table(ledger, ids, self.classes_, confidence)
-        return overall_table(ledger, ids, self._multilabel, confidence)
+        report = self._annotators()
+        return report.by_class(confidence) if per_class else report.overall(confidence)
 
     def item_report(self, X: Any, y: Any = None) -> pd.DataFrame:
         """What to check: a row for each item, indexed by its id, the likeliest mistakes first.
@@ -149,11 +130,11 @@ class ItemReports:
             With several labels, ``least_sure`` names the one to look at first.
         """
 
-        def columns(block: Block) -> Columns:
+        def columns(block: Block) -> ItemColumns:
             proba = block.with_gold(self._block_claims(block))
-            return item_table.decisions(block, proba, self._multilabel)
+            return self._target.beside_vote(block, proba)
 
-        return item_table.item_frame(self._item_columns(X, y, columns), self.classes_)
+        return items.item_frame(self._item_columns(X, y, columns), self.classes_)
 
     def predict_sets(
         self,
@@ -184,21 +165,21 @@ class ItemReports:
             the set holds the true class or, with several labels, is exactly right.
         """
         check_is_fitted(self)
-        least, most = item_table.size_limits(min_labels, max_labels, len(self.classes_))
-        if self._multilabel and coverage is not None:
+        least, most = _size_limits(min_labels, max_labels, len(self.classes_))
+        if self._target.multilabel and coverage is not None:
             raise ValueError(
                 "coverage is for one true class. With several labels the likeliest whole set is "
                 "given: bound its size with min_labels= and max_labels=."
             )
         COVERAGE.check("coverage", held := 0.9 if coverage is None else coverage)
-        cover = partial(label_sets.covering_sets, coverage=held)
+        cover = partial(sets.covering_sets, coverage=held)
 
-        def columns(block: Block) -> Columns:
-            choose = partial(self._block_sets, block) if self._multilabel else cover
+        def columns(block: Block) -> ItemColumns:
+            choose = partial(self._block_sets, block) if self._target.multilabel else cover
             chosen, chance = choose(self._block_claims(block), least, most)
             return {"labels": chosen, "probability": chance}
 
-        return item_table.set_frame(self._item_columns(X, None, columns), self.classes_)
+        return items.set_frame(self._item_columns(X, None, columns), self.classes_)
 
     def next_items(self, X: Any, n: int | None = None, *, y: Any = None) -> pd.DataFrame:
         """Where to spend the next answers: items by the expected gain from one more, best first.
@@ -220,44 +201,12 @@ class ItemReports:
         """
         check_is_fitted(self)
         (rules.NONE | rules.LEVEL).check("n", n)
-        answers, ledger = self._in_memory(X), self._full_ledger()
-        rates, prior = trust.crowd_rates(ledger), ledger.prevalence
-        bits = trust.bits(ledger, trust.skills(ledger, self._multilabel), self._multilabel)
+        answers = self._in_memory(X)
 
-        def columns(block: Block) -> Columns:
-            return {"gain": squared_error(block.with_gold(self._block_belief(block, rates, prior)))}
+        def columns(block: Block) -> ItemColumns:
+            return {"gain": squared_error(block.with_gold(self._block_belief(block)))}
 
-        table = self._item_columns(answers, y, columns)
-        worth = answer_worth(bits, ledger.answers)
-        table["gain"] = expected_gain(table["gain"], aligned(answers, self._ledger_ids), worth)
-        return item_table.gain_frame(table, n)
-
-
-class ModelReports(ItemReports):
-    """The same reports from an annotator model's counts and posterior."""
-
-    _model: Model
-    annotator_ids_: Array
-
-    def _count(self, data: Data, places: Array | None = None) -> Ledger:
-        rows = None if places is None else np.minimum(places, len(self.annotator_ids_))
-        return Ledger.of(data, self._model, rows)
-
-    def _keep_known_rates(self) -> None:
-        self._ledger, self._ledger_ids = Ledger.of_known_rates(self._model), self.annotator_ids_
-
-    def _full_ledger(self) -> Ledger:
-        return self._ledger.under(self._model)
-
-    def _block_belief(self, block: Block, rates: Array, prior: Array) -> Array:
-        return self._block_proba(block)
-
-    def _block_claims(self, block: Block) -> Array:
-        return self._block_proba(block)
-
-    def _block_sets(self, block: Block, proba: Array, least: int, most: int) -> tuple[Array, Array]:
-        truth = self._model.truth
-        if not isinstance(truth, Labels) or len(truth.weights) == 1:
-            return super()._block_sets(block, proba, least, most)
-        evidence = block.spread(self._model.predictor.tables)
-        return label_sets.mixture_sets(truth, evidence, proba, least, most)
+        table = self._item_columns(X, y, columns)
+        worth = answer_worth(self._annotators().bits, self._boxes.checked)
+        table["gain"] = expected_gain(table["gain"], self._arrays(answers), worth)
+        return items.gain_frame(table, n)

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import KFold
-from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
-from crowdsets._core.blocks import Blocks
-from crowdsets._core.opinion import Opinion, decisive
 from crowdsets._engine.answers import Array
-from crowdsets._estimators.base import Aggregator
+from crowdsets._engine.data import Blocks
+from crowdsets._estimators.features import take_rows
 from crowdsets._estimators.learner import Learner
+from crowdsets._estimators.reports import Aggregator
+from crowdsets._selection.feature_evidence import FeatureEvidence, decisive
 
 
 def draw_folds(n_items: int, n_folds: int, seed: Any) -> list[tuple[Array, Array]]:
@@ -35,8 +35,8 @@ class OutOfFold:
     n_jobs: int | None
 
     def _fold(self, proba: Array, train: Array, test: Array) -> Array:
-        learner = self.learn(_safe_indexing(self.X, train), proba[train])
-        return learner.proba(_safe_indexing(self.X, test), len(test))
+        learner = self.learn(take_rows(self.X, train), proba[train])
+        return learner.proba(take_rows(self.X, test), len(test))
 
     def __call__(self, proba: Array) -> Array:
         parts = Parallel(self.n_jobs)(delayed(self._fold)(proba, *fold) for fold in self.folds)
@@ -45,7 +45,7 @@ class OutOfFold:
 
 class Outcome(NamedTuple):
     proba: Array
-    opinion: Opinion
+    evidence: FeatureEvidence
     n_iter: int
     converged: bool
 
@@ -54,13 +54,16 @@ def alternate(
     aggregator: Aggregator, data: Blocks, out_of_fold: OutOfFold, max_iter: int, tol: float
 ) -> Outcome:
     """Refit `aggregator`, which was fitted on `data`, until few labels change in a round."""
-    multilabel, belief = aggregator._multilabel, aggregator._beliefs(data)
-    proba, n_iter, converged = decisive(belief, multilabel), 0, False
+    target, belief = aggregator._target, aggregator._beliefs(data)
+    proba, n_iter, converged = decisive(belief, target), 0, False
     while n_iter < max_iter and not converged:
-        guess, before = out_of_fold(proba), aggregator._decide(proba)
-        aggregator._refit_data(data, Opinion.fit(guess, belief, multilabel).evidence(guess))
+        guess, before = out_of_fold(proba), target.named(proba, aggregator.classes_)
+        aggregator._refit_data(data, FeatureEvidence.fit(guess, belief, target).evidence(guess))
         belief = aggregator._beliefs(data)
-        opinion = Opinion.fit(guess, belief, multilabel)
-        proba = opinion.combine(guess, belief)
-        n_iter, converged = n_iter + 1, bool(np.mean(aggregator._decide(proba) != before) < tol)
-    return Outcome(proba, opinion, n_iter, converged)
+        evidence = FeatureEvidence.fit(guess, belief, target)
+        proba = evidence.combine(guess, belief)
+        n_iter, converged = (
+            n_iter + 1,
+            bool(np.mean(target.named(proba, aggregator.classes_) != before) < tol),
+        )
+    return Outcome(proba, evidence, n_iter, converged)

@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from crowdsets._core.blocks import Block, Data
-from crowdsets._core.census import Census
-from crowdsets._core.vote_score import vote_scores
-from crowdsets._core.voting import class_shares, label_shares
+import numpy as np
+
 from crowdsets._engine.answers import Array
-from crowdsets._estimators.base import Aggregator
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.data import Data
+from crowdsets._engine.priors import FLAT
+from crowdsets._engine.protocols import Rates
+from crowdsets._engine.statistics import varying
+from crowdsets._engine.votes import class_shares, label_shares
+from crowdsets._estimators.reports import Aggregator
+from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS
+from crowdsets._reports.box_counts import BoxCounts
 
 
 class _Voting(Aggregator):
     def __init__(self, classes: Any = None) -> None:
         self.classes = classes
 
-    def _scorer(self, data: Data) -> Callable[[Block], Array]:
-        census = Census.of(data)
-        single = not self._multilabel and census.by_size[1] == census.n_answers
-        rate = (census.by_class.sum() + 0.5) / (census.n_answers * census.n_classes + 1)
-        return partial(vote_scores, rate=rate, single=single)
+    def _count_boxes(self, data: Data, rows: Array | None = None) -> BoxCounts:
+        return BoxCounts.against_vote(data, self._target)
+
+    def _block_belief(self, block: Block) -> Array:
+        """The posterior if every annotator had the crowd's rates."""
+        rows = block.answers.n_annotators
+        crowd = Rates(*(np.repeat(rate[-1:], rows, axis=0) for rate in self._boxes.rates))
+        model = self._target.two_rates(block.shape[1], FLAT, FLAT, crowd.hit.shape[1] > 1)
+        evidence = block.evidence(varying(model.tables_at(crowd)))
+        return self._target.posterior(evidence, self._boxes.prevalence)
 
 
 class CandidateVoting(_Voting):
@@ -51,7 +60,7 @@ class CandidateVoting(_Voting):
     array([[0.75, 0.25]])
     """
 
-    _multilabel = False
+    _target = ONE_CLASS
 
     def _block_proba(self, block: Block) -> Array:
         return class_shares(block, "share")
@@ -65,7 +74,7 @@ class ApprovalVoting(_Voting):
     `CandidateVoting`.
     """
 
-    _multilabel = False
+    _target = ONE_CLASS
 
     def _block_proba(self, block: Block) -> Array:
         return class_shares(block, "one")
@@ -79,7 +88,10 @@ class MajorityVoting(_Voting):
     those of `CandidateVoting`, with `labels_` a 0/1 matrix.
     """
 
-    _multilabel = True
+    _target = SEVERAL_LABELS
 
     def _block_proba(self, block: Block) -> Array:
         return label_shares(block)
+
+    def _block_claims(self, block: Block) -> Array:
+        return label_shares(block, unseen=0.5)  # a share of 0 would be sure

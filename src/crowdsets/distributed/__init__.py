@@ -12,7 +12,6 @@ except ImportError as error:
         "crowdsets.distributed needs Dask. Install it with: pip install 'crowdsets[dask]'"
     ) from error
 
-from crowdsets.distributed._estimators import _fit, _predict, _score  # noqa: F401
 from crowdsets.distributed._loading import DistributedAnnotations, from_long, read_parquet
 
 __all__ = ["DistributedAnnotations", "from_long", "read_parquet"]

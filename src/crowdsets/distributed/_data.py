@@ -1,4 +1,4 @@
-"""The core's `Data`, with the blocks on a cluster's workers."""
+"""The engine's `Data`, with the blocks on a cluster's workers."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 from dask.sizeof import sizeof
 from distributed import Client, Future, get_worker
 
-from crowdsets._core.blocks import Blocks, Gold, Sums, add_up
 from crowdsets._engine.answers import Answers
+from crowdsets._engine.blocks import Gold
+from crowdsets._engine.data import Blocks, Data, Sums, add_up
 from crowdsets._estimators.item_keys import item_keys
 from crowdsets.distributed._tasks import broadcast, fold_by_worker, gather, homes, submit
 
@@ -81,7 +82,7 @@ def _add(*parts: Sums) -> Sums:
     return add_up(parts)
 
 
-class ClusterData:
+class ClusterData(Data):
     """`Data` over futures of `Partition`. Each pass is one task for each, where it lies."""
 
     def __init__(

@@ -14,10 +14,11 @@ from distributed import Future, wait
 from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._annotations import Annotations, positions
-from crowdsets._core.blocks import Block, Gold, Sums
 from crowdsets._engine.answers import Answers, Array
-from crowdsets._estimators.base import Aggregator
+from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.data import Sums
 from crowdsets._estimators.label_sets import PairwiseIBCC, PowersetIBCC
+from crowdsets._estimators.reports import Aggregator
 from crowdsets.distributed._data import ClusterData, Partition
 from crowdsets.distributed._gold import gold_by_shard
 from crowdsets.distributed._loading import DistributedAnnotations, from_long
@@ -85,7 +86,7 @@ def _results(partition: Partition, estimator: Aggregator, decide: bool) -> pd.Da
 
 def _collection(parts: list[Any], X: DistributedAnnotations, estimator: Any, decide: bool) -> Any:
     proba = np.ones((1, len(estimator.classes_)))
-    values = estimator._decide(proba) if decide else proba
+    values = estimator._target.named(proba, estimator.classes_) if decide else proba
     meta = _labelled(values, X._example_ids[:1], estimator.classes_).iloc[:0]
     with dask.config.set({"dataframe.convert-string": False}):  # ids and classes keep their types
         return dd.from_delayed(parts, meta=meta, verify_meta=False)
@@ -103,7 +104,7 @@ def _cluster_data(
     return ClusterData(client, partitions, like.n_annotators, like.n_classes)
 
 
-def _fit(draft: Aggregator, X: Any, y: Any) -> None:
+def fit(draft: Aggregator, X: Any, y: Any) -> None:
     """Fit `draft`. Its `labels_` are computed on the workers and stay there."""
     if isinstance(draft, PowersetIBCC | PairwiseIBCC):
         raise ValueError(
@@ -114,7 +115,7 @@ def _fit(draft: Aggregator, X: Any, y: Any) -> None:
     numbering, probe, classes = _numbering(X, draft.classes, None)
     if not len(classes):
         raise ValueError("Nobody ticked anything, so the classes are unknown. Give classes=.")
-    gold, draft._gold_ids = gold_by_shard(X, y, classes, draft._multilabel)
+    gold, draft._gold_ids = gold_by_shard(X, y, classes, draft._target.multilabel)
     data = _cluster_data(X, numbering, probe, gold)
     draft.__dict__.pop("n_features_in_", None)
     draft._fit_data(data, classes, X.annotator_ids)
@@ -128,7 +129,7 @@ def _predictions(shard: Shard, numbering: Numbering, decide: bool) -> pd.DataFra
     return _results(_partition(shard, numbering), numbering[3], decide)
 
 
-def _predict(estimator: Aggregator, X: Any, decide: bool) -> dd.DataFrame | dd.Series:
+def predict(estimator: Aggregator, X: Any, decide: bool) -> dd.DataFrame | dd.Series:
     """A lazy collection with a row per item."""
     check_is_fitted(estimator)
     X = _as_distributed(X, estimator.classes_)
@@ -141,7 +142,7 @@ def _total_score(block: Block, by_item: Callable[[Block], Array]) -> Sums:
     return {"score": by_item(block).sum()}
 
 
-def _score(estimator: Aggregator, X: Any, sample_weight: Any) -> float:
+def score(estimator: Aggregator, X: Any, sample_weight: Any) -> float:
     """The mean log-probability of an answer."""
     check_is_fitted(estimator)
     if sample_weight is not None:
@@ -151,4 +152,4 @@ def _score(estimator: Aggregator, X: Any, sample_weight: Any) -> float:
     X = _as_distributed(X, estimator.classes_)
     numbering, probe, _ = _numbering(X, estimator.classes_, estimator)
     data = _cluster_data(X, numbering, probe, [None] * X.npartitions)
-    return float(data.sum(_total_score, estimator._scorer(data))["score"] / X.n_answers)
+    return float(data.sum(_total_score, _portable(estimator)._scorer())["score"] / X.n_answers)

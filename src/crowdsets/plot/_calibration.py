@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crowdsets._annotations import positions
-from crowdsets._core.trust import wilson
 from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.gold import as_gold
+from crowdsets._reports.intervals import wilson
 from crowdsets.plot._canvas import axes, fitted
 
 if TYPE_CHECKING:
@@ -44,11 +44,11 @@ def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None
     rules.COUNT.check("n_bins", n_bins)
     model = fitted(model)
     answers = model._in_memory(X)
-    gold = as_gold(y, answers.item_ids, model.classes_, model._multilabel)
+    gold = as_gold(y, answers.item_ids, model.classes_, model._target.multilabel)
     if gold is None:
         raise ValueError("y holds no gold. Give the known truth of some items.")
     claimed, right = model.predict_proba(answers[gold.rows]), gold.labels.astype(float)
-    if not model._multilabel:
+    if not model._target.multilabel:
         top = np.isclose(claimed, claimed.max(axis=1, keepdims=True), rtol=0, atol=1e-12)
         claimed, right = claimed.max(axis=1), (right * top).sum(axis=1) / top.sum(axis=1)
     bins = np.unique(np.minimum(claimed.ravel() * n_bins // 1, n_bins - 1), return_inverse=True)[1]
@@ -59,7 +59,7 @@ def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None
     ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=1)
     (line,) = ax.plot(x, share, marker="o", label=type(model).__name__)
     ax.vlines(x, low, high, color=line.get_color(), alpha=0.5)
-    weight = np.maximum(claims, hits) if model._multilabel else size
+    weight = np.maximum(claims, hits) if model._target.multilabel else size
     gap = np.abs(x - share) @ weight / (weight.sum() or 1)
     title = [f"{len(gold.rows):,} gold items, mean gap {gap:.3f}", *_worst(x, share, low, high)]
     ids = answers.item_ids[gold.rows]

@@ -59,7 +59,7 @@ def confusion(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
         class_counts(answers, answers.tick_ptr, answers.tick),
         answers.per_item()[:, None],
     )
-    wrong = true.T @ (votes - votes * true if model._multilabel else votes)
+    wrong = true.T @ (votes - votes * true if model._target.multilabel else votes)
     wrong = wrong - sparse.diags_array(wrong.diagonal())
     rough = sparse.csr_array(wrong / (true.T @ n_answers + _FEW_ANSWERS))
     kept, note = highest(np.maximum(*(rough.max(axis=a).toarray().ravel() for a in (0, 1))))
@@ -69,7 +69,7 @@ def confusion(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     shown = (
         class_counts(answers, offers.ptr, offers.box)[:, kept].toarray() if offers else n_answers
     )
-    chances = true.T @ (shown * (1 - true) if model._multilabel else shown)
+    chances = true.T @ (shown * (1 - true) if model._target.multilabel else shown)
     shares = wrong[kept][:, kept].toarray() / np.maximum(chances, 1)
     np.fill_diagonal(shares, np.nan)
     classes = short(model.classes_[kept])

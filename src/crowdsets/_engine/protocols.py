@@ -1,0 +1,112 @@
+"""What the loop asks of an annotator model and of a truth model.
+
+Both are immutable values: an update returns a new one. A *state* is what the truth of an item can
+be: a class, a sub-type of one or a set of labels. Evidence is items x states, a log-likelihood for
+each. Where labels are decided one by one, it is items x labels, a log-likelihood ratio for each.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol, Self, runtime_checkable
+
+import numpy as np
+
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.data import Sums
+from crowdsets._engine.statistics import Statistic, Tables, by_annotator, padded, varying
+
+
+class Rates(NamedTuple):
+    """The chances of ticking a true and a false box: annotators x (classes or 1)."""
+
+    hit: Array
+    false_tick: Array
+
+
+@runtime_checkable
+class AnnotatorModel(Protocol):
+    """From expected counts to the tables that turn answers into evidence.
+
+    A model under a fixed prior needs only `statistics` and `m_step`.
+    """
+
+    @property
+    def statistics(self) -> tuple[Statistic, ...]:
+        """The sums over answers that the log-likelihood is linear in."""
+
+    def m_step(self, counts: Tables) -> tuple[Tables, float]:
+        """The log-likelihood's table for each statistic, and the prior's term of the objective."""
+
+    @property
+    def pooled(self) -> bool:
+        """Whether the prior is learned from the crowd."""
+        return False
+
+    def learn(self, counts: Tables, strengths: bool) -> Self:
+        """Refit the prior to the crowd, and on request also its strengths, which costs more."""
+        return self
+
+    def centre(self, counts: Tables) -> Self:
+        """Refit just the annotators' own part of the prior. They may be others than before."""
+        return self
+
+    def rates(self, counts: Tables) -> Rates | None:
+        """The hit and false-tick rates, if those are the model's parameters."""
+        return None
+
+    def with_newcomer(self, counts: Tables, active: Array) -> Tables:
+        """The counts with a last row for newcomers, which those who are not `active` get too.
+
+        A pooled prior is the crowd's already. Under a fixed one they get the crowd's counts.
+        """
+        counts = {s: padded(count, len(count) + 1) for s, count in by_annotator(counts).items()}
+        if not self.pooled:
+            for count in counts.values():
+                count[~padded(active, len(count))] = count.sum(axis=0)
+        return counts
+
+    def evidence(self, block: Block, tables: Tables, counts: Tables) -> Array:
+        """Items x states, for any answers. `tables` is the M-step of `counts`."""
+        return block.evidence(varying(tables))
+
+
+class Posterior(NamedTuple):
+    proba: Array  # shaped like the evidence
+    log_likelihood: float  # of all the items, on the scale of the evidence
+    counts: Sums  # what the truth model's own M-step needs
+    carry: Array | None = None  # handed to the next E-step on the same items
+
+
+class TruthModel(Protocol):
+    """From evidence, which it may overwrite, to a posterior."""
+
+    @property
+    def prior(self) -> Array:
+        """The probability of each class before any answer is seen."""
+
+    @property
+    def penalty(self) -> float:
+        """The prior's term of the objective."""
+
+    def m_step(self, counts: Sums) -> Self: ...
+
+    def constants(self, block: Block) -> Sums:
+        """Counts that the M-step needs and that no E-step changes."""
+        return {}
+
+    def start(self, guess: Array, gold: Gold | None) -> Posterior:
+        """Take `guess`, shaped like the evidence, as the posterior to start from."""
+
+    def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
+        """The E-step, which heeds the block's gold and outside evidence."""
+
+    def predict(self, evidence: Array) -> Array:
+        """Items x classes, from the evidence alone."""
+
+    def expected_log_prior(self, counts: Sums) -> float:
+        """What items that are known only by their counts add to the objective."""
+
+    def components(self) -> tuple[Array, Array]:
+        """The prior as a mixture: its weights, and components x classes."""
+        return np.ones(1), self.prior[None]

@@ -1,0 +1,1 @@
+"""Annotator models, truth models, and the two joined."""

@@ -1,0 +1,1 @@
+"""Annotator models: from answers to evidence for each item and state."""

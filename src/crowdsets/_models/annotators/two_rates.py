@@ -1,0 +1,53 @@
+"""Each box is ticked on its own: a true one at a hit rate, a false one at a false-tick rate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crowdsets._engine.data import add_up
+from crowdsets._engine.priors import Prior
+from crowdsets._engine.protocols import Rates
+from crowdsets._engine.statistics import Statistic, Tables
+from crowdsets._models.annotators.product import Product
+from crowdsets._models.annotators.rate import Form, Rate
+
+
+def label_forms(per_class: bool) -> tuple[Form, Form, Form, Form]:
+    """Hits, misses, false ticks and boxes rightly left blank, where several labels can be true."""
+    shown, tick = Statistic("answer", "one", per_class), Statistic("tick", "one", per_class)
+    all_shown, all_ticks = shown._replace(total=True), tick._replace(total=True)
+    return (
+        {tick: 1},
+        {shown: 1, tick: -1},
+        {all_ticks: 1, tick: -1},
+        {all_shown: 1, all_ticks: -1, shown: -1, tick: 1},
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class TwoRates(Product[Rate]):
+    @classmethod
+    def for_one_class(cls, n_classes: int, hit: Prior, false_tick: Prior, per_class: bool) -> Self:
+        """Both rates are by the true class: the candidate paper's model."""
+        answer, size = (Statistic("answer", weighting, per_class) for weighting in ("one", "size"))
+        tick = Statistic("tick", "one", per_class)
+        blanks = {answer: n_classes - 1.0, size: -1.0, tick: 1.0}
+        hits = Rate({tick: 1}, {answer: 1, tick: -1}, hit)
+        return cls((hits, Rate({size: 1, tick: -1}, blanks, false_tick)))
+
+    @classmethod
+    def for_labels(cls, hit: Prior, false_tick: Prior, per_class: bool) -> Self:
+        """Both rates are by the box's own label."""
+        hits, misses, false_ticks, blanks = label_forms(per_class)
+        return cls((Rate(hits, misses, hit), Rate(false_ticks, blanks, false_tick)))
+
+    def rates(self, counts: Tables) -> Rates:
+        return Rates(*(factor.mean(counts) for factor in self.factors))
+
+    def tables_at(self, rates: Rates) -> Tables:
+        """The log-likelihood's tables for annotators with these rates."""
+        logs = (np.log([rate, 1 - rate]) for rate in np.clip(rates, 1e-15, 1 - 1e-15))
+        return add_up(f.tables(log_p) for f, log_p in zip(self.factors, logs, strict=True))

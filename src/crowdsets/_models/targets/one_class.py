@@ -1,0 +1,127 @@
+"""Exactly one class is true of each item."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdsets._engine.answers import Array, owners
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.priors import FLAT, Prior
+from crowdsets._engine.protocols import Rates
+from crowdsets._engine.rows import TIE, TINY, row_sums, softmax_rows
+from crowdsets._engine.votes import class_shares
+from crowdsets._models.annotators.choice import choice
+from crowdsets._models.annotators.two_rates import TwoRates
+from crowdsets._models.targets.protocol import Target, hedged
+
+
+def _top(scores: Array) -> Array:
+    """Items x classes: true for those that tie for the highest score."""
+    return scores >= np.take_along_axis(scores, scores.argmax(axis=1)[:, None], axis=1) - TIE
+
+
+def _hedge_best(proba: Array, hedge: Array) -> Array:
+    """Hedge the odds of each row's best class against all the others, in place."""
+    cells = np.arange(len(proba)), proba.argmax(axis=1)
+    best, proba[cells] = proba[cells], 0
+    others = row_sums(proba)
+    lead = np.maximum(np.log(best / (others + TINY)), 0)
+    proba[cells] = best = best * np.exp(hedged(lead, hedge) - lead)
+    proba *= (1 / (best + others))[:, None]
+    return proba
+
+
+def _share_choosing(single: float, rates: Rates, n_classes: int) -> float:
+    """The share of answers that are one choice, if the others tick boxes at the crowd's rates."""
+    hit, false_tick = (rate[-1].mean() for rate in rates)
+    by_chance = hit + (1 - hit) * (n_classes - 1) * false_tick / (1 - false_tick + TINY)
+    by_chance *= (1 - false_tick) ** (n_classes - 1)
+    return max(single - by_chance, 0) / (1 - by_chance + TINY) if n_classes > 1 else 0.0
+
+
+@dataclass(frozen=True)
+class OneClass(Target):
+    multilabel = False
+
+    def options(self, proba: Array) -> Array:
+        return proba[:, None, :]
+
+    def columns(self, options: Array) -> Array:
+        return options[:, 0, :]
+
+    def evidence(self, log_options: Array) -> Array:
+        return log_options[:, 0, :]
+
+    def posterior(self, evidence: Array, prior: Array) -> Array:
+        return softmax_rows(np.add(evidence, np.log(prior), out=evidence))[0]
+
+    def decide(self, proba: Array) -> Array:
+        return _top(proba).argmax(axis=1)[:, None] == np.arange(proba.shape[1])
+
+    def named(self, proba: Array, classes: Array) -> Array:
+        return classes[_top(proba).argmax(axis=1)]
+
+    def shares(self, block: Block) -> Array:
+        return class_shares(block)
+
+    def verdicts(self, block: Block) -> tuple[Array, Array, Array]:
+        """A fourth power all but picks the class with most votes, and can drop one vote cheaply."""
+        votes, answers = block.votes(), block.answers
+        blank, ticked = (
+            block.with_gold(np.square(np.square(v)) + 1e-3) for v in (votes, votes - 1)
+        )
+        change = (ticked - blank).ravel()[block.layout.item_cells]
+        own = np.bincount(owners(answers.tick_ptr), change, answers.n_answers)
+        return blank, ticked, 1 / (np.repeat(row_sums(blank), block.n_answers) + own)
+
+    def beside_vote(self, block: Block, proba: Array) -> dict[str, Array]:
+        best, voted = _top(proba), _top(block.votes())
+        cells = np.arange(len(proba)), best.argmax(axis=1)
+        return {
+            "label": cells[1],
+            "confidence": proba[cells],
+            "tie": np.count_nonzero(best, axis=1) > 1,
+            "vote": voted.argmax(axis=1),
+            "vote_tie": np.count_nonzero(voted, axis=1) > 1,
+            "differs_from_vote": ~voted[cells],
+        }
+
+    def two_rates(self, n_classes: int, hit: Prior, false_tick: Prior, per_class: bool) -> TwoRates:
+        return TwoRates.for_one_class(n_classes, hit, false_tick, per_class)
+
+    def answer_log_proba(self, each: Block, rates: Rates, single: float, belief: Array) -> Array:
+        """An answer ticks boxes one by one, or else is one choice that is right at the hit rate."""
+        c, per_class = each.shape[1], rates.hit.shape[1] > 1
+        by_boxes = self.two_rates(c, FLAT, FLAT, per_class).tables_at(rates)
+        log_proba = self.forecast(each.evidence(by_boxes))(belief)
+        if not (share := _share_choosing(single, rates, c)):
+            return log_proba
+        by_choice = choice(c, FLAT, per_class).tables(np.log([rates.hit, 1 - rates.hit]))
+        chosen = np.log(share) + self.forecast(each.evidence(by_choice))(belief)
+        chosen[each.answers.sizes() != 1] = -np.inf
+        return np.logaddexp(np.log1p(-share) + log_proba, chosen)
+
+    def free_boxes(self, n_classes: int) -> float:
+        return 1 - 1 / n_classes
+
+    def information(self, where_true: Array, where_false: Array) -> Array:
+        return where_true
+
+    def soften(self, proba: Array, prior: Array) -> Callable[[Array, Array], Array]:
+        log_proba = np.log(np.maximum(proba, TINY))
+
+        def softened(temperature: Array, hedge: Array) -> Array:
+            flat = softmax_rows(log_proba / temperature[:, None])[0]
+            return _hedge_best(flat, hedge) if hedge.any() else flat
+
+        return softened
+
+    def forecast(self, emission: Array) -> Callable[[Array], Array]:
+        given, log_sum = softmax_rows(emission)
+        return lambda proba: np.log(row_sums(proba * given) + TINY) + log_sum
+
+    def log_score(self, proba: Array, labels: Array) -> Array:
+        return np.log(row_sums(proba * labels) + TINY)

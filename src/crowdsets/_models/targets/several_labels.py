@@ -1,0 +1,99 @@
+"""Any number of labels can be true of an item."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.priors import FLAT, Prior
+from crowdsets._engine.protocols import Rates
+from crowdsets._engine.rows import TIE, TINY, logistic, row_sums
+from crowdsets._engine.statistics import varying
+from crowdsets._engine.votes import label_shares
+from crowdsets._models.annotators.two_rates import TwoRates
+from crowdsets._models.targets.protocol import Target, hedged
+
+
+@dataclass(frozen=True)
+class SeveralLabels(Target):
+    multilabel = True
+
+    def options(self, proba: Array) -> Array:
+        return np.stack([1 - proba, proba], axis=2)
+
+    def columns(self, options: Array) -> Array:
+        return options[:, :, 1]
+
+    def evidence(self, log_options: Array) -> Array:
+        return log_options[:, :, 1] - log_options[:, :, 0]
+
+    def posterior(self, evidence: Array, prior: Array) -> Array:
+        return logistic(evidence, np.broadcast_to(logit(prior), evidence.shape[1]))[0]
+
+    def decide(self, proba: Array) -> Array:
+        return proba > 0.5 + TIE
+
+    def named(self, proba: Array, classes: Array) -> Array:
+        return self.decide(proba).astype(int)
+
+    def shares(self, block: Block) -> Array:
+        return label_shares(block)
+
+    def verdicts(self, block: Block) -> tuple[Array, Array, Array]:
+        lead = block.votes() - block.n_answers[:, None] / 2
+        blank, ticked = (block.with_gold(np.clip(lead + 1 - own, 0, 1)) for own in (0, 1))
+        return blank, ticked, np.ones(block.answers.n_answers)
+
+    def beside_vote(self, block: Block, proba: Array) -> dict[str, Array]:
+        labels, doubt, shares = self.decide(proba), np.abs(proba - 0.5), label_shares(block, 0.5)
+        vote, split = shares > 0.5, shares == 0.5
+        return {
+            "labels": labels,
+            "confidence": (0.5 + doubt).prod(axis=1),
+            "tie": (doubt <= TIE).any(axis=1),
+            "least_sure": doubt.argmin(axis=1),
+            "vote": vote,
+            "vote_tie": split.any(axis=1),
+            "differs_from_vote": ((labels != vote) & ~split).any(axis=1),
+        }
+
+    def two_rates(self, n_classes: int, hit: Prior, false_tick: Prior, per_class: bool) -> TwoRates:
+        return TwoRates.for_labels(hit, false_tick, per_class)
+
+    def answer_log_proba(self, each: Block, rates: Rates, single: float, belief: Array) -> Array:
+        """Label by label."""
+        tables = TwoRates.for_labels(FLAT, FLAT, rates.hit.shape[1] > 1).tables_at(rates)
+        if_all_false = row_sums(each.evidence({s: t for s, t in tables.items() if s.total}))
+        return self.forecast(each.evidence(varying(tables)))(belief) + if_all_false
+
+    def free_boxes(self, n_classes: int) -> float:
+        return 1.0
+
+    def information(self, where_true: Array, where_false: Array) -> Array:
+        return where_true + where_false
+
+    def soften(self, proba: Array, prior: Array) -> Callable[[Array, Array], Array]:
+        """Log-odds shrink towards the span from the label's prior to even odds.
+
+        So a rare label that nobody ticked stays rare.
+        """
+        log_odds = np.log(np.maximum(proba, TINY) / np.maximum(1 - proba, 1e-16))
+        usual = np.log(prior / (1 - prior))
+        fixed = np.clip(log_odds, np.minimum(usual, 0), np.maximum(usual, 0))
+        log_odds -= fixed
+        return lambda temperature, hedge: expit(
+            fixed + hedged(log_odds / temperature[:, None], hedge[:, None])
+        )
+
+    def forecast(self, emission: Array) -> Callable[[Array], Array]:
+        gain = np.expm1(np.clip(emission, -30, 30))
+        runs = np.arange(0, gain.shape[1], 20)  # of labels whose product cannot overflow
+        return lambda proba: row_sums(np.log(np.multiply.reduceat(1 + proba * gain, runs, axis=1)))
+
+    def log_score(self, proba: Array, labels: Array) -> Array:
+        return row_sums(np.log(np.where(labels, proba, 1 - proba) + 1e-16))

@@ -1,0 +1,84 @@
+"""Exactly one state is true of each item."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.data import Sums
+from crowdsets._engine.priors import GUARD, estimate, normalised
+from crowdsets._engine.protocols import Posterior, TruthModel
+from crowdsets._engine.rows import TINY, by_column, column_sums, softmax_rows
+from crowdsets._engine.votes import wins
+from crowdsets._models.truths.states import Classes, StateSpace
+
+ANCHOR_ITEMS, EVEN_PULL = 200, 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical(TruthModel):
+    pseudo: Array  # per state
+    variational: bool = False
+    states: StateSpace = field(default_factory=Classes)
+    log_prior: Array = None  # type: ignore[assignment]  # set by `m_step`, like the next two
+    state_prior: Array = None  # type: ignore[assignment]
+    penalty: float = 0.0
+
+    @property
+    def prior(self) -> Array:
+        return self.states.to_classes(self.state_prior)
+
+    def m_step(self, counts: Sums) -> Self:
+        log_prior, penalty = estimate(counts["states"], self.pseudo, self.variational)
+        state_prior = normalised(counts["states"] + self.pseudo)
+        return replace(self, log_prior=log_prior, state_prior=state_prior, penalty=penalty)
+
+    def start(self, guess: Array, gold: Gold | None) -> Posterior:
+        if gold:
+            guess[gold.rows] = normalised(
+                ((guess[gold.rows] + TINY) * self.states.allowed(gold)).T
+            ).T
+        return Posterior(guess, 0.0, {"states": column_sums(guess)})
+
+    def _normalise(self, evidence: Array) -> tuple[Array, Array]:
+        by_column(np.add, self.log_prior, evidence)
+        return softmax_rows(evidence)
+
+    def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
+        if block.outside is not None:
+            evidence += self.states.to_states(block.outside)
+        if gold := block.gold:
+            evidence[gold.rows] = np.where(self.states.allowed(gold), evidence[gold.rows], -np.inf)
+        proba, log_sums = self._normalise(evidence)
+        return Posterior(proba, float(log_sums.sum()), {"states": column_sums(proba)})
+
+    def predict(self, evidence: Array) -> Array:
+        silent = ~evidence.any(axis=1) if self.variational else []
+        proba = self._normalise(evidence)[0]
+        proba[silent] = self.state_prior  # the mean, where expected logarithms would give less
+        return self.states.to_classes(proba)
+
+    def expected_log_prior(self, counts: Sums) -> float:
+        return float(counts["states"] @ self.log_prior)
+
+
+@dataclass(frozen=True, eq=False)
+class Anchored(Categorical):
+    """A class prior tied to the winners of the vote, which keeps each class to its meaning.
+
+    The winners' shares are drawn towards even ones as far as chance explains the difference.
+    """
+
+    def constants(self, block: Block) -> Sums:
+        return wins(block)
+
+    def m_step(self, counts: Sums) -> Self:
+        won = counts["wins"]
+        chi_square = np.sum((won - won.mean()) ** 2) / won.mean()
+        chance = min(EVEN_PULL * (len(won) - 1) / max(chi_square, GUARD), 1)
+        shares = normalised((1 - chance) * won + chance * won.mean() + 1)
+        return Categorical.m_step(replace(self, pseudo=shares * (won.sum() + ANCHOR_ITEMS)), counts)

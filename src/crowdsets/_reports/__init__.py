@@ -1,0 +1,1 @@
+"""Tables for people: of annotators, of items, and of how good the labels are."""

@@ -1,0 +1,175 @@
+"""What each annotator did with true and with false boxes, and the rates that follow from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.data import Data, Sums, add_up
+from crowdsets._engine.priors import FLAT, Pooled, normalised
+from crowdsets._engine.protocols import Rates
+from crowdsets._engine.rows import TINY, row_sums
+from crowdsets._engine.statistics import Statistic, Tables, padded
+from crowdsets._models.targets import Target
+
+MAX_CELLS = 2**19  # annotators x classes; beyond it one column stands for all classes
+GUESSED_RATES = 0.8, 0.1  # before any answer is checked
+
+
+@dataclass(frozen=True, eq=False)
+class BoxCounts:
+    """Counts that add over blocks and batches. Each has a row per annotator.
+
+    Tables have a column per class, or one that sums over the classes. An answer counts in them as
+    far as it is checked: k / (k + 1) beside k others, and in full on a gold item.
+    """
+
+    n_answers: Array  # these three count every answer in full
+    n_ticks: Array
+    n_single: Array  # answers with exactly one tick
+    checked: Array  # answers
+    doubt: Array  # the variance of the truth that judged them, summed over boxes
+    shown: Array  # table of boxes, by their own class, like the next three
+    ticks: Array
+    true: Array
+    hits: Array
+    false_ticks: Array  # table by the class that `Target.two_rates` goes by, like the next
+    blanks: Array  # false boxes that got no tick
+
+    @classmethod
+    def against_model(
+        cls, data: Data, target: Target, posterior: Callable[[Block], Array]
+    ) -> BoxCounts:
+        """Each answer judged by gold, or else by its item's posterior."""
+        return cls(**data.sum(_against_model, target, posterior))
+
+    @classmethod
+    def against_vote(cls, data: Data, target: Target) -> BoxCounts:
+        """Each answer judged by gold, or else by the vote of its item's other answers."""
+        return cls(**data.sum(_against_vote, target))
+
+    @classmethod
+    def of_known_rates(cls, rates: Rates, prior: Array, n: Array) -> BoxCounts:
+        """What annotators with these rates for one true class give in `n` answers, on average."""
+        true = n[:, None] * prior
+        wrong, false = true * rates.false_tick, true * (len(prior) - 1)
+        hits, false_ticks = true * rates.hit, false * rates.false_tick
+        ticks, shown = hits + row_sums(wrong)[:, None] - wrong, n[:, None] + 0 * true
+        none = np.zeros(len(n), dtype=int)
+        return cls(
+            none, none, none, n, 0 * n, shown, ticks, true, hits, false_ticks, false - false_ticks
+        )
+
+    def plus(self, batch: BoxCounts, places: Array, n_annotators: int) -> BoxCounts:
+        """With a batch added, whose annotators have the rows `places` among `n_annotators`."""
+
+        def add(old: Array, new: Array) -> Array:
+            if old.shape[1:] != new.shape[1:] or old[0].size * n_annotators > MAX_CELLS:
+                old, new = (row_sums(t)[:, None] if t.ndim > 1 else t for t in (old, new))
+            total = padded(old, n_annotators)
+            total[places] += new
+            return total
+
+        return BoxCounts(*(add(vars(self)[f.name], vars(batch)[f.name]) for f in fields(self)))
+
+    @property
+    def prevalence(self) -> Array:
+        """The share of each column's boxes that deserve a tick."""
+        usual = (self.true.sum() + 0.5) / (self.shown.sum() + 1)
+        return (self.true.sum(axis=0) + usual) / (self.shown.sum(axis=0) + 1)
+
+    @property
+    def single_share(self) -> float:
+        """The share of all answers that have exactly one tick. It stays below 1."""
+        return float(self.n_single.sum() / (self.n_answers.sum() + 1))
+
+    def outcomes(self, by_class: bool = False) -> Array:
+        """(true, false boxes) x (ticked, blank) x annotators x (classes or 1)."""
+        counts = np.array([[self.hits, self.true - self.hits], [self.false_ticks, self.blanks]])
+        return np.maximum(counts if by_class else row_sums(counts)[..., None], 0)
+
+    @cached_property
+    def rates(self) -> Rates:
+        """Each rate drawn towards the crowd's, as far as annotators and classes are alike.
+
+        A last row has the rates of a newcomer.
+        """
+        means = []
+        for outcomes, guess in zip(self.outcomes(by_class=True), GUESSED_RATES, strict=True):
+            prior = Pooled(guess).learn(outcomes, strengths=True)
+            outcomes = np.pad(outcomes, [(0, 0), (0, 1), (0, 0)])
+            means.append(normalised(outcomes + prior.centre(outcomes).pseudo)[0])
+        return Rates(*means)
+
+    def overall(self, rates: Rates) -> Array:
+        """(hit, false tick) x annotators: `rates` averaged over each annotator's own boxes."""
+        boxes = self.outcomes(by_class=True).sum(axis=1)
+        boxes += (boxes.sum(axis=1) + TINY)[:, None] / (boxes.sum(axis=(1, 2)) + 1)[:, None, None]
+        own = np.array(rates)[:, :-1]
+        return (own * boxes).sum(axis=2) / np.broadcast_arrays(boxes, own)[0].sum(axis=2)
+
+
+def _checks(block: Block) -> Array:
+    """How far each item checks its answers. Outside evidence counts as a further answer."""
+    worth = 1 - 1 / np.maximum(block.n_answers + (block.outside is not None), 1)
+    if block.gold:
+        worth[block.gold.rows] = 1
+    return worth
+
+
+def _counted(
+    block: Block, target: Target, expected: Callable[[list[Statistic]], Tables], doubt: Array | None
+) -> Sums:
+    """The fields of `BoxCounts`, given the expected counts of statistics over checked answers."""
+    answers, worth = block.answers, _checks(block)
+    m, c = answers.n_annotators, answers.n_classes
+    model = target.two_rates(c, FLAT, FLAT, per_class=m * c <= MAX_CELLS)
+    tick, shown = model.factors[0].statistics
+    totals = [statistic._replace(total=True) for statistic in (shown, tick)]
+    counts = block.expected_counts(totals, np.repeat(worth[:, None], c, axis=1))
+    counts |= expected([s for s in model.statistics if not s.total])
+    per_item = np.column_stack([worth, 0 * worth if doubt is None else worth * doubt])
+    checked, doubt = block.by_annotator(per_item).T
+    sizes = block.layout.sizes
+    return {
+        "n_answers": np.bincount(answers.annotator, minlength=m),
+        "n_ticks": np.bincount(block.layout.per_tick(answers.annotator), minlength=m),
+        "n_single": np.bincount(answers.annotator[sizes == 1], minlength=m),
+        "checked": checked,
+        "doubt": doubt,
+        "shown": counts[totals[0]],
+        "ticks": counts[totals[1]],
+        "true": counts[shown],
+        "hits": counts[tick],
+        **dict(zip(("false_ticks", "blanks"), model.factors[1].outcomes(counts), strict=True)),
+    }
+
+
+def _against_model(block: Block, target: Target, posterior: Callable[[Block], Array]) -> Sums:
+    proba = posterior(block)
+    if block.outside is not None:
+        evidence = target.evidence(np.log(target.options(proba) + TINY)) + block.outside
+        proba = target.posterior(evidence, np.array(0.5))
+    proba = block.with_gold(proba)
+    doubt = np.einsum("ij,ij->i", proba, 1 - proba)
+    proba *= _checks(block)[:, None]
+    return _counted(block, target, lambda wanted: block.expected_counts(wanted, proba), doubt)
+
+
+def _against_vote(block: Block, target: Target) -> Sums:
+    """An answer's own ticks change the verdict on just those boxes, so the sums stay sparse."""
+    blank, ticked, factor = target.verdicts(block)
+    judged = block.weighted(factor * np.repeat(_checks(block), block.n_answers))
+
+    def expected(wanted: list[Statistic]) -> Tables:
+        on_ticks = {statistic: statistic._replace(kind="tick") for statistic in wanted}
+        change = judged.expected_counts(on_ticks.values(), ticked - blank)
+        own = {statistic: change[twin] for statistic, twin in on_ticks.items()}
+        return add_up([judged.expected_counts(wanted, blank), own])
+
+    return _counted(block, target, expected, None)

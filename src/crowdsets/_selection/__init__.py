@@ -1,0 +1,1 @@
+"""From models to a fit: which are tried, how they start, and how their results are calibrated."""
