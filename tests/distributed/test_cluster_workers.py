@@ -110,7 +110,7 @@ def test_the_cluster_forgets_what_is_no_longer_referred_to(start_cluster):
         model = CandidateEM(tol=1e-2).fit(cut(ROWS, 900))
         assert len(model.labels_.compute()) == len(ANSWERS)
         del model
-        gc.expected_counts()
+        gc.collect()
         deadline = time.monotonic() + 10
         while cluster.scheduler.tasks and time.monotonic() < deadline:
             time.sleep(0.02)

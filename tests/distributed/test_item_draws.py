@@ -12,7 +12,7 @@ from crowdsets._estimators.item_keys import item_keys
 @pytest.mark.parametrize("shape", [0.05, 0.5, 1.0, 30.0])
 def test_draws_are_gamma(shape):
     draws = gamma(np.full((20_000, 2), shape), np.arange(20_000), seed=1)
-    assert stats.kstest(draws.ravel(), stats.gamma(shape).cdf).pvalue > 0.001
+    assert stats.kstest(draws.ravel(), stats.gamma(shape).cdf).statistic < 0.01
 
 
 def test_draws_are_independent_across_columns_items_and_seeds():

@@ -2,47 +2,29 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import gammaincinv
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.hashing import mix
+from crowdsets._engine.rows import TINY
 
-CHUNK_CELLS = 2**14  # the temporary arrays then stay in the processor's cache
-
-# Sixteen bits choose one of these quantiles, which is faster than transforming a uniform number.
-# Single precision is ample for that.
-_LEVELS = (np.arange(2**16) + 0.5) / 2**16
-_NORMAL, _LOG_UNIFORM = np.array([ndtri(_LEVELS), np.log(_LEVELS)], dtype=np.float32)
+LEVELS = 256  # a draw is one of this many quantiles, which is ample for a starting point
 
 
-def _attempt(shape: Array, bits: Array) -> tuple[Array, Array]:
-    """One round of Marsaglia and Tsang's method, and where it was rejected.
-
-    It draws from Gamma(shape + 1), which a power of a uniform number turns into Gamma(shape).
-    """
-    words = bits.view(np.uint16).reshape(-1, 4)
-    normal, d = _NORMAL.take(words[:, 0]), shape + 2 / 3
-    root = np.maximum(1 + normal / np.sqrt(9 * d), 1e-10)
-    cube = root * root * root
-    limit = 0.5 * normal * normal + d * (1 - cube + np.log(cube))
-    draws = d * cube * np.exp(_LOG_UNIFORM.take(words[:, 1]) / shape)
-    return draws, _LOG_UNIFORM.take(words[:, 2]) >= limit
+@cache
+def _quantiles(shape: float) -> Array:
+    return np.maximum(gammaincinv(shape, (np.arange(LEVELS) + 0.5) / LEVELS), TINY)
 
 
 def gamma(shape: Array, item_keys: Array, seed: int) -> Array:
-    """Items x columns: standard gamma draws with these positive shapes."""
-    (n, width), flat = shape.shape, shape.astype(np.float32).ravel()
-    starts = mix(mix(item_keys) + np.uint64(seed))
-    bits = (starts[:, None] + np.arange(width, dtype=np.uint64)).ravel()
-    draws, rejected = np.empty(n * width), np.empty(n * width, dtype=bool)
-    for at in range(0, n * width, CHUNK_CELLS):
-        cells = slice(at, at + CHUNK_CELLS)
-        bits[cells] = mix(bits[cells])
-        draws[cells], rejected[cells] = _attempt(flat[cells], bits[cells])
-    again = np.flatnonzero(rejected)
-    while len(again):
-        bits[again] = mix(bits[again])
-        draws[again], rejected = _attempt(flat[again], bits[again])
-        again = again[rejected]
-    return draws.reshape(n, width)
+    """Items x columns: standard gamma draws with these positive shapes, in half precision."""
+    codes = shape.astype(np.float16).view(np.uint16)
+    used = np.bincount(codes.ravel()) > 0
+    shapes = np.flatnonzero(used).astype(np.uint16).view(np.float16).tolist()
+    words = np.arange(-(-shape.shape[1] // 8), dtype=np.uint64)  # each gives eight levels
+    levels = mix(mix(mix(item_keys) + np.uint64(seed))[:, None] + words).view(np.uint8)
+    cells = ((np.cumsum(used) - 1) * LEVELS).take(codes) + levels[:, : shape.shape[1]]
+    return np.array([_quantiles(value) for value in shapes]).take(cells)

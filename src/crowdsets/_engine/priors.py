@@ -74,10 +74,15 @@ def fit_strength(counts: Array, centre: Array) -> float:
         rows = rows[order[((np.arange(limit) + 0.5) * len(rows) / limit).astype(int)]]
     cells, both = np.unravel_index(rows, counts.shape[1:]), np.broadcast_arrays(counts, centre)
     counts, centre = (np.moveaxis(each, 0, -1)[cells].ravel() for each in both)
+    return best_strength(counts, centre, totals[rows])
+
+
+def best_strength(counts: Array, centre: Array, totals: Array) -> float:
+    """`fit_strength` from flat lists: of cells, their means under the prior, and row totals."""
     strength = STRENGTHS[:, None]
     distinct, copies = np.unique(centre, return_counts=True)
     fit = gammaln(counts + strength * centre).sum(axis=1) - gammaln(strength * distinct) @ copies
-    fit += (gammaln(strength) - gammaln(totals[rows] + strength)).sum(axis=1)
+    fit += (gammaln(strength) - gammaln(totals + strength)).sum(axis=1)
     fit = _INTERPOLATE @ fit - 0.5 * ((_FINE - np.log(USUAL_STRENGTH)) / STRENGTH_SPREAD) ** 2
     return float(np.exp(normalised(np.exp(fit - fit.max())) @ _FINE))
 

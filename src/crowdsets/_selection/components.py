@@ -21,10 +21,8 @@ COST = 0.5  # held-out log-likelihood that each added parameter must gain
 
 def _main_axis(centred: Array, shares: Array) -> tuple[float, Array]:
     """The weighted rows' variance along their first principal axis, and their place on it."""
-    axis = shares @ centred**2 + 1e-12
-    for _ in range(12):
-        axis = (shares * (centred @ (axis / np.linalg.norm(axis)))) @ centred + 1e-12
-    return float(np.linalg.norm(axis)), centred @ axis
+    _, sizes, axes = np.linalg.svd(np.sqrt(shares)[:, None] * centred, full_matrices=False)
+    return float(sizes[0] ** 2), centred @ axes[0]
 
 
 def _split(truth: Labels, proba: Array, n_components: int) -> Sums:

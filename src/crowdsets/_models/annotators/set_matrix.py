@@ -13,12 +13,11 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import gammaln
 
 from crowdsets._engine.answers import Answers, Array, pointers
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.hashing import mix, set_keys
-from crowdsets._engine.priors import STRENGTHS, estimate
+from crowdsets._engine.priors import best_strength, estimate
 from crowdsets._engine.protocols import AnnotatorModel, Rates
 from crowdsets._engine.rows import TINY
 from crowdsets._engine.statistics import Statistic, Tables
@@ -143,13 +142,7 @@ class SetMatrix(AnnotatorModel):
         used, pseudo = counts[COLUMN][cells], self.prior.pseudo(self.columns, self.states)[0][cells]
         owner = self.columns.annotator
         totals = _groups(owner, owner.max() + 1) @ (counts[COLUMN] * cells)
-        totals = totals[totals > 0]
-        fit = [
-            (gammaln(s * pseudo + used) - gammaln(s * pseudo)).sum()
-            - (gammaln(s + totals) - gammaln(s)).sum()
-            for s in STRENGTHS
-        ]
-        return replace(self, strength=float(STRENGTHS[np.argmax(fit)]))
+        return replace(self, strength=best_strength(used, pseudo, totals[totals > 0]))
 
     def with_newcomer(self, counts: Tables, active: Array) -> Tables:
         """The counts have a row per column, so `evidence` finds a newcomer's."""

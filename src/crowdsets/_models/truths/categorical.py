@@ -57,7 +57,7 @@ class Categorical(TruthModel):
         return Posterior(proba, float(log_sums.sum()), {"states": column_sums(proba)})
 
     def predict(self, evidence: Array) -> Array:
-        silent = ~evidence.any(axis=1) if self.variational else []
+        silent = ~evidence.any(axis=1) if self.variational else slice(0)
         proba = self._normalise(evidence)[0]
         proba[silent] = self.state_prior  # the mean, where expected logarithms would give less
         return self.states.to_classes(proba)
