@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -89,10 +89,10 @@ class Block:
             return self._operators[plain]
         return self._operators[plain].weighted(self._weights(form.weighting, form.per_tick))
 
-    def weighted(self, weights: Array) -> Self:
-        """The same block with a weight for each answer. It shares the sparse matrices."""
+    def but(self, **changes: Any) -> Self:
+        """The same block with other `gold`, `weights` or `outside`. It shares the matrices."""
         new = copy(self)
-        new.layout, new.weights = self.layout, weights
+        vars(new).update(changes, layout=self.layout)
         return new
 
     def pieces(self, width: int) -> list[Self]:

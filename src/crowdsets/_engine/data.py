@@ -43,6 +43,7 @@ class Data(Protocol):
 
     n_annotators: int
     n_classes: int
+    pool: Executor | None = None  # the threads that it runs on, if any
 
     def map(self, function: Callable[..., T], *args: Any) -> Iterable[T]:
         """``function(block, *args)`` for each block, in order."""
@@ -143,3 +144,34 @@ class Blocks(Data):
             rows[start : start + len(part)] = part
             start += len(part)
         return rows
+
+
+def _seen_through(block: Block, *args: Any, view: Callable[[Block], Block], run: Any) -> Any:
+    return run(view(block), *args)
+
+
+class View(Data):
+    """Other data's blocks, each changed by `view` just before it is used."""
+
+    def __init__(self, data: Data, view: Callable[[Block], Block]) -> None:
+        self.data, self._through = data, partial(partial, _seen_through, view=view)
+        self.n_annotators, self.n_classes = data.n_annotators, data.n_classes
+        self.pool = data.pool
+
+    def map(self, function: Callable[..., T], *args: Any) -> Iterable[T]:
+        return self.data.map(self._through(run=function), *args)
+
+    def sum(self, function: Callable[..., Sums], *args: Any) -> Sums:
+        return self.data.sum(self._through(run=function), *args)
+
+    def step(
+        self, function: Callable[..., tuple[Sums, Any]], states: Any, *args: Any
+    ) -> tuple[Sums, Any]:
+        return self.data.step(self._through(run=function), states, *args)
+
+    def map_starts(self, run: Callable[[Any], T], starts: Iterable[Any]) -> Iterable[T]:
+        return self.data.map_starts(run, starts)
+
+
+def without_gold(data: Data) -> Data:
+    return View(data, partial(Block.but, gold=None))

@@ -164,7 +164,7 @@ def _against_model(block: Block, target: Target, posterior: Callable[[Block], Ar
 def _against_vote(block: Block, target: Target) -> Sums:
     """An answer's own ticks change the verdict on just those boxes, so the sums stay sparse."""
     blank, ticked, factor = target.verdicts(block)
-    judged = block.weighted(factor * np.repeat(_checks(block), block.n_answers))
+    judged = block.but(weights=factor * np.repeat(_checks(block), block.n_answers))
 
     def expected(wanted: list[Statistic]) -> Tables:
         on_ticks = {statistic: statistic._replace(kind="tick") for statistic in wanted}

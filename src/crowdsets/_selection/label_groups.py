@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -126,7 +125,7 @@ def _fit_group(
     """The usual loop on recoded answers, under a `fixed` prior or one centred on `by_label`."""
     columns, n_states = UsedColumns.of(whole.answers, states), states.members.shape[0]
     recoded = columns.recode(whole.answers, n_states)
-    data = Blocks(recoded, whole.gold, cast(Blocks, procedure.data).pool)
+    data = Blocks(recoded, whole.gold, procedure.data.pool)
     columns = columns._replace(of_answer=np.empty(0))
     if by_label and (rates := by_label.rates()):
         wide = (np.broadcast_to(rate, (len(rate), whole.shape[1])) for rate in rates)
