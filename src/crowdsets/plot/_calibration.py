@@ -48,11 +48,13 @@ def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None
     if gold is None:
         raise ValueError("y holds no gold. Give the known truth of some items.")
     claimed, right = model.predict_proba(answers[gold.rows]), gold.labels.astype(float)
-    if not model._target.multilabel:
+    if model._target.multilabel:
+        claimed, right = claimed[gold.mask], right[gold.mask]
+    else:
         top = np.isclose(claimed, claimed.max(axis=1, keepdims=True), rtol=0, atol=1e-12)
         claimed, right = claimed.max(axis=1), (right * top).sum(axis=1) / top.sum(axis=1)
-    bins = np.unique(np.minimum(claimed.ravel() * n_bins // 1, n_bins - 1), return_inverse=True)[1]
-    size, claims, hits = (np.bincount(bins, w) for w in (None, claimed.ravel(), right.ravel()))
+    bins = np.unique(np.minimum(claimed * n_bins // 1, n_bins - 1), return_inverse=True)[1]
+    size, claims, hits = (np.bincount(bins, w) for w in (None, claimed, right))
     x, share, (low, high) = claims / size, hits / size, wilson(hits, size - hits, 0.95)
 
     ax = axes(ax, (5.2, 5.2))

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdsets._annotations import Annotations
+from crowdsets._engine.answers import Answers, Array
 from crowdsets.metrics._boxes import class_counts
 from crowdsets.plot._canvas import axes, fitted, heat_map, highest, short
 
@@ -36,6 +37,24 @@ def _likely_classes(model: Any, answers: Annotations) -> sparse.csr_array:
     return sparse.vstack(parts, format="csr")
 
 
+def _wrong_ticks(
+    answers: Answers, true: sparse.csr_array, multilabel: bool
+) -> tuple[Array, Array, str]:
+    """True x ticked: the shares of answers among the most confused classes, and which they are."""
+    votes = class_counts(answers, answers.tick_ptr, answers.tick)
+    shown = answers.per_item()[:, None]
+    wrong = true.T @ (votes - votes * true if multilabel else votes)
+    wrong = wrong - sparse.diags_array(wrong.diagonal())
+    rough = sparse.csr_array(wrong / (true.T @ shown + _FEW_ANSWERS))
+    kept, note = highest(np.maximum(*(rough.max(axis=a).toarray().ravel() for a in (0, 1))))
+
+    if answers.offers:
+        shown = class_counts(answers, answers.offers.ptr, answers.offers.box)[:, kept].toarray()
+    proba = true[:, kept].toarray()
+    chances = proba.T @ (shown * (1 - proba) if multilabel else shown)
+    return wrong[kept][:, kept].toarray() / np.maximum(chances, 1), kept, note
+
+
 def confusion(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     """How often the crowd wrongly ticks each class, by the class that the model takes to be true.
 
@@ -53,24 +72,9 @@ def confusion(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     matplotlib Axes
     """
     model = fitted(model)
-    source = model._in_memory(X)
-    answers, true = source._answers, _likely_classes(model, source)
-    votes, n_answers = (
-        class_counts(answers, answers.tick_ptr, answers.tick),
-        answers.per_item()[:, None],
-    )
-    wrong = true.T @ (votes - votes * true if model._target.multilabel else votes)
-    wrong = wrong - sparse.diags_array(wrong.diagonal())
-    rough = sparse.csr_array(wrong / (true.T @ n_answers + _FEW_ANSWERS))
-    kept, note = highest(np.maximum(*(rough.max(axis=a).toarray().ravel() for a in (0, 1))))
-
-    true = true[:, kept].toarray()
-    offers = answers.offers
-    shown = (
-        class_counts(answers, offers.ptr, offers.box)[:, kept].toarray() if offers else n_answers
-    )
-    chances = true.T @ (shown * (1 - true) if model._target.multilabel else shown)
-    shares = wrong[kept][:, kept].toarray() / np.maximum(chances, 1)
+    answers = model._in_memory(X)
+    true = _likely_classes(model, answers)
+    shares, kept, note = _wrong_ticks(answers._answers, true, model._target.multilabel)
     np.fill_diagonal(shares, np.nan)
     classes = short(model.classes_[kept])
     ax = heat_map(ax, shares, classes, classes, "Share of answers", top=None)
