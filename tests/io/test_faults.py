@@ -93,6 +93,10 @@ def test_label_studio_flat_lists():
     for source in (*flat(["cat", "dog"], ["dog", "cat"]), *flat(["a", {"choices": ["b", "c"]}])):
         with pytest.raises(ValueError, match="several images or regions"):
             read_annotations(source)
+    row = {"id": 1, "annotator": 1, "annotation_id": 1, "t": ["cat", "dog"]}
+    for beside in ({"images": ["a.jpg", "b.jpg"]}, {"box": [{"x": 1}, {"x": 2}]}):
+        with pytest.raises(ValueError, match="several images or regions"):
+            read_annotations(as_json(row | beside), question="t")
     for source in flat([{"radiusX": 1, "choices": ["cat"]}]):
         with pytest.raises(ValueError, match="1 choices on regions"):
             read_annotations(source)
@@ -161,6 +165,13 @@ def test_zooniverse_transcriptions_are_not_the_question():
 
     answers = read_annotations(as_csv(*(row(n, person) for n in range(20) for person in "AB")))
     assert (answers.classes.tolist(), answers.n_answers) == (["cat"], 40)
+
+
+def test_zooniverse_exports_pasted_together():
+    january, february = (pd.read_csv(path) for path in FAULTS.glob("zooniverse_*uary.csv"))
+    later = february[:1].assign(classification_id=3, subject_ids=10)
+    answers = read_annotations(StringIO(pd.concat([january, february, later]).to_csv()))
+    assert (answers.n_answers, len(answers.annotator_ids)) == (3, 2)
 
 
 def test_argilla_parquet_with_gaps(tmp_path):

@@ -122,6 +122,11 @@ def test_a_column_for_each_choice(ids, no):
     assert set(answers.to_long()["offered"].iloc[-1]) == {"cat", "fox - red"}
 
 
+def test_a_column_added_to_a_survey():
+    frame = survey({"Q1": ("Photo", "QID1", ["cat", "dog", ""])})
+    assert read(frame.assign(Remarks="checked")) == read(frame)
+
+
 def test_zero_on_a_scale_is_a_label():
     frame = survey(
         {"Q1": ("Photo", "QID1", ["0", "2", ""]), "Q2": ("Photo", "QID2", ["2", "-99", ""])}

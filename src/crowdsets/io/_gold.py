@@ -114,12 +114,17 @@ def _records(table: InputTable, item: Any, labels: Any, checked: Any) -> Records
         ids, cells = (Coded(c.codes, objects(map(unmarked, c.values))) for c in (ids, cells))
         # A delivered file has a column for each class, whose name is one label whatever it holds.
         classes = set(map(_class_of, table.names))
-        cells = Coded(cells.codes, objects([c] if c and c in classes else c for c in cells.values))
+        cells = Coded(cells.codes, objects(_split(cell, classes) for cell in cells.values))
     return Records(ids, Coded(np.zeros(len(table), np.intp), objects(["gold"])), cells)
 
 
 def _class_of(column: Any) -> str:
     return unmarked(str(column)).removeprefix("p_")
+
+
+def _split(cell: str, classes: set[str]) -> Any:
+    readings = ([cell], cell.split("|")) if cell else ()
+    return next((labels for labels in readings if classes.issuperset(labels)), cell)
 
 
 def _marked_rows(table: InputTable, at: int) -> Array:

@@ -154,59 +154,63 @@ class _Parser:
         marks += table.matches("annotation_id")
         unseen = np.all([table.column(at).blank() for at in marks], axis=0)
         table.leave_out(unseen, "tasks without annotations")
-        own = {at for column in COLUMNS for at in table.matches(column)}
-        questions, tasks, drawn = {}, table.column(task[0]).distinct(), False
-        for at, control in enumerate(table.names):
-            if at in own or control == "":
-                continue
-            column = table.column(at).used()
-            values = [_value(v, control) if isinstance(v, str) else v for v in column.values]
-            entries = [entry for v in values for entry in _entries(v) if isinstance(entry, dict)]
-            if other := {key for entry in entries for key in entry} - _TICKS:
-                drawn |= other != {"text"}
-                table.left_out["choices on regions"] += sum(
-                    bool(e.keys() & _TICKS) for e in entries
-                )
-            elif not column.blank().all():
-                questions[control] = self._flat_question(control, column, values, tasks)
-        for question in questions.values():  # beside regions, the data must not pass for choices
-            question.kind = Kind.OTHER if drawn and question.kind is Kind.CHOICE else question.kind
-        people = None
+        questions = self._flat_questions(table, table.column(task[0]).distinct())
+        export = Export(table, questions, table.first_of("updated_at", "created_at"), ("_data_",))
         if len(marks) == 2 and table.holds(marks[0], {"none"}).any():
-            people = Coded.of(objects(map(_person, *(table.column(m).at(...) for m in marks))))
-        return Export(
-            table, questions, table.first_of("updated_at", "created_at"), ("_data_",), people
-        )
+            users, numbers = (table.column(at).at(...) for at in marks)
+            export.people = Coded.of(objects(map(_person, users, numbers)))
+        return export
 
-    def _flat_question(
-        self, control: str, column: Coded, values: list[Any], tasks: Coded
-    ) -> Question:
-        """A control's results are listed, unless there is one; a single tick stands for its result.
+    def _flat_questions(self, table: InputTable, tasks: Coded) -> dict[Any, Question]:
+        own = {at for name in COLUMNS for at in table.matches(name)}
+        columns, drawn = {}, False
+        for at, name in enumerate(table.names):
+            if at in own or name == "" or (column := table.column(at).used()).blank().all():
+                continue
+            values = objects(_value(v, name) if isinstance(v, str) else v for v in column.values)
+            results = [entry for v in values for entry in _entries(v) if isinstance(entry, dict)]
+            if other := {key for result in results for key in result} - _TICKS:
+                drawn |= other != {"text"}
+                table.left_out["choices on regions"] += sum(bool(_TICKS & set(r)) for r in results)
+            else:
+                columns[name] = Coded(column.codes, values), bool(results)
+        lists = [name for name, (column, _) in columns.items() if any(map(_is_path, column.values))]
+        questions = {}
+        for name, (column, marked) in columns.items():
+            said = cells_of(self._flat_ticks(name, v) for v in column.values).take(column.codes)
+            kind = Kind.BOXES if marked else _unmarked_kind(said, tasks)
+            # Beside regions, the task's data must not pass for their choices.
+            questions[name] = Question(said, Kind.OTHER if drawn and kind is Kind.CHOICE else kind)
+            if _several_results(column.values) or (name in lists and (drawn or lists[1:])):
+                questions[name].problem = (
+                    "may hold results for several images or regions of a task, and this form does "
+                    "not say which is which. Export as JSON."
+                )
+        return questions
 
-        So a list of names is one tick among nested choices, or else ticks on several images.
-        """
-        cells, paths, several = [], [], False
-        for value in values:
-            entries = _entries(value)
-            if isinstance(value, list) and not any(isinstance(e, dict | list) for e in entries):
-                paths.append(entries)
-                entries = [entries] if entries else []
-            several |= len(entries) > 1
-            ticks = [
-                entry if isinstance(entry, dict) else {"choices": [entry]} for entry in entries
-            ]
-            labels = [label for entry in ticks for label in self._ticks(control, entry)]
-            cells.append(None if is_blank(value) else labels)
-        said = cells_of(cells).take(column.codes)
-        structured = any(isinstance(entry, dict) for value in values for entry in _entries(value))
-        question = Question(said, Kind.BOXES if structured else _unmarked_kind(said, tasks))
-        roots = {path[0] for path in paths if path} | {v for v in values if isinstance(v, str)}
-        if several or any(step in roots for path in paths for step in path[1:]):
-            question.problem = (
-                "has results for several images or regions of a task, and this form does not say "
-                "which is which. Export as JSON."
-            )
-        return question
+    def _flat_ticks(self, control: str, value: Any) -> list[Any] | None:
+        if is_blank(value):
+            return None
+        results = [value] if _is_path(value) else _entries(value)
+        results = [
+            result if isinstance(result, dict) else {"choices": [result]} for result in results
+        ]
+        return [label for result in results for label in self._ticks(control, result)]
+
+
+def _is_path(value: Any) -> bool:
+    """A flat export lists a control's results if there are several, and a lone tick stands for its
+    result. So a list of names is one tick among nested choices, or a tick on each image or region.
+    """
+    names = isinstance(value, list) and not any(isinstance(part, dict | list) for part in value)
+    return bool(names and value)
+
+
+def _several_results(values: Any) -> bool:
+    """Whether a cell lists results. Paths form a tree, in which no root is a step further down."""
+    roots = {_entries(v)[0] for v in values if _is_path(v) or isinstance(v, str)}
+    lists = (value for value in values if isinstance(value, list) and value[1:])
+    return any(not _is_path(value) or not roots.isdisjoint(value[1:]) for value in lists)
 
 
 def _images(data: dict[str, Any], results: list[dict[Any, Any]], control: str) -> Iterable[int]:

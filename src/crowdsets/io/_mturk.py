@@ -13,7 +13,7 @@ from crowdsets._annotations import Annotations
 from crowdsets._annotations.boxes import BLANK, NO, TRUE_FALSE, YES, checked_states, name_cells
 from crowdsets._annotations.ids import Coded, is_blank
 from crowdsets._annotations.strays import is_notes
-from crowdsets._annotations.table import InputTable
+from crowdsets._annotations.table import InputTable, header_key
 from crowdsets._engine.answers import Array
 from crowdsets.io import _exports
 from crowdsets.io._files import File
@@ -78,7 +78,7 @@ def _parse(file: File) -> Export:
             continue
         name, column = header[len(_PREFIX) :], table.column(at).used()
         group, _, value = name.partition(".")
-        if name.lower() == "taskanswers":
+        if header_key(name) == "taskanswers":
             questions |= _json_questions(table, column, header)
         elif value and _is_box(table, at, group, value):
             boxes[at] = (

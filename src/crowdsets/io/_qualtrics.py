@@ -29,7 +29,7 @@ _OWN = re.compile(
     r"(response(id|set)|(start|end|recorded)date|status|ipaddress|progress|duration.*|finished"
     r"|recipient.*|external(data)?reference|location.*|distributionchannel|userlanguage)"
 )
-_QUESTION_ID = re.compile(r"(\d+_)?QID\d+([#_]x?\d+)*")  # in a loop, or a row of a matrix
+_QUESTION_ID = re.compile(r'"(\d+_)?QID\d+([#_]x?\d+)*"')  # in a loop, or a row of a matrix
 _NO_CHOICE = re.compile(r".*_(TEXT|DO(_.*)?|RANK|(First|Last) Click|Page Submit|Click Count)")
 # The kinds of response that are not a respondent's, as text and as numbers.
 _NOT_ANSWERS = {
@@ -139,9 +139,7 @@ def _questions(
     questions: dict[str, dict[int, bool]] = {}
     for at, (name, head) in enumerate(zip(map(str, table.names), heads, strict=True)):
         if len(head) > 1:
-            import_id = _exports.json_cell(head[1] or "{}", name)
-            asked = bool(_QUESTION_ID.fullmatch(import_id.get("ImportId", "")))
-            one_choice = "choiceId" in import_id
+            asked, one_choice = bool(_QUESTION_ID.search(head[1])), '"choiceId"' in head[1]
         else:
             asked = not (_OWN.fullmatch(header_key(name)) or _NO_CHOICE.fullmatch(name))
             asked = asked and head[0] != name  # embedded data has no title of its own

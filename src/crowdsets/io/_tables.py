@@ -136,7 +136,8 @@ def _check_one_person(table: InputTable, annotator: Any) -> None:
 
 
 def _layout(table: InputTable, item: Any, annotator: Any, labels: Any) -> str:
-    if labels != "labels" or layouts.label_column(table, labels):
+    crowdflower = table.matches("_created_at")  # its flags and offsets would pass for tick boxes
+    if labels != "labels" or layouts.label_column(table, labels) or crowdflower:
         return "long"
     if item == "item" and isinstance(table.dialect, Form):
         named = annotator != "annotator" or table.matches(*FORM_PEOPLE)

@@ -8,11 +8,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import Coded, objects, shown, spelling
+from crowdsets._annotations.ids import Coded, shown, spelling
 from crowdsets._annotations.options import listed, warn
-from crowdsets._annotations.table import InputTable
+from crowdsets._annotations.table import InputTable, combinations
 from crowdsets.io import _exports
 from crowdsets.io._files import File
 from crowdsets.io._formats import read_table
@@ -27,6 +29,7 @@ from crowdsets.io._questions import (
 
 COLUMNS = ("annotations", "subject_ids", "user_name", "workflow_id", "workflow_version")
 _IDENTITY = ("user_name", "classification_id", "subject_ids")
+_ANONYMOUS = "not-logged-in"
 _UNRESOLVED = "unknown answer label"
 
 
@@ -73,7 +76,7 @@ def read_zooniverse(
         raise ValueError(f"Give version as text, not {version!r}: '106.2' is not '106.20'.")
     parse = partial(_parse, workflow=workflow, version=version, wanted=listed(item))
     exports = _exports.parse_exports("Zooniverse", path, parse, encoding, annotator_from_file)
-    if annotator == "user_name" and len(exports) > 1:
+    if annotator == "user_name":
         _link_names(exports)
     if workflow is None:
         _check_one_workflow(exports)
@@ -157,18 +160,22 @@ def _questions(table: InputTable, at: int) -> dict[Any, Question]:
 
 def _link_names(exports: list[Export]) -> None:
     """Each export names anonymous people anew, but a classification in two shows who is who."""
-    author: dict[Any, Any] = {}
-    for export in exports:
-        if not all(found := [export.table.matches(name) for name in _IDENTITY]):
-            continue
-        names, *ids = (export.table.column(at[0]).at(...) for at in found)
-        keys = list(zip(*ids, strict=True))
-        earlier = {
-            name: author[key] for name, key in zip(names, keys, strict=True) if key in author
-        }
-        people = [author.get(k) or earlier.get(n, n) for n, k in zip(names, keys, strict=True)]
-        author.update((key, name) for key, name in zip(keys, people, strict=True) if key[0])
-        export.people = Coded.of(objects(people))
+    if not all(export.table.matches(name) for export in exports for name in _IDENTITY):
+        return
+    names, numbers, subjects = (
+        Coded.join([e.table.column(e.table.matches(name)[0]) for e in exports]).distinct()
+        for name in _IDENTITY
+    )
+    anonymous = np.array([str(name).startswith(_ANONYMOUS) for name in names.values], dtype=bool)
+    rows = np.flatnonzero(anonymous[names.codes] & ~numbers.blank())
+    classification, first = combinations([numbers.codes[rows], subjects.codes[rows]])
+    links = names.codes[rows], names.codes[rows[first]][classification]
+    graph = sparse.coo_array((np.ones(len(rows)), links), shape=(len(names.values),) * 2)
+    person = connected_components(graph, directed=False)[1]
+    people = names.values[np.unique(person, return_index=True)[1]]
+    stops = np.cumsum([len(export.table) for export in exports])
+    for export, codes in zip(exports, np.split(person[names.codes], stops[:-1]), strict=True):
+        export.people = Coded(codes, people)
 
 
 def _labels_by(exports: list[Export], column: str, name: Any = None) -> dict[Any, set[Any]]:
