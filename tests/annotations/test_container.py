@@ -177,3 +177,15 @@ def test_the_order_of_classes_is_known_to_be_declared():
     assert all(
         answers._parts.declared for answers in (*kept, Annotations.concat([declared, found]))
     )
+
+
+def test_ids_that_are_only_positions_are_known():
+    column = from_rows((0, "A", "a"), (1, "A", "b")).to_column()
+    wide = {"A": ["a", "b"]}
+    for numbered, named in [
+        (Annotations.from_array([[0], [1]]), Annotations.from_array([[0], [1]], item_ids=[0, 1])),
+        (Annotations.from_column(column.tolist()), Annotations.from_column(column)),
+        (Annotations.from_wide(wide, item=None), Annotations.from_wide({**wide, "item": [0, 1]})),
+    ]:
+        assert pickle.loads(pickle.dumps(numbered[1:].select(items=[1])))._numbered
+        assert not named._numbered

@@ -253,3 +253,10 @@ def test_degenerate_crowds():
     nothing = from_cells("", "")
     assert (nothing.n_answers, len(nothing.classes)) == (2, 0)
     assert from_rows(*((0, person, "x") for person in range(2000))).n_answers == 2000
+
+
+@pytest.mark.parametrize("kind", [list, set, np.array])
+def test_equal_collections_are_coded_once_and_keep_their_types(kind):
+    cells = [kind(["a"]), None, kind(["b", "a"]), kind(["a"]), np.nan]
+    assert sets(from_cells(*cells)) == [{"a"}, set(), {"a", "b"}, {"a"}, set()]
+    assert len(from_cells(kind([0]), kind([False])).classes) == 2

@@ -28,6 +28,7 @@ def _named(answers: Answers, item_ids: Any, annotator_ids: Any, classes: Any) ->
         else distinct_ids(annotator_ids, "annotator_ids"),
         np.arange(answers.n_classes) if classes is None else _class_list(classes),
         declared=classes is not None,
+        numbered=item_ids is None,
     )
 
 

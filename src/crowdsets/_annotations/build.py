@@ -33,6 +33,7 @@ class NamedAnswers(NamedTuple):
     left_out: Mapping[str, int] | None = None
     merged: Mapping[str, int] | None = None
     declared: bool = False  # whether the user gave the order of the classes
+    numbered: bool = False  # whether the item ids are only the positions of the source's rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +105,7 @@ def split_records(records: Records, options: Options, rule: blanks.BlankRule) ->
     confidence = None if options.confidence is None else records.confidence
     if confidence is not None and np.isnan(confidence).all():
         confidence = None
-    responses = Responses(sets, cells.codes, confidence=confidence)
+    responses = Responses(sets, cells.codes.astype(np.int32), confidence=confidence)
 
     answered = ~cells.blank() if rule.skipped else np.ones(len(cells), dtype=bool)
     left_out["blank cells"] += len(cells) - int(answered.sum())
@@ -150,4 +151,5 @@ def build_on_items(records: Records, options: Options) -> NamedAnswers:
     ids = RowIds(item, annotator, time)
     answers = assemble(ids, responses, classes.values, options.repeats, split.merged)
     named = answers, item.values, annotator.values, classes.values
-    return NamedAnswers(*named, split.left_out, split.merged, options.classes is not None)
+    declared = options.classes is not None
+    return NamedAnswers(*named, split.left_out, split.merged, declared, records.numbered)

@@ -17,7 +17,7 @@ import pandas as pd
 
 from crowdsets._annotations import edit
 from crowdsets._annotations.build import NamedAnswers, build_on_items
-from crowdsets._annotations.ids import Coded, is_blank, objects, plain, shown
+from crowdsets._annotations.ids import Coded, is_blank, is_numbering, objects, plain, shown
 from crowdsets._annotations.layouts import long_records
 from crowdsets._annotations.options import Options
 from crowdsets._annotations.qualifiers import CLOSED
@@ -140,7 +140,7 @@ def to_column(parts: NamedAnswers, name: str) -> pd.Series:
     return pd.Series(cells, index=id_index(parts.item_ids, "item"), name=name)
 
 
-def _cells_and_ids(column: Any) -> tuple[Array, Array]:
+def _cells_and_index(column: Any) -> tuple[Array, pd.Index]:
     shape: tuple[int, ...] = getattr(column, "shape", ())
     if len(shape) == 2:
         if shape[1] != 1:
@@ -150,15 +150,15 @@ def _cells_and_ids(column: Any) -> tuple[Array, Array]:
             )
         column = column.iloc[:, 0] if isinstance(column, pd.DataFrame) else column[:, 0]
     if isinstance(column, pd.Series):
-        return objects(column), objects(column.index)
+        return objects(column), column.index
     series = nw.from_native(column, series_only=True, pass_through=True)
     cells = objects(series.to_list() if isinstance(series, nw.Series) else column)
-    return cells, np.arange(len(cells))
+    return cells, pd.RangeIndex(len(cells))
 
 
 def from_column(column: Any, classes: Any) -> NamedAnswers:
     options = Options(classes=classes, sep=None, blank="empty", spellings="keep")
-    cells, item_ids = _cells_and_ids(column)
+    cells, index = _cells_and_index(column)
     if len(cells) and all(hasattr(cell, "_parts") for cell in cells):
         return _from_rows(cells, options)
     try:
@@ -175,7 +175,7 @@ def from_column(column: Any, classes: Any) -> NamedAnswers:
     if max(map(len, answers), default=0) > len(fields):
         for key in {"offered", CLOSED, "confidence"}.intersection(chain.from_iterable(answers)):
             fields[key] = objects(answer.get(key) for answer in answers)
-    item = Coded(owners(pointers(np.fromiter(map(len, lists), int, len(lists)))), item_ids)
+    item = Coded(owners(pointers(np.fromiter(map(len, lists), int, len(lists)))), objects(index))
     annotator = Coded.of(fields["annotator"])
     if (missing := annotator.blank()).any():
         raise ValueError(
@@ -184,7 +184,8 @@ def from_column(column: Any, classes: Any) -> NamedAnswers:
     fields |= {"item": item.codes, "annotator": annotator}
     columns = list(fields.values())
     table = InputTable(list(fields), columns.__getitem__, len(item), source="the column's answers")
-    return build_on_items(replace(long_records(table, options=options), item=item), options)
+    records = long_records(table, options=options)
+    return build_on_items(replace(records, item=item, numbered=is_numbering(index)), options)
 
 
 def _answer_list(cell: Any) -> Any:

@@ -84,6 +84,7 @@ class Annotations(Constructors):
         left_out: Mapping[str, int] | None = None,
         merged: Mapping[str, int] | None = None,
         declared: bool = False,
+        numbered: bool = False,
     ) -> None:
         given = {"item_ids": item_ids, "annotator_ids": annotator_ids, "classes": classes}
         ids = [_frozen(values) for values in given.values()]
@@ -92,8 +93,14 @@ class Annotations(Constructors):
             if len(values) != size:
                 raise ValueError(f"{name} has {len(values)} values where {size} are needed.")
         left_out, merged = ({k: n for k, n in (c or {}).items() if n} for c in (left_out, merged))
-        self._parts = NamedAnswers(answers, ids[0], ids[1], ids[2], left_out, merged, declared)
+        self._parts = NamedAnswers(
+            answers, ids[0], ids[1], ids[2], left_out, merged, declared, numbered
+        )
         self._answers = summary.in_effect(answers)
+
+    @property
+    def _numbered(self) -> bool:
+        return self._parts.numbered
 
     @property
     def item_ids(self) -> Array:

@@ -134,4 +134,7 @@ def concat(
     answers = assemble(ids, Responses.concat(responses), classes, options.repeats, merged)
     left_out = sum((Counter(batch.left_out) for batch in batches), Counter[str]())
     declared = batches[0].declared and len(classes) == len(batches[0].classes)
-    return NamedAnswers(answers, item_ids, annotator_ids, classes, left_out, merged, declared)
+    numbered = all(batch.numbered for batch in batches)
+    return NamedAnswers(
+        answers, item_ids, annotator_ids, classes, left_out, merged, declared, numbered
+    )

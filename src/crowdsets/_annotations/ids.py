@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, chain, count, islice
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,14 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def _native(ids: Array, kind: str) -> Array:
+    """Hashes used as ids may need all 64 bits; larger integers stay objects."""
+    for dtype in (_NATIVE[kind], np.uint64):
+        with suppress(OverflowError):
+            return np.array(ids.tolist(), dtype=dtype)
+    return ids
+
+
 def as_ids(values: Any) -> Array:
     """A read-only copy: numbers and booleans in their own dtype, all else as objects."""
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
@@ -54,8 +63,7 @@ def as_ids(values: Any) -> Array:
         ids = objects(values).copy()
         kind = infer_dtype(ids, skipna=False)
         if kind in _NATIVE:
-            with suppress(OverflowError):
-                ids = np.array(ids.tolist(), dtype=_NATIVE[kind])
+            ids = _native(ids, kind)
         elif kind != "string":
             ids = objects(map(plain, ids))
     ids.flags.writeable = False
@@ -100,13 +108,54 @@ def factorize(values: Any) -> tuple[Array, Array]:
             seen: dict[Any, int] = {}
             numbers = (seen.setdefault(_key(value), len(seen)) for value in values)
             codes = np.fromiter(numbers, np.intp, len(values))
-            return codes, values[np.unique(codes, return_index=True)[1]]
+            return codes, values[first_rows(codes)]
     codes, distinct = pd.factorize(values)
     distinct = objects(distinct)
     if len(codes) and codes.min() < 0:
         codes, order = pd.factorize(codes)
         distinct = np.append(distinct, objects([None]))[order]
     return codes, distinct
+
+
+def _factorize_collections(cells: Array) -> tuple[Array, Array]:
+    """Codes and values that hold equal collections once, where that is quick and safe to see."""
+    as_they_are = np.arange(len(cells)), cells
+    present = ~pd.isna(cells)
+    collections = cells[present]
+    kinds = set(map(type, collections))
+    if len(kinds) != 1 or not kinds.issubset(COLLECTIONS):
+        return as_they_are
+
+    def contents() -> Iterable[Any]:
+        return map(np.ndarray.tolist, collections) if np.ndarray in kinds else collections
+
+    seen: defaultdict[tuple[Any, ...], int] = defaultdict(count().__next__)
+    codes = np.full(len(cells), -1)
+    try:
+        codes[present] = np.fromiter(map(seen.__getitem__, map(tuple, contents())), np.intp)
+    except TypeError:  # nested cells
+        return as_they_are
+    is_text = set(map(type, chain.from_iterable(seen))) <= {str, type(None)}
+    if not is_text and len(set(map(type, chain.from_iterable(contents())))) > 1:  # as 0 == False
+        return as_they_are
+    codes = pd.factorize(codes)[0]
+    return codes, cells[first_rows(codes)]
+
+
+def first_rows(codes: Array) -> Array:
+    """Where each code first stands, among codes that are numbered in order of first appearance."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def is_numbering(index: pd.Index | None) -> bool:
+    """Whether rows have no labels but their positions."""
+    if index is None:
+        return True
+    return isinstance(index, pd.RangeIndex) and (index.start, index.step, index.name) == (
+        0,
+        1,
+        None,
+    )
 
 
 def positions(values: Iterable[Any], ids: Iterable[Any]) -> Array:
@@ -177,7 +226,7 @@ class Coded:
 
     @classmethod
     def of(cls, column: Any) -> Coded:
-        """Code a column. Cells that hold collections are left as they are, one to a row."""
+        """Code a column. Cells of mixed kinds are left as they are, one to a row."""
         if isinstance(column, Coded):
             return column
         if getattr(column, "dtype", np.dtype(object)).kind == "O" and not isinstance(
@@ -185,7 +234,7 @@ class Coded:
         ):
             column = objects(column)
             if infer_dtype(column) not in _PLAIN:
-                return cls(np.arange(len(column)), column)
+                return cls(*_factorize_collections(column))
         return cls(*factorize(column), tidy=True)
 
     @classmethod

@@ -50,6 +50,7 @@ class Records:
     clues: Counter[str] = field(default_factory=Counter)  # to what blanks mean; see `blanks`
     merged: Counter[str] = field(default_factory=Counter)
     place: Place = _some_row  # where a row is, for a message
+    numbered: bool = False  # whether the item ids are only the positions of the source's rows
 
     def __len__(self) -> int:
         return len(self.item)
@@ -74,6 +75,7 @@ class Records:
             sum((part.clues for part in parts), Counter()),
             sum((part.merged for part in parts), Counter()),
             partial(_place_among, [part.place for part in parts], pointers(np.array(sizes))),
+            all(part.numbered for part in parts),
         )
 
     def as_questions(self, yes: Array) -> Records:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations.dialects import Dialect, aliases, dialect_of
-from crowdsets._annotations.ids import ERROR_CELLS, Coded, objects, shown, spelling
+from crowdsets._annotations.ids import ERROR_CELLS, Coded, first_rows, objects, shown, spelling
 from crowdsets._annotations.options import listed, warn
 from crowdsets._engine.answers import Array
 
@@ -269,7 +269,7 @@ def combinations(columns: Iterable[Array]) -> tuple[Array, Array]:
             codes, size = pd.factorize(codes)[0], len(column)
         codes, size = codes * base + column, size * base
     numbers = pd.factorize(codes)[0]
-    return numbers, np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
+    return numbers, first_rows(numbers)
 
 
 def _coded_lists(column: pd.Series) -> Any:
@@ -285,8 +285,7 @@ def _coded_lists(column: pd.Series) -> Any:
         return column
     joined = pc.binary_join(cells.cast(pa.large_list(pa.string())), "\0")
     codes = pd.factorize(pd.arrays.ArrowExtensionArray(joined), use_na_sentinel=False)[0]
-    first = np.unique(codes, return_index=True)[1]
-    return Coded(codes, objects(cells.take(first).to_pylist()))
+    return Coded(codes, objects(cells.take(first_rows(codes)).to_pylist()))
 
 
 def _coded(series: nw.Series[Any]) -> Coded:

@@ -9,7 +9,7 @@ import numpy as np
 
 from crowdsets._annotations import blanks, strays
 from crowdsets._annotations.dialects import aliases
-from crowdsets._annotations.ids import Coded, objects
+from crowdsets._annotations.ids import Coded, is_numbering, objects
 from crowdsets._annotations.options import Options, listed
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
@@ -106,5 +106,6 @@ def wide_records(
         offered=None if offered is None else table.column(offered).take(row),
         clues=Counter([blanks.WIDE]),
         merged=gaps,
+        numbered=not (by_annotator or keys) and is_numbering(table.index),
         place=lambda at: table.place(row[at]),
     )

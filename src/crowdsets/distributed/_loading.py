@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import ceil
 from numbers import Integral
@@ -12,7 +13,9 @@ from typing import Any, NamedTuple
 import dask
 import dask.dataframe as dd
 import numpy as np
+import pyarrow.parquet as pq
 from distributed import Client, Future, default_client
+from fsspec.core import get_fs_token_paths
 
 from crowdsets._annotations import summary
 from crowdsets._annotations.blanks import presumed_rule, settle_blanks
@@ -20,6 +23,8 @@ from crowdsets._annotations.build import counted, no_answers
 from crowdsets._annotations.ids import as_ids
 from crowdsets._annotations.labels import settle_classes
 from crowdsets._annotations.options import Options
+from crowdsets._annotations.qualifiers import CLOSED
+from crowdsets._annotations.table import header_key
 from crowdsets._engine.answers import Array
 from crowdsets.distributed._rows import (
     Overview,
@@ -34,6 +39,8 @@ from crowdsets.distributed._tasks import broadcast, defer, fold, gather, submit
 
 SHARD_ROWS = 1_000_000
 PARQUET_BLOCK = "16MB"  # coded columns take a few bytes a row there, and far more once read
+_PARQUET_ENDINGS = (".parq", ".parquet", ".pq")  # the files that Dask reads in a folder
+_QUALIFIERS = ("offered", CLOSED, "confidence", "answer")  # columns that are read unasked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -198,7 +205,7 @@ def from_long(
     people = settle_annotators(overview.annotators, settings, merged)
     threads = [worker for worker, n in sorted(client.nthreads().items()) for _ in range(n)]
     n_shards = npartitions or _n_shards(overview, len(rows), max(len(threads), 1))
-    kinds = overview.integer_items, overview.has_offers, overview.has_confidence
+    kinds = overview.item_range, overview.has_offers, overview.has_confidence
     shards = shuffle(client, rows, Plan(people, classes, *kinds, n_shards, settings), threads)
     del rows  # the workers may drop each as soon as it is shuffled
     outlines = gather(client, [submit(client, None, _outline, shard) for shard in shards])
@@ -256,4 +263,30 @@ def read_parquet(
             split_row_groups="adaptive",
             blocksize=PARQUET_BLOCK,
         )
+        _check_same_columns(path, storage_options, [*frame.columns, *(columns or _QUALIFIERS)])
         return from_long(frame, client=client, **keywords)
+
+
+def _check_same_columns(path: Any, storage_options: Any, needed: list[Any]) -> None:
+    """Dask takes the first file's columns for those of all, and would fail on or miss others."""
+    system, _, roots = get_fs_token_paths(path, storage_options=storage_options)
+    files = [
+        file
+        for root in roots
+        for file in system.find(root)
+        if file == root or file.endswith(_PARQUET_ENDINGS)
+    ]
+
+    def header(file: str) -> list[str]:
+        return pq.read_schema(file, filesystem=system).names
+
+    with ThreadPoolExecutor() as pool:
+        headers = dict(zip(files, pool.map(header, files), strict=True))
+    keys = set(map(header_key, needed))
+    for file, names in headers.items():
+        if keys.intersection(map(header_key, set(names) ^ set(headers[files[0]]))):
+            raise ValueError(
+                f"The Parquet files differ in their columns: {files[0]} has "
+                f"{shown(headers[files[0]])}, and {file} has {shown(names)}. Give them the same "
+                "columns, or list those that all have with columns=."
+            )

@@ -43,7 +43,7 @@ class Overview:
     """What the driver learns of some partitions. Its size does not grow with the items."""
 
     n_rows: int
-    integer_items: bool
+    item_range: tuple[int, int] | None  # bounds on the item ids, if all are integers
     has_offers: bool
     has_confidence: bool
     annotators: Tally
@@ -69,6 +69,12 @@ class Rows:
         return sum(map(sizeof, (self.item, self.item_ids, self.annotator, *responses)))
 
 
+def _integer_range(ids: Any) -> tuple[int, int] | None:
+    if not len(ids):
+        return 0, 0
+    return (int(ids.min()), int(ids.max())) if ids.dtype.kind in "iu" else None
+
+
 def read_rows(frame: pd.DataFrame, number: int, reading: Reading) -> Rows | None:
     """Code partition `number`. None if it is empty."""
     if not len(frame):
@@ -76,7 +82,6 @@ def read_rows(frame: pd.DataFrame, number: int, reading: Reading) -> Rows | None
     table = replace(InputTable.of(frame), source=f"partition {number}")
     records = long_records(table, *reading.columns, reading.options)
     split = split_records(records, reading.options, reading.blanks)
-    responses = replace(split.responses, ticks=split.responses.ticks.astype(np.int32))
     item = records.item.distinct()
     people = records.annotator.take(np.flatnonzero(split.answered)).distinct()
     annotator = np.full(len(item), SKIPPED, dtype=np.int32)
@@ -84,16 +89,15 @@ def read_rows(frame: pd.DataFrame, number: int, reading: Reading) -> Rows | None
     item_ids = compact(item.values)
     overview = Overview(
         len(item),
-        item_ids.dtype.kind in "iu" or not len(item),
-        responses.offer is not None,
-        responses.confidence is not None,
+        _integer_range(item_ids),
+        split.responses.offer is not None,
+        split.responses.confidence is not None,
         Tally(people.values, np.bincount(people.codes, minlength=len(people.values))),
         split.labels,
         split.clues,
         split.left_out,
         split.merged,
     )
-    split = replace(split, responses=responses)
     return Rows(item.codes.astype(np.int32), item_ids, annotator, split, records.time, overview)
 
 
@@ -104,9 +108,10 @@ def overview_of(rows: Rows | None) -> Overview | None:
 def join_overviews(*overviews: Overview | None) -> Overview | None:
     if not (parts := [overview for overview in overviews if overview]):
         return None
+    ends = [end for part in parts for end in part.item_range or ()]
     return Overview(
         sum(part.n_rows for part in parts),
-        all(part.integer_items for part in parts),
+        (min(ends), max(ends)) if all(part.item_range for part in parts) else None,
         any(part.has_offers for part in parts),
         any(part.has_confidence for part in parts),
         Tally.join([part.annotators for part in parts]),

@@ -18,7 +18,7 @@ from distributed import Client, Future
 
 from crowdsets._annotations.assemble import RowIds, assemble
 from crowdsets._annotations.build import checked_ids
-from crowdsets._annotations.ids import Coded, objects, positions, spelling
+from crowdsets._annotations.ids import Coded, as_ids, objects, positions, spelling
 from crowdsets._annotations.labels import Coding
 from crowdsets._annotations.options import Options
 from crowdsets._annotations.responses import Responses
@@ -33,7 +33,7 @@ class Plan:
 
     annotators: Coding
     classes: Coding
-    integer_items: bool
+    item_range: tuple[int, int] | None
     has_offers: bool
     has_confidence: bool
     n_shards: int
@@ -69,7 +69,7 @@ def _squeezed(ids: Any) -> Array:
 
 def _destinations(ids: Any, plan: Plan) -> Array:
     """The shard of each item. All spellings of an id share one, so that they are noticed."""
-    if plan.integer_items:
+    if plan.item_range:
         keys = np.asarray(ids).astype(np.int64)
     elif isinstance(ids, np.ndarray):
         keys = _squeezed(ids)
@@ -137,7 +137,10 @@ def _unpack(frame: pd.DataFrame, plan: Plan) -> Shard | None:
         Coded.join(times).take(rows) if times else None,
     )
     answers = assemble(ids, responses, plan.classes.values, plan.options.repeats, merged)
-    return Shard(answers, compact(item.values), merged)
+    item_ids = compact(item.values)
+    if plan.item_range:  # the type that holds the ids of every shard
+        item_ids = item_ids.astype(as_ids(plan.item_range).dtype)
+    return Shard(answers, item_ids, merged)
 
 
 def shuffle(client: Client, rows: list[Future], plan: Plan, workers: list[str]) -> list[Future]:
