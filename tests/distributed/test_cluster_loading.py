@@ -179,7 +179,7 @@ def test_item_ids_that_need_all_64_bits(tmp_path):
     ids = [*range(7), 2**63, 2**64 - 1]
     frame = pd.DataFrame({"item": pd.Series(ids, dtype="uint64"), "annotator": "A", "labels": "a"})
     X = distributed.from_long(cut(frame, 4), npartitions=4)
-    MajorityVoting().fit(X).predict(X).to_frame().to_parquet(tmp_path)
+    MajorityVoting().fit(X).predict(X).to_parquet(tmp_path)
     assert sorted(pd.read_parquet(tmp_path).index) == ids
 
 
@@ -194,6 +194,8 @@ def test_parquet_files_with_other_columns(tmp_path):
 
 
 def test_offers_and_confidences_through_parquet(tmp_path):
-    answers = make_multilabel_crowd(40, 3, labels_per_answer=2, confidence=1, random_state=0).answers
+    answers = make_multilabel_crowd(
+        40, 3, labels_per_answer=2, confidence=1, random_state=0
+    ).answers
     answers.to_long().to_parquet(tmp_path / "answers.parquet")
     assert_same_answers(distributed.read_parquet(tmp_path, npartitions=2), answers)

@@ -20,7 +20,7 @@ from fsspec.core import get_fs_token_paths
 from crowdsets._annotations import summary
 from crowdsets._annotations.blanks import presumed_rule, settle_blanks
 from crowdsets._annotations.build import counted, no_answers
-from crowdsets._annotations.ids import as_ids
+from crowdsets._annotations.ids import as_ids, shown
 from crowdsets._annotations.labels import settle_classes
 from crowdsets._annotations.options import Options
 from crowdsets._annotations.qualifiers import CLOSED
