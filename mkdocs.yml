@@ -17,6 +17,7 @@ nav:
   - API reference:
       - api/estimators.md
       - api/annotations.md
+      - api/io.md
       - api/metrics.md
       - api/plot.md
       - api/datasets.md

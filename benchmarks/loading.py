@@ -4,7 +4,8 @@
     python -m benchmarks.loading --answers 10000 --no-peers --no-shuffle
 
 The crowd has 10 classes, 5 answers an item and 200 answers an annotator, in shuffled rows.
-MajorityVote gets the same rows with each label set as one class.
+MajorityVote gets the same rows with each label set as one class. A second table has a workbook of
+a fifth as many answers, and writing a delivered file with a row for each item.
 """
 
 from __future__ import annotations
@@ -16,13 +17,14 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.scores import Target, print_table, print_targets
 from benchmarks.timing import best_time
 from crowdsets import Annotations
 from crowdsets.datasets import make_multilabel_crowd
-from crowdsets.io import read_annotations
+from crowdsets.io import read_annotations, write_table
 
 
 def make_frames(n_answers: int, shuffle: bool) -> dict[str, pd.DataFrame]:
@@ -71,6 +73,17 @@ def measure(frame: pd.DataFrame, path: Path, peers: bool) -> Iterator[tuple[str,
     )
 
 
+def measure_files(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, int, float]]:
+    """The rows and seconds of reading a workbook and of writing labels."""
+    n_rows = len(frame) // 5
+    if find_spec("python_calamine"):
+        write_table(frame[:n_rows].set_index("item"), path := folder / "answers.xlsx")
+        yield "read answers.xlsx", n_rows, best_time(partial(read_annotations, path), repeats=3)
+    proba = np.random.default_rng(0).dirichlet(np.ones(10), n_rows)
+    labels = pd.DataFrame(proba, frame["item"][:n_rows]).add_prefix("p_").assign(labels="cat|dog")
+    yield "write labels.csv", n_rows, best_time(partial(write_table, labels, folder / "labels.csv"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -80,13 +93,16 @@ def main() -> None:
     parser.add_argument("--shuffle", action=argparse.BooleanOptionalAction, default=True)
     args = parser.parse_args()
 
+    frames = make_frames(int(args.answers), args.shuffle)
     with tempfile.TemporaryDirectory() as folder:
+        others = list(measure_files(frames["text ids, joined labels"], Path(folder)))
         rows = [
             (f"{source}: {name}", seconds, limit)
-            for name, frame in make_frames(int(args.answers), args.shuffle).items()
+            for name, frame in frames.items()
             for source, seconds, limit in measure(frame, Path(folder) / "answers.csv", args.peers)
         ]
     print_table(f"Loading {args.answers:,.0f} answers", ["Source", "Seconds", "Limit"], rows)
+    print_table("Other files", ["Call", "Rows", "Seconds"], others)
     if args.answers >= 1e6:
         print_targets([Target(*row, at_most=True) for row in rows if pd.notna(row[2])])
 

@@ -127,6 +127,11 @@ def test_a_column_added_to_a_survey():
     assert read(frame.assign(Remarks="checked")) == read(frame)
 
 
+def test_rows_of_a_matrix_are_items():
+    rows = {"Q1_1": ("Rate - a", "", ["1", "1", ""]), "Q1_2": ("Rate - b", "", ["1", "2", ""])}
+    assert read(survey(rows, ids=False)).item_ids.tolist() == ["Q1_1", "Q1_2"]
+
+
 def test_zero_on_a_scale_is_a_label():
     frame = survey(
         {"Q1": ("Photo", "QID1", ["0", "2", ""]), "Q2": ("Photo", "QID2", ["2", "-99", ""])}

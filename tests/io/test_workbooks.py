@@ -126,3 +126,22 @@ def test_empty_and_damaged(save):
     path.write_text("item,annotator,labels\n")
     with pytest.raises(ValueError, match="as a workbook"):
         read_annotations(path)
+
+
+def test_open_document(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell.format, r))}</table:table-row>" for r in ROWS
+    )
+    with zipfile.ZipFile(path := tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="S">{rows}</table:table>')
+    assert as_dict(read_annotations(path)) == EXPECTED
+
+
+def test_a_chart_beside_the_answers(save):
+    book = openpyxl.load_workbook(path := save(ROWS))
+    book.create_chartsheet().add_chart(openpyxl.chart.BarChart())
+    book.save(path)
+    assert as_dict(read_annotations(path)) == EXPECTED

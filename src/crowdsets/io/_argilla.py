@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import is_blank
+from crowdsets._annotations.ids import is_blank, plain
 from crowdsets._annotations.options import check_choice, listed, warn
 from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports
@@ -64,13 +64,13 @@ def _records(file: File) -> list[dict[str, Any]]:
     if file.kind not in PARQUET:
         return file.records
     table = read_table(file, ())
-    columns = [map(_as_json, table.fetch(at)) for at in range(len(table.names))]
+    columns = [map(_as_json, table.column(at).at(...)) for at in range(len(table.names))]
     return [dict(zip(table.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _as_json(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return list(map(_as_json, value.tolist()))
+    if isinstance(value, list | np.ndarray):
+        return [_as_json(plain(part) if np.isscalar(part) else part) for part in value]
     return None if not isinstance(value, str) and is_blank(value) else value
 
 

@@ -34,7 +34,7 @@ def read_table(file: File, wanted: Iterable[Any]) -> InputTable:
 
 def _parquet_table(file: File) -> InputTable:
     try:
-        table = InputTable.of(pd.read_parquet(file.content(), dtype_backend="numpy_nullable"))
+        table = InputTable.of(pd.read_parquet(file.content(), dtype_backend="pyarrow"))
     except ValueError as error:
         raise ValueError(f"Cannot read {file.name} as Parquet: {error}") from None
     table.source = file.name

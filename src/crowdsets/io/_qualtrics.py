@@ -136,21 +136,23 @@ def _questions(
     table: InputTable, heads: list[list[str]], person: int, named: list[Any]
 ) -> dict[str, dict[int, bool]]:
     """The columns of each question, and whether each stands for one choice."""
-    questions: dict[str, dict[int, bool]] = {}
+    found = {}
     for at, (name, head) in enumerate(zip(map(str, table.names), heads, strict=True)):
         if len(head) > 1:
             asked, one_choice = bool(_QUESTION_ID.search(head[1])), '"choiceId"' in head[1]
-        else:
-            asked = not (_OWN.fullmatch(header_key(name)) or _NO_CHOICE.fullmatch(name))
-            asked = asked and head[0] != name  # embedded data has no title of its own
+        else:  # embedded data has no title of its own
+            own = _OWN.fullmatch(header_key(name)) or _NO_CHOICE.fullmatch(name)
             values = set(table.column(at).used().values) - {"", "1", *_UNANSWERED}
-            choice = all(head[0].endswith(f" - {value}") for value in values)
-            one_choice = choice and "_" in name and " - " in head[0]
+            asked = not own and head[0] != name
+            one_choice = " - " in head[0] and all(head[0].endswith(f" - {v}") for v in values)
         if (asked and at != person) or name in named:
-            key = name.rpartition("_")[0] if one_choice and "_" in name else name
-            questions.setdefault(key, {})[at] = one_choice
+            found[at] = name, name.rpartition("_")[0], one_choice
         elif name.endswith("_TEXT"):
             table.left_out["text entries"] += 1
+    matrices = {stem for _, stem, one_choice in found.values() if not one_choice} | {""}
+    questions: dict[str, dict[int, bool]] = {}
+    for at, (name, stem, _) in found.items():
+        questions.setdefault(name if stem in matrices else stem, {})[at] = stem not in matrices
     return questions
 
 
@@ -186,7 +188,9 @@ def _cells(
         if any(own.values()):
             answers, offers[name] = _choice_columns(table, own, heads)
         elif len(own) > 1:
-            raise ValueError(f"Several columns of {table.source} are called {shown([name])}.")
+            raise ValueError(
+                f"Several columns of {table.source} are called {shown([name])}. Rename them."
+            )
         else:
             column = table.column(*own).used()
             answers = Coded(column.codes, objects(map(ticks, column.values)))
@@ -201,8 +205,11 @@ def _choice_columns(
     """With the recodes, a choice that is still blank was not shown."""
     title = _title(columns, heads)
     labels = [heads[at][0].removeprefix(title).removeprefix(" - ") for at in columns]
+    table.check_distinct(labels, f"choices of {shown([title])}")
     filled = np.array([~table.column(at).blank() for at in columns])
-    declined = np.array([table.holds(at, _UNANSWERED) for at in columns])
+    declined = np.array(
+        [table.holds(at, _UNANSWERED - {label}) for at, label in zip(columns, labels, strict=True)]
+    )
     answered = filled.sum(axis=0) > 0
     offered = filled | ~declined.any()
     return name_cells(filled & ~declined, labels, answered), name_cells(offered, labels, answered)

@@ -38,6 +38,7 @@ _ADVICE = "Save the sheet as CSV"
 
 class _Sheet(NamedTuple):
     cells: Any  # calamine's sheet
+    merged: list[Any]  # the first and the last cell of each merged range
     unsaved: list[tuple[int, int]]  # the row and column of each formula without a result
 
 
@@ -87,7 +88,8 @@ class _Book:
 
     def load(self, title: str) -> _Sheet:
         unsaved = self._inspect(title) if self.parts else []
-        return _Sheet(self.book.get_sheet_by_name(title, load_merged_cells=self.merges), unsaved)
+        cells = self.book.get_sheet_by_name(title, load_merged_cells=self.merges)
+        return _Sheet(cells, cells.merged_cell_ranges if self.merges and cells.end else [], unsaved)
 
     def _inspect(self, title: str) -> list[tuple[int, int]]:
         """Refuse a sheet that is too large, and find the formulas that calamine reads as blank."""
@@ -183,7 +185,6 @@ def _grid(sheet: _Sheet, keys: set[str]) -> tuple[Array, dict[int, str], int]:
     from python_calamine import CellError
 
     cells = sheet.cells
-    merged = cells.merged_cell_ranges if cells.end else []
     ends = [cells.end or (-1, -1), *sheet.unsaved]
     grid = np.full(np.max(ends, axis=0) + 1, "", dtype=object)
     errors = dict.fromkeys(sheet.unsaved, _UNSAVED)
@@ -202,7 +203,7 @@ def _grid(sheet: _Sheet, keys: set[str]) -> tuple[Array, dict[int, str], int]:
     for place, error in errors.items():
         grid[place] = error
     header = find_header(grid[:HEADER_WITHIN].tolist(), keys)[0]
-    _fill_merged(grid, merged, header)
+    _fill_merged(grid, sheet.merged, header)
     faults = {at: fault for at in dates if (fault := _retyped_date(grid[:, at], dates[at]))}
     for (row, column), error in sorted(errors.items(), reverse=True):
         if row >= header:
