@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from crowdsets import Annotations, read_annotations
-from tests.annotations.helpers import as_dict, from_cells, sets
+from tests.annotations.helpers import as_dict, from_cells, from_rows, sets
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -194,3 +194,27 @@ def test_messages_fit_a_screen():
         with pytest.raises(ValueError, match=r"\.\.\.") as caught:
             call()
         assert len(str(caught.value)) < 1200
+
+
+@pytest.mark.parametrize("remark", ["", "checked", "too dark"])
+def test_remarks_among_the_indicators(remark):
+    answers = read(f"item,annotator,cat,Remarks,dog\np,A,1E+00,{remark},0\np,B,0,,1.000\n")
+    assert answers == from_rows(("p", "A", "cat"), ("p", "B", "dog"))
+    assert answers.left_out == {"columns of notes ('Remarks')": 1}
+
+
+def test_a_class_that_is_named_like_remarks():
+    assert sets(read("item,annotator,bug,feedback\np,A,x,\np,B,,x\n")) == [{"bug"}, {"feedback"}]
+
+
+def test_the_truth_is_no_annotator():
+    table = {"item": [1, 2], "A": ["cat", "dog"], "gold": ["cat", "cat"]}
+    with pytest.warns(UserWarning, match="'gold'.*not read as an annotator"):
+        assert Annotations.from_wide(table).annotator_ids.tolist() == ["A"]
+    assert Annotations.from_wide(table, annotators=["A", "gold"]).n_answers == 4
+
+
+def test_a_full_stop_is_another_spelling():
+    with pytest.raises(ValueError, match=r"'cat' and 'cat\.' differ only"):
+        from_cells("cat", "cat.")
+    assert sets(from_cells("cat", "cat.", spellings="merge")) == [{"cat"}, {"cat"}]

@@ -70,6 +70,12 @@ def test_columns_can_be_named_or_turned_off():
         Annotations.from_long(other, offered="offered")
 
 
+@pytest.mark.parametrize("second", ["2", ""])
+def test_offers_of_text_beside_labels_that_pandas_read_as_numbers(second):
+    frame = pd.read_csv(StringIO(f"item,annotator,labels,offered\np,A,1,1|2\nq,A,{second},2|3\n"))
+    assert Annotations.from_long(frame).to_long()["offered"].tolist() == [[1, 2], [2, 3]]
+
+
 def test_the_callers_confidences_are_not_shared():
     frame = pd.DataFrame(TABLE)
     answers = Annotations.from_long(frame)
@@ -87,7 +93,9 @@ def test_the_summary_says_so():
 def test_a_tick_outside_the_offer_names_its_row():
     header = "item,annotator,labels,offered\n"
     first, second = StringIO(header + "p,A,a,a|b\n"), StringIO(header + "\nq,A,b,b\nq,B,c,a|b\n")
-    with pytest.raises(ValueError, match=r"'c' is ticked in row 4 of file 2.*\['a', 'b'\]"):
+    with pytest.raises(
+        ValueError, match=r"'c' is ticked in row 4 of file 2.*'q'.*'B'.*\['a', 'b'\]"
+    ):
         read_annotations([first, second])
 
 

@@ -42,8 +42,6 @@ def read(text, **options):
         ("photo,A,,B\np1,cat,dog,cat\n", {"layout": "wide"}, "after 'A' has no name"),
         (BOXES + "\n1,A,1,0\n1,B,2,0\n", {}, "'cat' holds '2' in row 3"),
         (BOXES + ",cat\n1,A,1,0,0\n", {}, "Several columns .* 'cat'"),
-        (BOXES + ",Comments\n1,A,1,0,\n", {}, "'Comments' .* notes"),
-        (BOXES + ",Remarks\n1,A,1,0,checked\n", {}, "'Remarks' .* notes"),
         ("item,annotator,tags,more\n1,A,,\n", {}, "no column 'labels'"),
     ],
 )

@@ -37,6 +37,7 @@ def assemble(
     if not opens.all():
         responses = _Repeats(ids, classes, repeats, merged).settle(responses, opens, order)
         pair = pair[opens]
+    del order
     item_ptr = pointers(np.bincount(pair >> bits, minlength=len(ids.item.values)))
     return responses.answers(item_ptr, pair.astype(np.int32) & ((1 << bits) - 1), n_annotators)
 

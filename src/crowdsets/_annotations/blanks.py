@@ -127,7 +127,7 @@ def without_markers(
 def _may_mark_gaps(key: str, labels: dict[str, Any]) -> bool:
     """Whether a label is a word for a gap, or a code that lies outside the other numbers."""
     if not _DOUBTFUL_CODES.fullmatch(str(key)):
-        return labels[key] in _DOUBTFUL_MARKERS
+        return str(labels[key]) in _DOUBTFUL_MARKERS
     code = int(key)
     rest = [int(k) for k in labels if k != key and re.fullmatch(r"-?\d+", str(k))]
     if code == -1:  # -1 and 1 are a usual pair of classes, and -2 to 2 a usual scale

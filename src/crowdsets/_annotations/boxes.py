@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,27 @@ from crowdsets._engine.answers import Array
 
 # Spreadsheets save true and false in their user's language.
 TRUE_FALSE = [("true", "false"), ("wahr", "falsch"), ("vrai", "faux"), ("verdadero", "falso")]
+_FORMATTED = re.compile(r"([01])(?:[.,]0+)?(?:e\+?0+)?")  # as 1.00 and 1E+00
 YES, NO, BLANK, OTHER = 1, 0, -1, -2
 _STATES = {
-    **dict.fromkeys(["1", "1.00", "t", "yes", "y", "x", "on", "checked", "accept", "✓", "✔"], YES),
-    **dict.fromkeys(["0", "0.00", "f", "no", "n", "off", "unchecked", "reject"], NO),
+    **dict.fromkeys(["1", "t", "yes", "y", "x", "on", "checked", "accept", "✓", "✔"], YES),
+    **dict.fromkeys(["0", "f", "no", "n", "off", "unchecked", "reject"], NO),
     **{word: state for pair in TRUE_FALSE for word, state in zip(pair, (YES, NO), strict=True)},
     **dict.fromkeys(GAP_MARKERS, BLANK),
 }
 
 
+def _state(cell: Any) -> int:
+    if is_blank(cell):
+        return BLANK
+    number = _FORMATTED.fullmatch(text := str(spelling(cell)))
+    return _STATES.get(number[1] if number else text, OTHER)
+
+
 def box_states(column: Coded) -> Array:
     """For each row YES, NO, BLANK, or OTHER if the cell is no tick box."""
     column = column.used()
-    states = [BLANK if is_blank(v) else _STATES.get(spelling(v), OTHER) for v in column.values]
-    return np.array(states, dtype=np.int8)[column.codes]
+    return np.fromiter(map(_state, column.values), np.int8, len(column.values))[column.codes]
 
 
 def is_box(column: Coded) -> bool:

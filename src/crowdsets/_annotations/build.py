@@ -141,7 +141,7 @@ def build_on_items(records: Records, options: Options) -> NamedAnswers:
     if len(records) and not split.answered.any():
         raise no_answers(split.left_out)
     classes = settle_classes(split.labels, options, split.merged)
-    responses = split.over(classes.codes, classes.values)
+    responses = replace(split, place=records.describe).over(classes.codes, classes.values)
     item, annotator, time = records.item, records.annotator, records.time
     if not split.answered.all():
         rows = np.flatnonzero(split.answered)

@@ -79,9 +79,13 @@ class LabelSummary:
 def one_spelling(column: Coded, what: str, rule: str) -> tuple[Coded, int]:
     """Settle distinct values that differ only in case, spaces or type; count the rows changed."""
     values = column.values
-    if rule == "keep" or _one_spelling_each(column):
+    typed = what != "item id"  # people type these, and may end them with a full stop
+    if rule == "keep" or (
+        _one_spelling_each(column) and not (typed and "." in (column.words or ""))
+    ):
         return column, 0
-    group, _ = factorize(objects(map(spelling, values)))
+    keys = map(spelling, values)
+    group, _ = factorize(objects(map(_without_stop, keys) if typed else keys))
     first = np.unique(group, return_index=True)[1][group]
     changed = first != np.arange(len(values))
     for other in np.flatnonzero(changed) if rule == "error" else ():
@@ -90,10 +94,14 @@ def one_spelling(column: Coded, what: str, rule: str) -> tuple[Coded, int]:
         declare = "list the right spellings in classes=, " if what == "label" else ""
         raise ValueError(
             f"The {what}s {shown([values[first[other]]])} and {shown([values[other]])} differ only "
-            f"in letter case, spaces or type. Mend the data, {declare}or pass spellings='merge' "
-            "if they are the same and spellings='keep' if they are not."
+            f"in letter case, spaces, type or a full stop. Mend the data, {declare}or pass "
+            "spellings='merge' if they are the same and spellings='keep' if they are not."
         )
     return Coded(first[column.codes], values).used(), int(changed[column.codes].sum())
+
+
+def _without_stop(key: Any) -> Any:
+    return key.removesuffix(".") if isinstance(key, str) else key
 
 
 def _composed(value: Any) -> str:
@@ -199,6 +207,16 @@ def _check_not_boxes(offsets: Array, found: Coded) -> None:
             )
 
 
+def _typed_as_ticks(found: Coded, n_ticks: int) -> Coded:
+    """pandas reads single labels as numbers, and offers such as "1|2" beside them as text."""
+    ticked = found.values[np.unique(found.codes[:n_ticks])]
+    if infer_dtype(ticked) not in ("integer", "floating", "mixed-integer-float"):
+        return found
+    whole = (isinstance(v, str) and v.removeprefix("-").isdecimal() for v in found.values)
+    values = (int(v) if is_whole else v for v, is_whole in zip(found.values, whole, strict=True))
+    return Coded(found.codes, objects(values))
+
+
 def split_cells(
     columns: list[Coded], records: Records, options: Options, merged: Counter[str]
 ) -> tuple[sparse.csr_array, LabelSummary]:
@@ -206,6 +224,8 @@ def split_cells(
     cells = np.concatenate([column.values for column in columns])
     split = Splitter(options, cells, records.separators)
     offsets, found = _flatten(cells, split, options)
+    if columns[1:] and not split.declared:
+        found = _typed_as_ticks(found, offsets[len(columns[0].values)])
     named = objects([] if split.declared else records.named_classes)
     labels = Coded(*factorize(objects(map(split.trimmed, np.append(found.values, named)))))
     nothing = {spelling(none): none for none in options.none}

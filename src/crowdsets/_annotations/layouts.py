@@ -102,8 +102,7 @@ def _class_columns(
         boxes = (at for at in columns if is_box(table.column(at)))
         columns = named if len(named) == len(classes) else sorted({*named, *boxes})
     table.check_distinct([table.names[at] for at in columns], "classes")
-    strays.check_box_names(table, [at for at in columns if at not in named], items)
-    return columns
+    return strays.box_columns(table, columns, [at for at in columns if at not in named], items)
 
 
 def indicator_records(

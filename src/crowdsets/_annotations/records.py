@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations.ids import Coded
+from crowdsets._annotations.ids import Coded, shown
 from crowdsets._engine.answers import Array, pointers
 
 Place = Callable[[int], str]
@@ -77,6 +77,11 @@ class Records:
             partial(_place_among, [part.place for part in parts], pointers(np.array(sizes))),
             all(part.numbered for part in parts),
         )
+
+    def describe(self, row: int) -> str:
+        """Where a row is and whose it is, for a message."""
+        item, annotator = (shown([ids.at(row)]) for ids in (self.item, self.annotator))
+        return f"{self.place(row)} (item {item}, annotator {annotator})"
 
     def as_questions(self, yes: Array) -> Records:
         """Take each row's cell as the label asked about, and `yes` as the reply."""

@@ -16,7 +16,7 @@ from crowdsets._annotations.table import InputTable, combinations, header_key
 
 _NOTES = re.compile(r"(?<![a-z])(remark|note|comment|feedback)s?(?![a-z])", re.IGNORECASE)
 _VERDICTS = re.compile(
-    r"(gold(en)?|(ground)?truth|majority|consensus|final|true(?=.))(label|vote)?s?"
+    r"(gold(en)?|(ground)?truth|majority|consensus|final|true(?=.))(label|vote)?s?|confidence"
 )
 # Flags that platforms and people keep beside the tick boxes. The second kind may be classes too.
 _FLAGS = re.compile(
@@ -41,36 +41,63 @@ def labels_in(column: Coded) -> set[str]:
     return set().union(*map(_split, texts))
 
 
-def check_names(table: InputTable, columns: list[int]) -> None:
-    """Catch columns that the name shows to be no annotator's."""
+def _without(table: InputTable, columns: list[int], strays: list[int], kind: str) -> list[int]:
+    table.left_out[f"columns of {kind} ({shown((table.names[at] for at in strays), 3)})"] += len(
+        strays
+    )
+    return [at for at in columns if at not in strays]
+
+
+def annotator_columns(table: InputTable, columns: list[int]) -> list[int]:
+    """Leave out of a wide table the columns whose name shows them to be no annotator's."""
     if table.lookup("annotator") and set(table.lookup("labels")) & set(columns):
         raise ValueError(
             f"With the columns {shown(table.names)}, {table.source} has a row per answer. Read it "
             "with Annotations.from_long, or without layout='wide'."
         )
-    for name in (table.names[at] for at in columns):
-        if _VERDICTS.fullmatch(header_key(name)):
-            warn(
-                f"Column {name!r} of {table.source} is read as an annotator. List the annotators' "
-                "columns with annotators=; true labels go to fit as y."
-            )
+    verdicts = [at for at in columns if _VERDICTS.fullmatch(header_key(table.names[at]))]
+    for at in verdicts:
+        warn(
+            f"Column {table.names[at]!r} of {table.source} is not read as an annotator. True "
+            "labels go to fit as y. To read it, list the annotators' columns with annotators=."
+        )
+    return _without(table, columns, verdicts, "results")
 
 
-def check_box_names(table: InputTable, columns: list[int], items: list[int]) -> None:
-    """Catch notes and flags, such as `is_gold`, among the columns of tick boxes."""
+def without_notes(table: InputTable, columns: list[int]) -> list[int]:
+    """Leave out of a wide table the columns named as notes that mostly hold no labels."""
+    named = [at for at in columns if is_notes(table.names[at])]
+    if not named or len(named) == len(columns):
+        return columns
+    labels = set().union(*(labels_in(table.column(at)) for at in columns if at not in named))
+    words = {at: labels_in(table.column(at)) for at in named}
+    notes = [at for at in named if len(words[at] - labels) >= len(words[at] & labels)]
+    return _without(table, columns, notes, "notes")
+
+
+def box_columns(
+    table: InputTable, columns: list[int], doubtful: list[int], items: list[int]
+) -> list[int]:
+    """Leave out notes, and refuse flags such as `is_gold`, among the `doubtful` tick boxes.
+
+    A column named as notes is a class only if it is ticked as the other columns are.
+    """
     prefixed = [at for at in columns if re.match(r"(is|was)[ _-]", spelling(table.names[at]))]
-    for at in columns:
-        name = table.names[at]
-        notes = is_notes(name) and not table.holds(at, {"0", "1", *TRUE_FALSE[0]}).all()
-        suspect = _MAYBE_FLAGS.fullmatch(header_key(name)) or (
+    for at in doubtful:
+        key = header_key(table.names[at])
+        suspect = _MAYBE_FLAGS.fullmatch(key) or (
             at in prefixed and 2 * len(prefixed) < len(columns)
         )
-        if notes or _FLAGS.fullmatch(header_key(name)) or (suspect and _by_item(table, at, items)):
+        if _FLAGS.fullmatch(key) or (suspect and _by_item(table, at, items)):
             raise ValueError(
-                f"Column {shown([name])} of {table.source} may hold "
-                f"{'notes' if notes else 'a flag for the row'}, not a class. List the columns of "
-                "the classes with labels=."
+                f"Column {shown([table.names[at]])} of {table.source} may hold a flag for the "
+                "row, not a class. List the columns of the classes with labels=."
             )
+    named = [at for at in doubtful if is_notes(table.names[at])]
+    others = (table.column(at) for at in columns if named and at not in named)
+    marks = {"0", "1", *TRUE_FALSE[0]}.union(*map(labels_in, others))
+    notes = [at for at in named if not set() < labels_in(table.column(at)) <= marks]
+    return _without(table, columns, notes, "notes")
 
 
 def _by_item(table: InputTable, at: int, items: list[int]) -> bool:
@@ -86,7 +113,7 @@ def check_overflow(table: InputTable, at: int, options: Options) -> None:
         return
     notes = table.column(at + 1)
     named = is_notes(table.names[at + 1])
-    if not named and notes.blank().mean() < 0.5:
+    if not named and 2 * notes.blank().sum() < len(notes):
         return
     cells, notes = table.column(at), notes.used()
     labels = labels_in(cells) | set(map(spelling, listed(options.classes)))
@@ -108,7 +135,7 @@ def _split(text: str) -> set[str]:
 
 
 def check_columns(table: InputTable, columns: dict[int, Coded], keyword: str) -> None:
-    """Catch a column of notes or data: it shares no label with the columns of answers."""
+    """Catch a column of other data: it shares no label with the columns of answers."""
     words = {at: labels_in(column) for at, column in columns.items()}
     seen = Counter(chain.from_iterable(words.values()))
     alone = [at for at, own in words.items() if own and all(seen[word] == 1 for word in own)]
@@ -119,7 +146,7 @@ def check_columns(table: InputTable, columns: dict[int, Coded], keyword: str) ->
             "others, so it may not hold answers. List the columns that do with "
             f"{keyword}=, or pass classes=."
         )
-        if is_notes(table.names[at]) or (n_filled >= 10 and len(words[at]) > n_filled / 2):
+        if n_filled >= 10 and len(words[at]) > n_filled / 2:
             raise ValueError(message)
         # An item may well have a label of its own, but then people agree on it.
         if n_filled >= 3 and (keyword == "annotators" or len(words[at]) >= n_filled):

@@ -78,14 +78,16 @@ def wide_records(
     offered = None if by_annotator else table.optional(options.offered, "offered")
     others = [*taken, *keys, *times, *table.matches("offered"), *listed(offered)]
     columns, headers = table.choose(chosen, keyword, other_than=others)
-    if form and chosen is None:
-        columns = table.dialect.item_columns(table, columns, options.classes)
+    if chosen is None:
+        if form:
+            columns = table.dialect.item_columns(table, columns, options.classes)
+        elif not by_annotator:
+            columns = strays.annotator_columns(table, columns)
+        columns = strays.without_notes(table, columns)
         headers = [table.names[at] for at in columns]
     if not headers:
         raise ValueError(f"There are no answers: {table.source} has no columns for {keyword}.")
     table.check_distinct(headers, keyword)
-    if chosen is None and not by_annotator:
-        strays.check_names(table, columns)
     cells, gaps = blanks.without_markers(
         [table.column(at) for at in columns], options, table.source, by_tool=not form
     )
