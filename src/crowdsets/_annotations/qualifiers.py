@@ -90,7 +90,9 @@ def reply_column(table: InputTable, options: Options, labels: int, taken: list[i
     if options.answer != "auto":
         return table.optional(options.answer, "answer")
     for name in ("answer", *_REPLIES):
-        for at in set(table.matches(name)).difference(taken):
+        for at in set(table.matches(name)).difference(
+            taken, table.faults if name != "answer" else ()
+        ):
             column = table.column(at)
             if name == "answer" and not is_box(table.column(labels)):
                 if is_mostly_box(column) and (box_states(column) != BLANK).any():
