@@ -20,6 +20,7 @@ _MODULES = {
     "CandidateEM": "_estimators.one_class",
     "CandidateVoting": "_estimators.voting",
     "CrowdClassifier": "_estimators.classifier",
+    "GoldNotRandomError": "_reports.random_gold",
     "IBCC": "_estimators.one_class",
     "MajorityVoting": "_estimators.voting",
     "PairwiseIBCC": "_estimators.label_sets",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from crowdsets._estimators.voting import ApprovalVoting as ApprovalVoting
     from crowdsets._estimators.voting import CandidateVoting as CandidateVoting
     from crowdsets._estimators.voting import MajorityVoting as MajorityVoting
+    from crowdsets._reports.random_gold import GoldNotRandomError as GoldNotRandomError
     from crowdsets.io import read_annotations as read_annotations
     from crowdsets.io import read_gold as read_gold
 else:

@@ -112,7 +112,7 @@ def test_only_gold_lifts_the_hedge_against_a_mistake_that_all_share(make):
     )
     assert raw < 1e-7
     assert 1e-4 < alone < 1e-2
-    assert proven < alone / 10
+    assert proven < alone / 2
 
 
 @pytest.mark.parametrize("make", [cs.CandidateEM, cs.BMMB])

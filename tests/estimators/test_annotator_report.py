@@ -87,7 +87,7 @@ def test_answers_that_nothing_checks_prove_nothing_until_there_is_gold(make):
     assert (row["flag"], row["n_answers"], row["hit_rate_low"]) == ("unknown", 90, 0)
     row = make().fit(X, dict(enumerate(truth, 1000))).annotator_report().loc[999]
     assert row["flag"] == "ok"
-    assert row["hit_rate_low"] == pytest.approx(90 / (90 + 1.96**2), abs=1e-4)
+    assert row["hit_rate_low"] == pytest.approx(0.025 ** (1 / 90), abs=1e-4)
 
 
 @pytest.mark.parametrize("make", [candidates, labels])

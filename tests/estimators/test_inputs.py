@@ -85,7 +85,8 @@ def test_annotators_are_matched_by_id_whatever_its_type():
     model = CandidateEM().fit(ANSWERS)
     as_text = Annotations.from_long(LONG.astype({"annotator": str}))
     np.testing.assert_allclose(model.predict_proba(as_text), model.predict_proba(ANSWERS))
-    assert len(model.partial_fit(as_text).annotator_ids_) == 5
+    further = Annotations.from_long(LONG.astype({"annotator": str}).assign(item=LONG["item"] + 60))
+    assert len(model.partial_fit(further).annotator_ids_) == 5
 
 
 def test_an_unseen_class_is_an_error_except_in_a_column_without_declared_classes():

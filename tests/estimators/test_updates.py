@@ -71,7 +71,7 @@ def test_a_short_history_is_fitted_afresh(model):
 def test_kept_answers_are_let_go(monkeypatch):
     monkeypatch.setattr(model_module, "MAX_KEPT_ANSWERS", 2000)
     early, late = (in_batches(cs.CandidateEM(), SETS.answers[: 300 * n], n) for n in (2, 10))
-    assert len(pickle.dumps(late)) < 1.1 * len(pickle.dumps(early))
+    assert len(pickle.dumps(late)) < 1.1 * len(pickle.dumps(early)) + 8 * 2400  # hashes of ids
 
 
 @pytest.mark.usefixtures("long_history")

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from crowdsets._engine.answers import Answers, Array, pointers
+from crowdsets._engine.rows import TINY, row_sums
 from crowdsets._engine.statistics import Layout, Operator, Statistic, Tables
 
 MAX_PIECE_CELLS = 2**20
@@ -24,17 +25,33 @@ class Gold:
     rows: Array  # ascending
     labels: Array
     known: Array | None = None  # like `labels`: the cells that were checked. None: all of them
+    exclusive: bool = False  # one class is true, so ruling some out raises the others
 
     @property
     def mask(self) -> Array:
         return np.broadcast_to(True, self.labels.shape) if self.known is None else self.known
+
+    @property
+    def complete(self) -> Array:
+        """Whether each item's truth is known in full."""
+        return np.asarray(self.mask.all(axis=1))
+
+    def only(self, kept: Array) -> Gold | None:
+        """Without the gold items that are false in `kept`."""
+        taken = self.take(self.rows[kept])
+        return taken and replace(taken, rows=self.rows[kept])
+
+    def scorable(self) -> Gold | None:
+        """Without the items whose one class is only narrowed down."""
+        return self.only(self.complete) if self.exclusive else self
 
     def take(self, rows: Array) -> Gold | None:
         """The gold of the items `rows`, renumbered by their place in it."""
         found = np.minimum(np.searchsorted(self.rows, rows), len(self.rows) - 1)
         held = self.rows[found] == rows
         known = None if self.known is None else self.known[found[held]]
-        return Gold(np.flatnonzero(held), self.labels[found[held]], known) if held.any() else None
+        taken = Gold(np.flatnonzero(held), self.labels[found[held]], known, self.exclusive)
+        return taken if held.any() else None
 
 
 class Block:
@@ -146,7 +163,8 @@ class Block:
     def with_gold(self, proba: Array) -> Array:
         """`proba`, overwritten by the truth where that is known."""
         if gold := self.gold:
-            proba[gold.rows] = np.where(gold.mask, gold.labels, proba[gold.rows])
+            known = np.where(gold.mask, gold.labels, proba[gold.rows] + TINY * gold.exclusive)
+            proba[gold.rows] = known / row_sums(known)[:, None] if gold.exclusive else known
         return proba
 
     def with_answers(self, answers: Answers) -> Self:
@@ -162,7 +180,10 @@ class Block:
         starts = pointers(np.array([block.shape[0] for block in blocks]))
         known = [(b.gold, s) for b, s in zip(blocks, starts, strict=False) if b.gold]
         parts = [(gold.rows + start, gold.labels, gold.mask) for gold, start in known]
-        gold = Gold(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+        gold = None
+        if parts:
+            rows, labels, mask = map(np.concatenate, zip(*parts, strict=True))
+            gold = Gold(rows, labels, mask, known[0][0].exclusive)
         return Block(Answers.concat([block.answers for block in blocks]), gold)
 
     def totals(self, statistics: Iterable[Statistic]) -> Tables:

@@ -5,114 +5,48 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn import get_config
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import shown
-from crowdsets._engine.answers import Answers, Array
+from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block, Gold
-from crowdsets._engine.data import Blocks, Data
-from crowdsets._engine.protocols import Rates
 from crowdsets._estimators import cluster
 from crowdsets._estimators.cluster import is_distributed
 from crowdsets._estimators.gold import as_gold, with_gold_classes
 from crowdsets._estimators.inputs import (
-    aligned,
     as_annotations,
-    enrol,
     is_column,
     item_weights,
     within,
 )
-from crowdsets._estimators.item_keys import item_keys
+from crowdsets._estimators.item_keys import content_keys, id_keys, text_keys
+from crowdsets._estimators.learning import Learning
 from crowdsets._estimators.matching import carries_ids, find
 from crowdsets._estimators.parameters import Rule
-from crowdsets._estimators.threads import thread_pool
-from crowdsets._models.targets import Target
-from crowdsets._reports.box_counts import BoxCounts
-from crowdsets._selection.score import Scorer
+from crowdsets._estimators.recoded import refuse_recoded
+from crowdsets._estimators.seen import Seen
 
 
-class BaseAggregator(TransformerMixin, BaseEstimator):
+class BaseAggregator(TransformerMixin, Learning):
     """Turns answers into a class, or a set of labels, for each item."""
 
-    _target: ClassVar[Target]
     _rules: ClassVar[dict[str, Rule]] = {}
     classes: Any
-    classes_: Array
-    n_jobs: int | None = None
-    _annotator_ids: Array
-    _boxes: BoxCounts
-    _gold_ids: tuple[Array, ...] = ()  # the items whose truth the fit was told, batch by batch
+    _seen = _told = Seen()  # the items with real ids, and the items whose gold the fit had
     _output: str | None = None  # as given to `set_output`
-
-    def _block_proba(self, block: Block) -> Array:
-        """What `predict_proba` gives. Here and below, annotators are numbered as in `_arrays`."""
-        raise NotImplementedError
-
-    def _block_belief(self, block: Block) -> Array:
-        """Probabilities, which the shares of a vote are not: one vote of one is no certainty."""
-        return self._block_proba(block)
-
-    def _count_boxes(self, data: Data, rows: Array | None = None) -> BoxCounts:
-        """Judge the answers. `rows` finds their annotators in the fit, if they are others."""
-        raise NotImplementedError
-
-    def _own_rates(self) -> Rates | None:
-        """The hit and false-tick rates, if those are the parameters of a model."""
-        return None
-
-    def _rates(self) -> Rates:
-        check_is_fitted(self)
-        return self._own_rates() or self._boxes.rates
-
-    def _fit_data(self, data: Data, classes: Array, annotator_ids: Array) -> None:
-        """Set the fitted attributes, except those with a row per item."""
-        self.classes_, self._annotator_ids = classes, annotator_ids
-        self._boxes = self._count_boxes(data)
-
-    def _add_batch(self, answers: Annotations, gold: Gold | None) -> None:
-        """Learn from further items."""
-        arrays, places, ids = enrol(answers, self._annotator_ids)
-        with self._blocks(arrays, gold) as data:
-            self._absorb(data, places, len(ids))
-            self._boxes = self._boxes.plus(self._count_boxes(data, places), places, len(ids))
-        self._annotator_ids = ids
-
-    def _absorb(self, data: Data, places: Array, n_annotators: int) -> None:
-        """Add a batch to the model. A vote has none."""
-
-    def _refit_data(self, data: Blocks, outside: Array) -> None:
-        """Fit the training answers again, with further evidence. A vote has nothing to fit."""
-
-    def _arrays(self, answers: Annotations) -> Answers:
-        """The answers, with annotators numbered as in the fit and newcomers last."""
-        return aligned(answers, self._annotator_ids)
-
-    def _scorer(self) -> Scorer:
-        single = 0.0 if self._own_rates() else self._boxes.single_share
-        return Scorer(self._target, self._block_belief, self._rates(), single)
 
     def _check_parameters(self) -> None:
         for name, rule in self._rules.items():
             rule.check(f"{name} of {type(self).__name__}", getattr(self, name))
-
-    @contextmanager
-    def _blocks(
-        self, answers: Answers, gold: Gold | None = None, item_ids: Array | None = None
-    ) -> Iterator[Blocks]:
-        keys = None if item_ids is None else partial(item_keys, item_ids)
-        with thread_pool(self.n_jobs) as pool:
-            yield Blocks(answers, gold, pool, keys)
 
     @contextmanager
     def _draft(self) -> Iterator[Self]:
@@ -124,6 +58,8 @@ class BaseAggregator(TransformerMixin, BaseEstimator):
 
     def _training_input(self, X: Any, y: Any, classes: Any) -> tuple[Annotations, Gold | None]:
         answers = as_annotations(self, X, classes, reset=True)
+        if not self._target.multilabel:
+            refuse_recoded(y, answers._answers)
         if classes is None and not isinstance(X, Annotations):
             coded = hasattr(self, "n_features_in_")
             answers = with_gold_classes(answers, y, self._target.multilabel, coded)
@@ -145,9 +81,13 @@ class BaseAggregator(TransformerMixin, BaseEstimator):
             return within(as_annotations(self, X, None, reset=False), self.classes_)
         return as_annotations(self, X, self.classes_, reset=False)
 
-    def _block_labels(self, block: Block) -> Array:
-        """The decisions on a block's items, with gold kept."""
-        return self._target.named(block.with_gold(self._block_proba(block)), self.classes_)
+    def _in_memory(self, X: Any) -> Annotations:
+        if is_distributed(X):
+            raise ValueError(
+                "This report is made in memory. Pass the items of interest as Annotations, such "
+                "as Annotations.from_long(frame.compute()), or a part of them at a time."
+            )
+        return self._fitted_input(X)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the answers.
@@ -161,14 +101,15 @@ class BaseAggregator(TransformerMixin, BaseEstimator):
         y : dict, array-like of length n_items, or pandas Series, optional
             Gold: the known class, or set of labels, of some items. A dict or a Series is matched
             by item id. In a sequence, None or NaN marks an item without gold. Several labels may
-            also come as a 0/1 matrix, with rows of NaN for the gaps.
+            also come as a 0/1 matrix, with NaN for each label that was not checked. Of a frame
+            with a column ``checked``, such as `to_frame`, only the marked rows count.
 
         Returns
         -------
         self
         """
         with self._draft() as draft:
-            draft._gold_ids = ()
+            draft._seen = draft._told = Seen()
             if is_distributed(X):
                 cluster.backend().fit(draft, X, y)
             else:
@@ -180,19 +121,27 @@ class BaseAggregator(TransformerMixin, BaseEstimator):
         with self._blocks(answers._answers, gold, answers.item_ids) as data:
             self._fit_data(data, answers.classes, answers.annotator_ids)
             self.labels_ = data.stack(self._block_labels)
-        self._note_gold(X, answers, gold)
+        self._note_items(X, answers, gold)
         return Block(answers._answers, gold)
 
-    def _note_gold(self, X: Any, answers: Annotations, gold: Gold | None) -> None:
-        if gold and carries_ids(X):
-            self._gold_ids += (answers.item_ids[gold.rows],)
+    def _gold_keys(self, X: Any, answers: Annotations, gold: Gold) -> Array:
+        if carries_ids(X):
+            return text_keys(answers.item_ids[gold.rows])
+        return content_keys(answers._answers.take(gold.rows))
 
-    def _remember(self, items: Block) -> None:
-        """Keep what `_add_batch` needs of the first batches."""
-
-    def _beliefs(self, data: Blocks) -> Array:
-        """Probabilities from the answers alone, with gold kept."""
-        return data.stack(lambda block: block.with_gold(self._block_belief(block)))
+    def _note_items(self, X: Any, answers: Annotations, gold: Gold | None) -> None:
+        """Remember the items and which had gold. Those that came before are refused."""
+        if carries_ids(X) and not answers._numbered:
+            if (again := self._seen.holds(keys := id_keys(answers.item_ids))).any():
+                raise ValueError(
+                    f"The model has already had {again.sum():,} of these items: "
+                    f"{shown(answers.item_ids[again], 3)}. A batch must hold all answers on its "
+                    "items. Join the batches with Annotations.concat and call fit, or give other "
+                    "items other ids."
+                )
+            self._seen = self._seen.plus(keys)
+        if gold:
+            self._told = self._told.plus(self._gold_keys(X, answers, gold))
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
         """Learn from a batch of new items, at a cost that does not grow with those before it.
@@ -203,7 +152,7 @@ class BaseAggregator(TransformerMixin, BaseEstimator):
         ----------
         X : Annotations
             Or another form that `fit` takes. Annotators may be new, except in a matrix, which
-            knows them by position. An item that was given before counts as a further item.
+            knows them by position. An item id that the model has had before is refused.
         y : optional
             Gold for items of the batch, as in `fit`.
         classes : list, optional
@@ -229,11 +178,11 @@ class BaseAggregator(TransformerMixin, BaseEstimator):
                 return self
             answers = as_annotations(draft, X, self.classes_, reset=False)
             gold = draft._gold(X, y, answers)
+            draft._note_items(X, answers, gold)
             if answers.n_answers:
                 draft._add_batch(answers, gold)
             with self._blocks(draft._arrays(answers), gold) as data:
                 draft.labels_ = data.stack(draft._block_labels)
-            draft._note_gold(X, answers, gold)
         return self
 
     def _per_item(self, X: Any, decide: bool) -> Any:

@@ -190,7 +190,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self._judge = copy(aggregator)
             outcome = alternate(aggregator, data, out_of_fold, self.max_iter, self.tol)
         self.label_proba_, self._features_say, self.n_iter_, self.converged_ = outcome
-        aggregator._note_gold(y, answers, gold)
+        aggregator._note_items(y, answers, gold)
         self.labels_ = aggregator.labels_ = aggregator._target.named(
             self.label_proba_, self.classes_
         )
@@ -215,10 +215,10 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
         return self.estimators_[0]
 
-    def annotator_report(self, **options: Any) -> pd.DataFrame:
+    def annotator_report(self, *given: Any, **options: Any) -> pd.DataFrame:
         """Whom to trust: the `annotator_report` of `aggregator_`."""
         check_is_fitted(self)
-        return self.aggregator_.annotator_report(**options)
+        return self.aggregator_.annotator_report(*given, **options)
 
     def _features(self, X: Any) -> tuple[Any, Array | None, int]:
         check_is_fitted(self)
@@ -293,11 +293,11 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return float(np.average(right, weights=weights))
         items = np.arange(n_items) if ids is None else ids
         truth = as_gold(y, items, self.classes_, target.multilabel, named=ids is not None)
-        if truth is None:
+        if (truth := truth and truth.scorable()) is None:
             raise ValueError(
                 "y holds neither answers nor any true label, so nothing can be scored."
             )
-        right = (said[truth.rows] == truth.labels).all(axis=1)
+        right = ((said[truth.rows] == truth.labels) | ~truth.mask).all(axis=1)
         return float(np.average(right, weights=weights[truth.rows]))
 
     def __sklearn_tags__(self) -> Tags:

@@ -12,12 +12,23 @@ import pandas as pd
 from scipy import sparse
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import as_ids, factorize, is_blank, objects, shown, sort_order
+from crowdsets._annotations.ids import (
+    as_ids,
+    blanks,
+    factorize,
+    is_blank,
+    objects,
+    shown,
+    sort_order,
+)
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES
+from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Gold
 from crowdsets._estimators.matching import ITEM, find, split_ids
+from crowdsets.io._gold import marked_rows
 
+CHECKED = "checked"
 _SETS = (list, set, frozenset, np.ndarray)
 
 
@@ -27,8 +38,9 @@ def as_gold(
     """The gold in `y`, or None if it holds none.
 
     `y` maps item ids to truth (a dict, or a frame by its index or its "item" column) or has an
-    entry per item. None and NaN are gaps, and so is -1 unless it is a class. Unless `named`, the
-    items are only numbered, so an entry per item is taken in order whatever its index says.
+    entry per item. None and NaN are gaps, also within a 0/1 row, and so is -1 unless it is a class.
+    Unless `named`, the items are only numbered, so an entry per item is taken in order whatever its
+    index says.
     """
     if y is None:
         return None
@@ -46,16 +58,29 @@ def as_gold(
     if rows is None:
         rows = np.arange(len(item_ids))
     if values.ndim == 2:
-        known, labels = _from_matrix(values, classes)
+        given, labels, known = _from_matrix(values, classes)
     else:
-        known, labels = _from_cells(values, classes, multilabel)
-    if not multilabel and (wrong := labels.sum(axis=1) != 1).any():
+        given, labels = _from_cells(values, classes, multilabel)
+        known = np.ones_like(labels)
+    if not given.any():
+        return None
+    rows = rows[given]
+    if not multilabel:
+        labels, known = _one_class(labels, known, item_ids[rows])
+    order = np.argsort(rows)
+    return Gold(rows[order], labels[order], None if known.all() else known[order], not multilabel)
+
+
+def _one_class(labels: Array, known: Array, ids: Array) -> tuple[Array, Array]:
+    """With all that follows from one class being true: a 1, or a single gap, settles a row."""
+    possible = np.where(labels.any(axis=1, keepdims=True), labels, ~known)
+    n_possible = possible.sum(axis=1, keepdims=True)
+    if (wrong := (labels.sum(axis=1) > 1) | (n_possible[:, 0] == 0)).any():
         raise ValueError(
-            f"y does not give exactly one class for {shown(item_ids[rows[known][wrong]])}. "
+            f"y does not give exactly one class for {shown(ids[wrong])}. "
             "Use None where the truth is unknown, or BMMB if several labels can be true."
         )
-    order = np.argsort(rows[known])
-    return Gold(rows[known][order], labels[order]) if known.any() else None
+    return possible & (n_possible == 1), known | (n_possible == 1)
 
 
 def with_gold_classes(answers: Annotations, y: Any, multilabel: bool, coded: bool) -> Annotations:
@@ -98,7 +123,28 @@ def _entries(y: Any, classes: Array) -> tuple[Array, Array | None, bool]:
         return _as_array(list(y.values()), classes), objects(y), False
     has_column = ITEM in getattr(y, "columns", ()) and find([ITEM], classes)[0] < 0
     y, ids = split_ids(y, ITEM if has_column else None)
+    if hasattr(y, "columns") and (marked := _marked_cells(y, classes)) is not None:
+        cells, rows = marked
+        if has_column or getattr(getattr(y, "index", None), "name", None) == ITEM:
+            return cells[rows], ids[rows], False  # type: ignore[index]
+        return np.where(rows, cells, None), ids, True  # type: ignore[call-overload]
     return _as_array(y, classes), ids, not has_column
+
+
+def _marked_cells(frame: Any, classes: Array) -> tuple[Array, Array] | None:
+    """The labels of a frame with a column "checked", and the rows that it marks.
+
+    In a marked row a blank is "no label", as in `read_gold`.
+    """
+    table = InputTable.of(frame)
+    named = table.lookup("labels")
+    if not table.matches(CHECKED) or (not named and find([CHECKED], classes)[0] >= 0):
+        return None
+    if len(named) != 1:
+        raise ValueError(f"y has a column {CHECKED!r}, so it needs one column 'labels' as well.")
+    cells = objects(frame[table.names[named[0]]].to_list())
+    cells[blanks(cells)] = frozenset()
+    return cells, marked_rows(table, table.locate(CHECKED, CHECKED))
 
 
 def _as_array(y: Any, classes: Array) -> Array:
@@ -189,7 +235,8 @@ def _rows_by_index(index: pd.Index, item_ids: Array) -> Array | None:
     return _rows_by_id(ids, item_ids)
 
 
-def _from_matrix(values: Array, classes: Array) -> tuple[Array, Array]:
+def _from_matrix(values: Array, classes: Array) -> tuple[Array, Array, Array]:
+    """Which rows hold gold and, for those, the true cells and the checked ones."""
     if values.shape[1] != len(classes):
         raise ValueError(
             f"y has {values.shape[1]} columns for {len(classes)} classes. Give a 0/1 column per "
@@ -198,13 +245,13 @@ def _from_matrix(values: Array, classes: Array) -> tuple[Array, Array]:
     gaps = pd.isna(values)
     values = np.where(gaps, -1, values.astype(np.int8) if values.dtype == bool else values)
     gaps |= values == -1
-    known = ~gaps.all(axis=1)
-    if (wrong := known & ~((values == 0) | (values == 1)).all(axis=1)).any():
+    if (wrong := ~(gaps | (values == 0) | (values == 1)).all(axis=1)).any():
         raise ValueError(
-            f"Rows {shown(np.flatnonzero(wrong))} of y are neither all 0 and 1 nor all NaN. "
-            "An item's gold is its whole set of labels: make the row NaN if any is unknown."
+            f"Rows {shown(np.flatnonzero(wrong))} of y hold other values than 0 and 1. Gold is "
+            "known truth, not a probability: use NaN for a label that was not checked."
         )
-    return known, values[known] == 1
+    given = ~gaps.all(axis=1)
+    return given, values[given] == 1, ~gaps[given]
 
 
 def _read_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array, Array, Array]:

@@ -1,4 +1,4 @@
-"""Item ids as the integers that seed each item's random start."""
+"""Items as integers, which seed their random starts and stand in for their ids in a model."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from crowdsets._annotations.ids import objects
-from crowdsets._engine.answers import Array
+from crowdsets._engine.answers import Answers, Array
+from crowdsets._engine.hashing import mix, set_keys
 
 
 def item_keys(ids: Any, rows: slice) -> Array:
@@ -27,3 +28,19 @@ def item_keys(ids: Any, rows: slice) -> Array:
     whole = np.array([type(value) is int for value in ids], dtype=bool)
     keys[whole] = ids[whole] % 2**64
     return keys
+
+
+def id_keys(ids: Array) -> Array:
+    """Hashes from which the ids cannot be read."""
+    return mix(item_keys(ids, slice(None)))
+
+
+def text_keys(ids: Array) -> Array:
+    """`id_keys` by which a number and its text are one id. It is too slow for all items."""
+    return id_keys(objects(map(str, objects(ids))))
+
+
+def content_keys(answers: Answers) -> Array:
+    """For items without ids: a hash of who ticked what."""
+    ticks = set_keys(mix(answers.tick), answers.tick_ptr)
+    return set_keys(mix(mix(answers.annotator) + ticks), answers.item_ptr)

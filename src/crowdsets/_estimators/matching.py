@@ -16,8 +16,11 @@ ITEM = "item"  # the column of ids in a frame that has a row per item
 
 
 def _spelling(value: Any) -> Any:
-    """`spelling`, less the leading zeros that are lost when "007" is read as a number."""
-    text = spelling(value)
+    """`spelling`, less the leading zeros that are lost when "007" is read as a number.
+
+    A tuple is spelled as a file shows it.
+    """
+    text = spelling(str(value) if isinstance(value, tuple) else value)
     return text.lstrip("0") or "0" if isinstance(text, str) and text.isdigit() else text
 
 

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -18,29 +19,28 @@ from crowdsets._annotations import Annotations, positions
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Answers, Array
 from crowdsets._engine.blocks import Block, Gold
-from crowdsets._engine.data import Blocks, Data
+from crowdsets._engine.data import Blocks, Data, without_gold
 from crowdsets._engine.loop import Iterate
 from crowdsets._engine.protocols import Rates
 from crowdsets._engine.summary import Summary
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.inputs import annotator_rows, enrol
+from crowdsets._estimators.learning import Renumbering
+from crowdsets._estimators.measuring import Sample
 from crowdsets._estimators.reports import Aggregator
 from crowdsets._reports import sets
 from crowdsets._reports.box_counts import BoxCounts
+from crowdsets._selection.correction import Correction, Predictor
 from crowdsets._selection.fitted import Fitted
 from crowdsets._selection.procedure import STOP_RULES, Procedure, Settings
 from crowdsets._selection.resume import absorb, resume
 
+N_REFITS = 5  # the folds of `evaluate` where gold was held fixed in the fit
 MAX_WARM_GROWTH = 4  # choices that were made on a smaller share of the answers are made again
 # Early batches are too few to choose a model by, or to judge their own items well. So the first
 # answers are kept, and fitted afresh whenever they have grown by a factor. That costs a bounded
 # multiple of the batches' own size.
 MAX_KEPT_ANSWERS, REFIT_GROWTH = 50_000, 1.1
-
-
-def _renumbered(block: Block, function: Callable[[Block], Array], rows: Array, n: int) -> Array:
-    answers = block.answers
-    return function(Block(replace(answers, annotator=rows[answers.annotator], n_annotators=n)))
 
 
 class ModelAggregator(Aggregator):
@@ -67,7 +67,9 @@ class ModelAggregator(Aggregator):
     warm_start: bool = False
     random_state: Any
     verbose: int
+    _learns_from_gold = True
     _fitted: Fitted
+    _gold_corrects = False  # afterwards; otherwise it is held fixed in the fit, as in the papers
     _fitted_structure: str | None = None
     _kept: Block | None = None  # every item that `partial_fit` was given, while they are few
     _next_refit = 0.0  # in answers
@@ -127,14 +129,33 @@ class ModelAggregator(Aggregator):
         super()._fit_data(data, classes, annotator_ids)
         self._kept = None
 
-    def _count_boxes(self, data: Data, rows: Array | None = None) -> BoxCounts:
-        posterior: Callable[[Block], Array] = self._fitted.posterior
-        if rows is not None:
-            posterior = partial(_renumbered, function=posterior, rows=rows, n=rows.max() + 1)
-        return BoxCounts.against_model(data, self._target, posterior)
+    def _count_boxes(self, data: Data, renumber: Renumbering | None = None) -> BoxCounts:
+        judge = renumber.before(self._fitted.posterior) if renumber else self._fitted.posterior
+        return BoxCounts.against_model(data, self._target, judge)
+
+    def _blind(self) -> Predictor:
+        return self._fitted.proba if self._gold_corrects else super()._blind()
+
+    @property
+    def _applied(self) -> Correction | None:
+        """The correction that acts on the predictions, if any."""
+        return self._correction if self._gold_corrects else None
 
     def _own_rates(self) -> Rates | None:
-        return self._fitted.rates()
+        return None if self._applied else self._fitted.rates()
+
+    def _untold_proba(self, sample: Sample) -> Array:
+        checked, told = sample.checked, sample.told
+        if correction := self._applied:
+            return correction.cross_fit(checked, self._blind()(checked), told, sample.folds)
+        proba, folds = self._block_proba(checked), sample.folds % N_REFITS
+        answers, gold = sample.answers, sample.gold
+        for fold in np.unique(folds[told]):
+            test, other = told & (folds == fold), clone(self)
+            with self._blocks(answers._answers, gold.only(told & ~test), answers.item_ids) as data:
+                other._fit_data(data, self.classes_, answers.annotator_ids)
+            proba[test] = other._block_proba(Block(other._arrays(answers[gold.rows[test]])))
+        return proba
 
     def _remember(self, items: Block) -> None:
         if (n_answers := items.answers.n_answers) < MAX_KEPT_ANSWERS:
@@ -145,7 +166,8 @@ class ModelAggregator(Aggregator):
         for block, evidence in zip(data.blocks, np.split(outside, stops), strict=False):
             block.outside = evidence
         self._solve(partial(resume, fitted=self._fitted, rows=np.arange(data.n_annotators)), data)
-        self._boxes = self._count_boxes(data)
+        self._learn_gold(data)
+        self._boxes = self._judged(data)
 
     def _add_batch(self, answers: Annotations, gold: Gold | None) -> None:
         if self._fitted_structure not in (None, self._structure()):
@@ -168,11 +190,12 @@ class ModelAggregator(Aggregator):
         self._solve(lambda procedure: absorb(procedure, self._fitted, places, n_annotators), data)
 
     def _solve(self, run: Callable[[Procedure], Fitted], data: Data) -> None:
+        data = without_gold(data) if self.calibrate else data
         with self._progress() as progress:
             search = self.max_iter, self.tol, STOP_RULES[self.stop], self.init == "vote"
             settings = Settings(*search, self._seeds(), self.calibrate, progress)
             self._fitted = run(Procedure(data, Summary.of(data), settings, self._target))
-        self._fitted_structure = self._structure()
+        self._fitted_structure, self._gold_corrects = self._structure(), self.calibrate
         if not self._fitted.converged:
             warnings.warn(
                 f"{type(self).__name__} did not converge in {self.max_iter} iterations. "
@@ -195,6 +218,8 @@ class ModelAggregator(Aggregator):
         return super()._arrays(answers)
 
     def _block_proba(self, block: Block) -> Array:
+        if correction := self._applied:
+            return correction.predict(block, self._fitted.proba)
         return self._fitted.proba(block)
 
     def _block_sets(self, block: Block, proba: Array, least: int, most: int) -> tuple[Array, Array]:
@@ -239,7 +264,8 @@ class ModelAggregator(Aggregator):
     @property
     def class_prior_(self) -> Array:
         """The probability of each class or label before any answer is seen."""
-        return self._model.prior
+        prior = self._model.prior
+        return self._applied.prior(prior) if self._applied else prior
 
     @property
     def lower_bounds_(self) -> Array:

@@ -56,3 +56,4 @@ SEED = NONE | Rule(
     ),
     "a seed from 0 to 2**32 - 1 or a NumPy generator",
 )
+SHARE = Rule(lambda v: NON_NEGATIVE.accepts(v) and 0 < v < 1, "between 0 and 1")

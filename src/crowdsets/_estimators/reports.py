@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from crowdsets._annotations import Annotations
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.base import BaseAggregator
-from crowdsets._estimators.cluster import is_distributed
+from crowdsets._estimators.inputs import enrol
+from crowdsets._estimators.learning import Renumbering
+from crowdsets._estimators.measuring import Measuring
 from crowdsets._reports import items, sets
 from crowdsets._reports.annotators import AnnotatorReport
 from crowdsets._reports.gain import answer_worth, expected_gain, squared_error
 from crowdsets._reports.items import ItemColumns
+from crowdsets._selection.correction import Correction
 
-LEVEL = rules.Rule(lambda v: rules.NON_NEGATIVE.accepts(v) and 0 < v < 1, "between 0 and 1")
 COVERAGE = rules.Rule(lambda v: rules.NON_NEGATIVE.accepts(v) and 0 < v <= 1, "above 0, up to 1")
 
 
@@ -36,12 +36,32 @@ def _size_limits(min_labels: Any, max_labels: Any, n_classes: int) -> tuple[int,
     return int(min_labels), int(most)
 
 
-class Aggregator(BaseAggregator):
+class Aggregator(Measuring):
     """An aggregator with its reports."""
 
     def _annotators(self) -> AnnotatorReport:
-        rates = self._rates()
-        return AnnotatorReport(self._annotator_ids, self.classes_, self._target, self._boxes, rates)
+        known = self._rates(), self._correction is not None
+        return AnnotatorReport(
+            self._annotator_ids, self.classes_, self._target, self._boxes, *known
+        )
+
+    def _annotators_of(self, X: Any, y: Any) -> AnnotatorReport:
+        answers, known = self._in_memory(X), self._annotator_ids
+        if not answers.n_answers:
+            raise ValueError("X holds no answers, so there is nobody to judge. Check its source.")
+        arrays, places, ids = enrol(answers, known)
+        renumber = Renumbering(np.minimum(places, len(known)), len(known) + 1)
+        gold, correction = self._gold(X, y, answers), self._correction
+        with self._blocks(arrays, gold) as data:
+            if gold:  # afresh, since the fit may have had it, and so that newcomers differ
+                blind = renumber.before(self._blind())
+                correction = Correction.fit(data, blind, self._target)
+                judge = partial(correction.judge, blind=blind)
+                boxes = self._count_boxes(data, renumber).corrected(data, correction, judge)
+            else:
+                boxes = self._judged(data, renumber)
+        known_of_them = boxes, boxes.rates, correction is not None
+        return AnnotatorReport(ids[places], self.classes_, self._target, *known_of_them)
 
     def _block_claims(self, block: Block) -> Array:
         """The probabilities behind a confidence."""
@@ -49,14 +69,6 @@ class Aggregator(BaseAggregator):
 
     def _block_sets(self, block: Block, proba: Array, least: int, most: int) -> tuple[Array, Array]:
         return sets.independent_sets(proba, least, most)
-
-    def _in_memory(self, X: Any) -> Annotations:
-        if is_distributed(X):
-            raise ValueError(
-                "This report is made in memory. Pass the items of interest as Annotations, such "
-                "as Annotations.from_long(frame.compute()), or a part of them at a time."
-            )
-        return self._fitted_input(X)
 
     def _item_columns(
         self, X: Any, y: Any, function: Callable[[Block], ItemColumns]
@@ -67,21 +79,27 @@ class Aggregator(BaseAggregator):
         with self._blocks(self._arrays(answers), gold) as data:
             parts = list(data.map(function))
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        columns["gold"] = np.zeros(len(answers), dtype=bool)
+        columns["checked"] = np.zeros(len(answers), dtype=bool)
         if gold:
-            columns["gold"][gold.rows] = True
+            columns["checked"][gold.rows] = gold.complete
         return columns | {"item": answers.item_ids, "n_answers": answers._answers.per_item()}
 
     def annotator_report(
-        self, *, per_class: bool = False, confidence: float = 0.95
+        self, X: Any = None, y: Any = None, *, per_class: bool = False, confidence: float = 0.95
     ) -> pd.DataFrame:
-        """Whom to trust: a row for each annotator of the fit, indexed by their id.
+        """Whom to trust: a row for each annotator, indexed by their id.
 
-        A model judges answers by the truth that it inferred. A vote judges each answer by the
-        item's other answers, so its rates are lower and it flags fewer people. Gold counts in both.
+        Without gold, the rates measure agreement with the inferred labels, which may share the
+        crowd's mistakes. A vote infers them from an item's other answers, so its rates are lower
+        and it flags fewer people. With gold, the intervals hold the rates against the truth.
 
         Parameters
         ----------
+        X : Annotations, optional
+            Or another form that `fit` takes, in memory. Its annotators are judged on these answers
+            alone, and the model stays as it is. By default, all answers of the fit are judged.
+        y : optional
+            Gold for items of `X`, as in `fit`.
         per_class : bool, default=False
             Give only the rates, with a row for each annotator and class.
         confidence : float, default=0.95
@@ -91,10 +109,11 @@ class Aggregator(BaseAggregator):
         -------
         DataFrame
             ``n_answers`` and ``mean_set_size``; ``hit_rate`` and ``false_tick_rate``, the shares
-            of true and of false boxes that get a tick, each with ``_low`` and ``_high``; ``bits``,
-            what one answer tells about an item; ``flag``, which is "ok", "unknown" (too little to
-            go by), "random", "adversarial", "tick_everything" or "tick_nothing"; and ``flagged``,
-            true for the last four.
+            of true and of false boxes that get a tick, each with ``_low`` and ``_high``;
+            ``against``, which is "inferred labels" or "truth"; ``bits``, what one answer tells
+            about an item; ``flag``, which is "ok", "unknown" (too little to go by), "random",
+            "adversarial", "tick_everything" or "tick_nothing"; and ``flagged``, true for the last
+            four.
 
         Examples
         --------
@@ -106,8 +125,10 @@ class Aggregator(BaseAggregator):
         """
         check_is_fitted(self)
         rules.FLAG.check("per_class", per_class)
-        LEVEL.check("confidence", confidence)
-        report = self._annotators()
+        rules.SHARE.check("confidence", confidence)
+        if X is None and y is not None:
+            raise ValueError("y is gold for the items of X, so give X too.")
+        report = self._annotators() if X is None else self._annotators_of(X, y)
         return report.by_class(confidence) if per_class else report.overall(confidence)
 
     def item_report(self, X: Any, y: Any = None) -> pd.DataFrame:
@@ -127,7 +148,8 @@ class Aggregator(BaseAggregator):
             ``confidence``, the probability that it is right in full; ``n_answers``; ``tie``, true
             if another decision is just as likely; ``vote``, what counting the ticks gives;
             ``vote_tie``; and ``differs_from_vote``, which is false if the vote tied on the label.
-            With several labels, ``least_sure`` names the one to look at first.
+            With several labels, ``least_sure`` names the one to look at first. ``checked`` is true
+            for gold. A reviewer marks further rows there, and `fit` takes the marked ones as gold.
         """
 
         def columns(block: Block) -> ItemColumns:
@@ -135,6 +157,44 @@ class Aggregator(BaseAggregator):
             return self._target.beside_vote(block, proba)
 
         return items.item_frame(self._item_columns(X, y, columns), self.classes_)
+
+    def to_frame(self, X: Any, gold: Any = None) -> pd.DataFrame:
+        """The labels to deliver: a row for each item, indexed by its id, in the order of `X`.
+
+        Save it with `crowdsets.io.write_table`. An expert can correct ``labels`` and mark
+        ``checked`` there, and `crowdsets.read_gold` reads the marked rows back.
+
+        Parameters
+        ----------
+        X : Annotations
+            Or another form that `fit` takes, in memory.
+        gold : optional
+            As in `fit`. Those items get their known truth.
+
+        Returns
+        -------
+        DataFrame
+            ``labels``, as text joined by ``|``; ``confidence``, the probability that they are right
+            in full; ``checked``, true where gold gives all of them; and for each class its
+            probability, headed ``p_`` and its name.
+
+        Examples
+        --------
+        >>> from crowdsets import Annotations, CandidateVoting
+        >>> answers = Annotations.from_long(
+        ...     {"item": ["a", "b"], "annotator": ["A", "A"], "labels": ["cat|dog", "cat"]}
+        ... )
+        >>> CandidateVoting().fit(answers).to_frame(answers, {"b": "dog"}).reset_index()
+          item labels  confidence  checked  p_cat  p_dog
+        0    a    cat         0.5    False    0.5    0.5
+        1    b    dog         1.0     True    0.0    1.0
+        """
+
+        def columns(block: Block) -> ItemColumns:
+            proba = block.with_gold(self._block_claims(block))
+            return self._target.beside_vote(block, proba) | {"proba": proba}
+
+        return items.delivered_frame(self._item_columns(X, gold, columns), self.classes_)
 
     def predict_sets(
         self,

@@ -13,6 +13,7 @@ from crowdsets._engine.priors import FLAT
 from crowdsets._engine.protocols import Rates
 from crowdsets._engine.statistics import varying
 from crowdsets._engine.votes import class_shares, label_shares
+from crowdsets._estimators.learning import Renumbering
 from crowdsets._estimators.reports import Aggregator
 from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS
 from crowdsets._reports.box_counts import BoxCounts
@@ -22,7 +23,7 @@ class _Voting(Aggregator):
     def __init__(self, classes: Any = None) -> None:
         self.classes = classes
 
-    def _count_boxes(self, data: Data, rows: Array | None = None) -> BoxCounts:
+    def _count_boxes(self, data: Data, renumber: Renumbering | None = None) -> BoxCounts:
         return BoxCounts.against_vote(data, self._target)
 
     def _block_belief(self, block: Block) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,23 +17,11 @@ from crowdsets._engine.rows import row_sums
 from crowdsets._models.targets import Target
 from crowdsets._reports import skills
 from crowdsets._reports.box_counts import BoxCounts
-from crowdsets._reports.intervals import wilson
+from crowdsets._reports.intervals import exact, wilson
 from crowdsets._table import Table
 
 MAX_ROWS = 50_000_000
-
-
-def _rate_columns(
-    rates: Array, outcomes: Array, confidence: float, shape: tuple[int, int]
-) -> dict[str, Array]:
-    """The rates, and the Wilson intervals of their counts, stretched to hold them."""
-    low, high = wilson(outcomes[:, 0], outcomes[:, 1], confidence)
-    parts = {"": rates, "_low": np.minimum(low, rates), "_high": np.maximum(high, rates)}
-    return {
-        name + suffix: np.broadcast_to(values[which], shape).ravel()
-        for which, name in enumerate(("hit_rate", "false_tick_rate"))
-        for suffix, values in parts.items()
-    }
+AGAINST = ("inferred labels", "truth")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +33,24 @@ class AnnotatorReport:
     target: Target
     counts: BoxCounts
     rates: Rates  # with a last row for newcomers
+    with_gold: bool = False
+
+    def _rate_columns(
+        self, rates: Array, outcomes: Array, confidence: float, shape: tuple[int, int]
+    ) -> dict[str, Any]:
+        """The rates, the intervals of their counts stretched to hold them, and what they mean."""
+        if self.with_gold:
+            outcomes = outcomes * self.counts.proven[:, None]
+        interval = exact if self.with_gold else wilson
+        low, high = interval(outcomes[:, 0], outcomes[:, 1], confidence)
+        parts = {"": rates, "_low": np.minimum(low, rates), "_high": np.maximum(high, rates)}
+        columns: dict[str, Any] = {
+            name + suffix: np.broadcast_to(values[which], shape).ravel()
+            for which, name in enumerate(("hit_rate", "false_tick_rate"))
+            for suffix, values in parts.items()
+        }
+        codes = np.full(shape[0] * shape[1], self.with_gold, dtype=np.int8)
+        return columns | {"against": pd.Categorical.from_codes(codes, AGAINST)}
 
     @cached_property
     def skills(self) -> skills.Skills:
@@ -67,7 +74,7 @@ class AnnotatorReport:
         columns = {
             "n_answers": counts.n_answers,
             "mean_set_size": ticks / np.where(answers > 0, answers, np.nan),
-            **_rate_columns(rates, counts.outcomes(), confidence, (len(self.ids), 1)),
+            **self._rate_columns(rates, counts.outcomes(), confidence, (len(self.ids), 1)),
             "bits": self.bits,
             "flag": np.array(skills.FLAGS, dtype=object)[codes],
             "flagged": codes > skills.FLAGS.index("unknown"),
@@ -87,4 +94,4 @@ class AnnotatorReport:
         codes = np.indices(shape, dtype=np.int32).reshape(2, -1)
         index = pd.MultiIndex(levels, codes, names=["annotator", "class"], verify_integrity=False)
         rates, outcomes = np.array(self.rates)[:, :-1], self.counts.outcomes(by_class=True)
-        return Table(_rate_columns(rates, outcomes, confidence, shape), index=index)
+        return Table(self._rate_columns(rates, outcomes, confidence, shape), index=index)

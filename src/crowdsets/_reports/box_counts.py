@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,9 +16,11 @@ from crowdsets._engine.protocols import Rates
 from crowdsets._engine.rows import TINY, row_sums
 from crowdsets._engine.statistics import Statistic, Tables, padded
 from crowdsets._models.targets import Target
+from crowdsets._selection.correction import Correction, Predictor
 
 MAX_CELLS = 2**19  # annotators x classes; beyond it one column stands for all classes
 GUESSED_RATES = 0.8, 0.1  # before any answer is checked
+ALIKE = 30  # gold answers of an annotator's own that the crowd's gold is worth at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class BoxCounts:
     n_single: Array  # answers with exactly one tick
     checked: Array  # answers
     doubt: Array  # the variance of the truth that judged them, summed over boxes
+    unproven: Array  # checked answers, each times how far off the truth that judged it may be
     shown: Array  # table of boxes, by their own class, like the next three
     ticks: Array
     true: Array
@@ -61,9 +64,25 @@ class BoxCounts:
         hits, false_ticks = true * rates.hit, false * rates.false_tick
         ticks, shown = hits + row_sums(wrong)[:, None] - wrong, n[:, None] + 0 * true
         none = np.zeros(len(n), dtype=int)
-        return cls(
-            none, none, none, n, 0 * n, shown, ticks, true, hits, false_ticks, false - false_ticks
-        )
+        tables = shown, ticks, true, hits, false_ticks, false - false_ticks
+        return cls(none, none, none, n, 0 * n, 0 * n, *tables)
+
+    def corrected(self, data: Data, correction: Correction, judge: Predictor) -> BoxCounts:
+        """These counts of `data`, moved to those of the corrected `judge` as far as gold reaches.
+
+        A rate is then off by as much as the truth stayed open, over the gold that bears on it:
+        the annotator's own, and the whole crowd's for what all have in common.
+        """
+        new, reach = BoxCounts.against_model(data, correction.target, judge), correction.reach
+        spread = row_sums(new.shown * (new.prevalence * (1 - new.prevalence)))
+        own, everyone = data.sum(_on_gold)["answers"] * reach, correction.picking.n_gold * reach
+        variance = 2 * new.doubt / (spread + TINY) * (1 / (own + ALIKE) + 1 / (everyone + 1))
+        mixed = {
+            name: old + reach * (getattr(new, name) - old)
+            for name in ("doubt", "true", "hits", "false_ticks", "blanks")
+            for old in [getattr(self, name)]
+        }
+        return replace(self, unproven=self.checked * np.sqrt(variance), **mixed)
 
     def plus(self, batch: BoxCounts, places: Array, n_annotators: int) -> BoxCounts:
         """With a batch added, whose annotators have the rows `places` among `n_annotators`."""
@@ -87,6 +106,11 @@ class BoxCounts:
     def single_share(self) -> float:
         """The share of all answers that have exactly one tick. It stays below 1."""
         return float(self.n_single.sum() / (self.n_answers.sum() + 1))
+
+    @property
+    def proven(self) -> Array:
+        """What each annotator's counts are worth as counts against the truth, from 0 to 1."""
+        return 1 / (1 + self.unproven**2 / (self.checked + TINY))
 
     def outcomes(self, by_class: bool = False) -> Array:
         """(true, false boxes) x (ticked, blank) x annotators x (classes or 1)."""
@@ -112,6 +136,13 @@ class BoxCounts:
         boxes += (boxes.sum(axis=1) + TINY)[:, None] / (boxes.sum(axis=(1, 2)) + 1)[:, None, None]
         own = np.array(rates)[:, :-1]
         return (own * boxes).sum(axis=2) / np.broadcast_arrays(boxes, own)[0].sum(axis=2)
+
+
+def _on_gold(block: Block) -> Sums:
+    known = np.zeros((block.shape[0], 1))
+    if block.gold:
+        known[block.gold.rows, 0] = block.gold.mask.mean(axis=1)
+    return {"answers": block.by_annotator(known)[:, 0]}
 
 
 def _checks(block: Block) -> Array:
@@ -142,6 +173,7 @@ def _counted(
         "n_single": np.bincount(answers.annotator[sizes == 1], minlength=m),
         "checked": checked,
         "doubt": doubt,
+        "unproven": checked,
         "shown": counts[totals[0]],
         "ticks": counts[totals[1]],
         "true": counts[shown],

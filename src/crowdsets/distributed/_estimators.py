@@ -17,8 +17,10 @@ from crowdsets._annotations import Annotations, positions
 from crowdsets._engine.answers import Answers, Array
 from crowdsets._engine.blocks import Block, Gold
 from crowdsets._engine.data import Sums
+from crowdsets._estimators.item_keys import text_keys
 from crowdsets._estimators.label_sets import PairwiseIBCC, PowersetIBCC
 from crowdsets._estimators.reports import Aggregator
+from crowdsets._estimators.seen import Seen
 from crowdsets.distributed._data import ClusterData, Partition
 from crowdsets.distributed._gold import gold_by_shard
 from crowdsets.distributed._loading import DistributedAnnotations, from_long
@@ -36,7 +38,7 @@ def _as_distributed(X: Any, classes: Any) -> DistributedAnnotations:
 def _portable(estimator: Aggregator) -> Any:
     """A copy to send to the workers, without what has a row for each training item."""
     estimator = copy(estimator)
-    for name in ("labels_", "_kept", "_gold_ids"):
+    for name in ("labels_", "_kept", "_seen", "_told"):
         estimator.__dict__.pop(name, None)
     return estimator
 
@@ -115,7 +117,8 @@ def fit(draft: Aggregator, X: Any, y: Any) -> None:
     numbering, probe, classes = _numbering(X, draft.classes, None)
     if not len(classes):
         raise ValueError("Nobody ticked anything, so the classes are unknown. Give classes=.")
-    gold, draft._gold_ids = gold_by_shard(X, y, classes, draft._target.multilabel)
+    gold, ids = gold_by_shard(X, y, classes, draft._target.multilabel)
+    draft._told = Seen().plus(text_keys(ids))
     data = _cluster_data(X, numbering, probe, gold)
     draft.__dict__.pop("n_features_in_", None)
     draft._fit_data(data, classes, X.annotator_ids)

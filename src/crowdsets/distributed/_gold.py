@@ -50,11 +50,11 @@ def _locate(X: DistributedAnnotations, ids: Array) -> tuple[Array, Array]:
 
 def gold_by_shard(
     X: DistributedAnnotations, y: Any, classes: Array, multilabel: bool
-) -> tuple[list[Gold | None], tuple[Array, ...]]:
-    """The gold of each shard, and the ids of the items that have gold, if any do."""
+) -> tuple[list[Gold | None], Array]:
+    """The gold of each shard, and the ids of the items that have gold."""
     each: list[Gold | None] = [None] * X.npartitions
     if y is None:
-        return each, ()
+        return each, objects([])
     if is_distributed(y):
         raise ValueError("y must be in memory, with the item ids. Pass y.compute().")
     values, ids, by_index = _entries(y, classes)
@@ -67,10 +67,11 @@ def gold_by_shard(
         )
     shard, row = _locate(X, ids)
     if not len(ids) or (gold := as_gold(values, ids, classes, multilabel)) is None:
-        return each, ()
+        return each, objects([])
     shard, row = shard[gold.rows], row[gold.rows]
     for number in np.unique(shard):
         own = np.flatnonzero(shard == number)
         own = own[np.argsort(row[own])]
-        each[number] = Gold(row[own], gold.labels[own])
-    return each, (ids[gold.rows],)
+        known = None if gold.known is None else gold.known[own]
+        each[number] = Gold(row[own], gold.labels[own], known, gold.exclusive)
+    return each, ids[gold.rows]

@@ -103,7 +103,7 @@ def _records(table: InputTable, item: Any, labels: Any, checked: Any) -> Records
     at = others[0] if only else table.locate(labels, "labels")
     table.drop_non_answers(keys)
     if marks:
-        table.leave_out(~_marked_rows(table, marks[0]), None)
+        table.leave_out(~marked_rows(table, marks[0]), None)
     elif checked is not None:
         _check_not_guessed(table, at)
     if not len(table):
@@ -127,7 +127,8 @@ def _split(cell: str, classes: set[str]) -> Any:
     return next((labels for labels in readings if classes.issuperset(labels)), cell)
 
 
-def _marked_rows(table: InputTable, at: int) -> Array:
+def marked_rows(table: InputTable, at: int) -> Array:
+    """The rows that the column `at` marks as checked."""
     marked = table.holds(at, _MARKS)
     known = marked | table.holds(at, _NO_MARKS) | table.column(at).blank()
     if not known.all():

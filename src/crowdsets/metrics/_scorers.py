@@ -16,29 +16,26 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from crowdsets._annotations import Annotations, positions
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Gold
 from crowdsets._estimators.gold import as_gold
 from crowdsets._estimators.inputs import item_weights
+from crowdsets._estimators.item_keys import text_keys
 from crowdsets._estimators.matching import carries_ids, split_ids
+from crowdsets._estimators.seen import Seen
 
 FLOOR = 1e-6  # the least probability that log-loss counts, since a vote's shares can be 0
 
 
-def _of_truth(truth: Array, proba: Array) -> Array:
-    """The probability given to each item's class, or to the state of each of its labels."""
-    if truth.ndim == 2:
-        return np.where(truth, proba, 1 - proba)
-    return np.take_along_axis(proba, truth[:, None], axis=1)
-
-
-def _neg_log_loss(truth: Array, proba: Array, sample_weight: Array) -> float:
-    by_item = np.log(np.maximum(_of_truth(truth, proba), FLOOR)).mean(axis=1)
-    return float(np.average(by_item, weights=sample_weight))
+def _neg_log_loss(gold: Gold, proba: Array, weights: Array) -> float:
+    """The mean over the items' classes, or over their checked labels."""
+    counted = gold.labels if gold.exclusive else gold.mask
+    of_truth = np.log(np.maximum(np.where(gold.labels, proba, 1 - proba), FLOOR))
+    return float(np.average(of_truth, weights=counted * weights[:, None]))
 
 
 _METRICS: dict[str, Callable[..., Any]] = {
     "accuracy": metrics.accuracy_score,
     "balanced_accuracy": metrics.balanced_accuracy_score,
-    "neg_log_loss": _neg_log_loss,
 } | {
     f"f1_{average}": partial(metrics.f1_score, average=average, zero_division=np.nan)
     for average in ("micro", "macro", "weighted")
@@ -52,8 +49,8 @@ def _item_ids(X: Any, estimator: Any) -> Array | None:
 
 
 def _warn_of_seen_gold(estimator: Any, ids: Array) -> None:
-    told = getattr(getattr(estimator, "aggregator_", estimator), "_gold_ids", ())
-    if told and (seen := positions(ids, np.concatenate(told)) >= 0).any():
+    told = getattr(getattr(estimator, "aggregator_", estimator), "_told", Seen())
+    if (seen := told.holds(text_keys(ids))).any():
         warnings.warn(
             f"The fit was given the gold of {seen.sum():,} of the {len(ids):,} items that are "
             f"scored ({shown(ids[seen], 3)}), so the score is too high. Score other items.",
@@ -73,10 +70,12 @@ class _GoldScorer:
         classes, several, ids = estimator.classes_, said.ndim == 2, _item_ids(X, last)
         items = np.arange(len(said)) if ids is None else ids
         gold = as_gold(y, items, classes, several, named=ids is not None)
+        gold = gold and (gold.only(gold.complete) if callable(self.metric) else gold.scorable())
         if gold is None:
             raise ValueError(
-                "None of the scored items has gold. Pass it as y, and use fewer or shuffled folds "
-                "so that each gets some; or leave scoring unset, which needs no gold."
+                "None of the scored items has gold. Pass it as y, and use cv=GoldKFold() of "
+                "crowdsets.metrics, which gives each fold some; or leave scoring unset, which "
+                "needs no gold."
             )
         if ids is not None:
             _warn_of_seen_gold(last, ids[gold.rows])
@@ -86,9 +85,9 @@ class _GoldScorer:
             options = {} if sample_weight is None else {"sample_weight": weights}
             return float(self.metric(truth if several else classes[truth], said, **options))
         if self.metric == "neg_log_loss":
-            said = np.asarray(estimator.predict_proba(X))[gold.rows]
-        elif not several:
-            said = positions(said, classes)
+            proba = np.asarray(estimator.predict_proba(X))[gold.rows]
+            return _neg_log_loss(gold, proba, weights)
+        said = said * gold.mask if several else positions(said, classes)
         return float(_METRICS[self.metric](truth, said, sample_weight=weights))
 
     def get_metadata_routing(self) -> MetadataRequest:
@@ -103,7 +102,9 @@ class _GoldScorer:
 def gold_scorer(metric: str | Callable[..., Any] = "accuracy") -> Callable[..., float]:
     """A `scoring` for cross-validation that leaves out the items whose truth is unknown.
 
-    It warns if the estimator was fitted with the gold of an item that it scores.
+    It warns if the estimator was fitted with the gold of an item that it scores. Use it with
+    `GoldKFold`, so that every fold has gold. Labels that were not checked do not count, and a
+    function gets only the items that were checked in full.
 
     Parameters
     ----------
@@ -127,6 +128,7 @@ def gold_scorer(metric: str | Callable[..., Any] = "accuracy") -> Callable[..., 
     >>> gold_scorer()(CandidateVoting().fit(answers), answers, ["cat", "dog", None])
     0.5
     """
-    if not callable(metric) and not (isinstance(metric, str) and metric in _METRICS):
-        raise ValueError(f"metric must be a function or one of {shown(_METRICS)}; got {metric!r}.")
+    names = [*_METRICS, "neg_log_loss"]
+    if not callable(metric) and not (isinstance(metric, str) and metric in names):
+        raise ValueError(f"metric must be a function or one of {shown(names)}; got {metric!r}.")
     return _GoldScorer(metric)

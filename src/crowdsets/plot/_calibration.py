@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crowdsets._annotations import positions
 from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.gold import as_gold
 from crowdsets._reports.intervals import wilson
 from crowdsets.plot._canvas import axes, fitted
 
@@ -44,7 +42,8 @@ def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None
     rules.COUNT.check("n_bins", n_bins)
     model = fitted(model)
     answers = model._in_memory(X)
-    gold = as_gold(y, answers.item_ids, model.classes_, model._target.multilabel)
+    gold = model._gold(X, y, answers)
+    gold = gold and gold.scorable()
     if gold is None:
         raise ValueError("y holds no gold. Give the known truth of some items.")
     claimed, right = model.predict_proba(answers[gold.rows]), gold.labels.astype(float)
@@ -64,8 +63,7 @@ def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None
     weight = np.maximum(claims, hits) if model._target.multilabel else size
     gap = np.abs(x - share) @ weight / (weight.sum() or 1)
     title = [f"{len(gold.rows):,} gold items, mean gap {gap:.3f}", *_worst(x, share, low, high)]
-    ids = answers.item_ids[gold.rows]
-    if seen := sum(np.count_nonzero(positions(told, ids) >= 0) for told in model._gold_ids):
+    if seen := model._told.holds(model._gold_keys(X, answers, gold)).sum():
         title.append(f"{seen:,} of them were gold in the fit")
     ax.set_title("\n".join(title), size=10)
     ax.set(xlabel="Claimed probability", ylabel="Share that is true")

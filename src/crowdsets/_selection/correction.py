@@ -1,0 +1,131 @@
+"""What gold corrects: a regression on the gold items, mixed into a model's probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.data import Data, Sums
+from crowdsets._engine.rows import column_sums
+from crowdsets._engine.sampling import draw_sample
+from crowdsets._engine.summary import Summary
+from crowdsets._models.defaults import PICKING_VARIANCE
+from crowdsets._models.targets import Target
+from crowdsets._selection.picking import Picking
+from crowdsets._selection.regression import Design, Weights
+
+Predictor = Callable[[Block], Array]
+
+MAX_ITEMS, MAX_CELLS = 5_000, 2**19  # of the gold that one regression is fitted on
+FREE = 100.0  # a variance of log-odds that constrains nothing
+
+
+def _picking_variance(picking: Picking) -> Array:
+    """How freely the gold may favour each class, and wrong decisions, without meaning anything.
+
+    Picking by the truth shifts the gold's log-odds by a constant and leaves all else, as in a
+    case-control study. Each shift is as free as there is evidence of such picking.
+    """
+    evidence = picking.log_evidence()
+    of_classes = np.where(picking.always_true, np.inf, evidence[:-1])
+    of_any = logsumexp(of_classes) - np.log(len(of_classes))
+    of_mistakes = np.logaddexp(evidence[-1], picking.log_odds_of_mistakes())
+    evidence = np.append(np.logaddexp(of_classes, of_any), of_mistakes)
+    return FREE * expit(2 * evidence + np.log(PICKING_VARIANCE / FREE)).clip(1e-12)
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """All that gold has taught. It holds no item and no answer.
+
+    Throughout, `blind` gives probabilities that have not seen the gold, and `proba` is from it.
+    """
+
+    target: Target
+    weights: Weights
+    picking: Picking
+    n_used: int  # gold items in the regression
+    class_sums: Array  # of the regression's probabilities, and last the number of items
+
+    @classmethod
+    def fit(
+        cls, data: Data, blind: Predictor, target: Target, before: Correction | None = None
+    ) -> Correction:
+        """Learn from the gold in `data`, on top of `before`."""
+        picking, summary = Picking.of(data, blind, target), Summary.of(data)
+        n_items = min(MAX_ITEMS, MAX_CELLS // data.n_classes + 1)
+        n_answers = n_items * max(summary.n_answers, 1) // summary.n_items
+        sample = draw_sample(data, summary, n_answers, gold_only=True)
+        if before:
+            start = replace(before, picking=before.picking + picking)
+        else:
+            start = cls(target, Weights.untaught(), picking, 0, np.zeros(data.n_classes + 1))
+        new = start._taught(sample, blind(sample))
+        sums = data.sum(new._class_sums, blind)["sums"] * new.picking.n_gold  # later ones know more
+        return replace(new, n_used=new.n_used + sample.shape[0], class_sums=new.class_sums + sums)
+
+    def _taught(self, checked: Block, proba: Array) -> Correction:
+        if not checked.gold:
+            return self
+        design = Design(checked, proba, self.target)
+        weights = self.weights.learn(design, checked.gold, _picking_variance(self.picking))
+        return replace(self, weights=weights)
+
+    def _class_sums(self, block: Block, blind: Predictor) -> Sums:
+        proba = self._mixed(block, blind(block), 1.0)
+        return {"sums": np.append(column_sums(proba), len(proba))}
+
+    def _mixed(self, block: Block, proba: Array, share: float) -> Array:
+        if not len(self.weights.best):
+            return proba.copy()
+        return proba + share * (
+            Design(block, proba, self.target).predict(self.weights.best) - proba
+        )
+
+    @property
+    def need(self) -> float:
+        """The probability that the model needs correcting at all."""
+        return float(expit(self.weights.log_evidence))
+
+    @property
+    def reach(self) -> float:
+        """How far the gold speaks for the other items: the most doubtful ones hardly do."""
+        return self.picking.span**2
+
+    def predict(self, block: Block, blind: Predictor) -> Array:
+        """The corrected probabilities. They do not depend on the block's own gold."""
+        return self._mixed(block, blind(block), self.need * self.reach)
+
+    def judge(self, block: Block, blind: Predictor) -> Array:
+        """The same, if the gold spoke for all items."""
+        return self._mixed(block, blind(block), self.need)
+
+    def prior(self, uncorrected: Array) -> Array:
+        """The corrected share of each class."""
+        shares = self.class_sums[:-1] / self.class_sums[-1]
+        return uncorrected + self.need * self.reach * (shares - uncorrected)
+
+    def cross_fit(self, checked: Block, proba: Array, told: Array, folds: Array) -> Array:
+        """Each gold item's probabilities, had the fit not been told the gold of its fold.
+
+        `checked` holds gold items only, and `told` marks those whose gold the fit had. What other
+        gold has taught stays.
+        """
+        result, rows = self._mixed(checked, proba, self.need * self.reach), np.flatnonzero(told)
+        if not (seen := checked.take(rows)).gold:
+            return result
+        share, untold = min(self.n_used / self.picking.n_gold, 1), Weights.untaught()
+        if len(rows) < self.picking.n_gold:
+            untold = self.weights.unlearn(Design(seen, proba[rows], self.target), seen.gold, share)
+        start = replace(self, weights=untold)
+        used = rows[np.linspace(0, len(rows) - 1, int(np.ceil(share * len(rows)))).astype(int)]
+        for fold in np.unique(folds[rows]):
+            train, test = used[folds[used] != fold], rows[folds[rows] == fold]
+            new = start._taught(checked.take(train), proba[train])
+            result[test] = new._mixed(checked.take(test), proba[test], new.need * new.reach)
+        return result
