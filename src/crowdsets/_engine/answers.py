@@ -146,6 +146,11 @@ class Answers:
     def n_answers(self) -> int:
         return len(self.annotator)
 
+    @property
+    def nbytes(self) -> int:
+        fields = [*vars(self).values(), *(vars(self.offers).values() if self.offers else ())]
+        return sum(field.nbytes for field in fields if isinstance(field, np.ndarray))
+
     def items(self) -> Array:
         """The item of each answer."""
         return owners(self.item_ptr)

@@ -10,10 +10,12 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from crowdsets._engine.answers import Answers, Array, pointers
-from crowdsets._engine.rows import TINY, row_sums
-from crowdsets._engine.statistics import Layout, Operator, Statistic, Tables
+from crowdsets._engine.layout import Layout, Operator
+from crowdsets._engine.rows import TINY, column_sums, row_sums
+from crowdsets._engine.statistics import Statistic, Tables
 
 MAX_PIECE_CELLS = 2**20
 
@@ -57,10 +59,11 @@ class Gold:
 class Block:
     """Some items' answers, with the sparse matrices built from them on first use.
 
+    Its arrays are items x columns, and the columns are the classes unless it is `narrowed`.
     `keys()` gives the integer that seeds each item's random draws; by default its position.
     """
 
-    outside: Array | None = None  # items x classes: evidence that is not the answers'
+    outside: Array | None = None  # items x columns: evidence that is not the answers'
     weights: Array | None = None  # what each answer counts for in every sum; by default 1
 
     def __init__(
@@ -68,12 +71,10 @@ class Block:
     ) -> None:
         self.answers, self.gold, self._keys = answers, gold, keys
         self.shape = answers.n_items, answers.n_classes
-        self._forms: dict[Statistic, tuple[Statistic, float]] = {}
-        self._operators: dict[Statistic, Operator] = {}
 
     @cached_property
     def item_keys(self) -> Array:
-        return self._keys() if self._keys else np.arange(self.shape[0])
+        return self._keys() if self._keys else np.arange(self.answers.n_items)
 
     @cached_property
     def n_answers(self) -> Array:
@@ -84,33 +85,62 @@ class Block:
     def layout(self) -> Layout:
         return Layout(self.answers)
 
-    def _form(self, statistic: Statistic) -> tuple[Statistic, float]:
-        """The statistic as a multiple of another: a weighting that is constant becomes "one"."""
-        if statistic not in self._forms:
-            factor = self.layout.constant(statistic)
-            weighting, factor = (statistic.weighting, 1.0) if factor is None else ("one", factor)
-            self._forms[statistic] = statistic._replace(weighting=weighting, total=False), factor
-        return self._forms[statistic]
-
-    def _weights(self, weighting: str, per_tick: bool) -> Array:
-        if self.weights is None:
-            return self.layout.weights(weighting, per_tick)
-        own = self.layout.per_tick(self.weights) if per_tick else self.weights
-        return own if weighting == "one" else own * self.layout.weights(weighting, per_tick)
-
-    def _operator(self, form: Statistic) -> Operator:
-        plain = form._replace(weighting="one")
-        if plain not in self._operators:
-            self._operators[plain] = Operator(self.layout, plain)
-        if form == plain and self.weights is None:
-            return self._operators[plain]
-        return self._operators[plain].weighted(self._weights(form.weighting, form.per_tick))
-
     def but(self, **changes: Any) -> Self:
         """The same block with other `gold`, `weights` or `outside`. It shares the matrices."""
         new = copy(self)
-        vars(new).update(changes, layout=self.layout)
+        vars(new).update({"layout": self.layout} | changes)
         return new
+
+    def narrowed(self) -> Self:
+        """With a column for each of an item's own options, where that saves work."""
+        if self.gold or not self.answers.offers or self.layout.options is not None:
+            return self
+        if (layout := self.layout.narrowed) is self.layout:
+            return self
+        new = self.but(layout=layout, shape=(self.shape[0], layout.width))
+        if self.outside is not None and layout.classes is not None:
+            new.outside = np.take_along_axis(self.outside, layout.classes, axis=1)
+        return new
+
+    def by_column(self, by_class: Array) -> Array:
+        """A value for each class, laid out so that it broadcasts to items x columns."""
+        return by_class if self.layout.classes is None else by_class[self.layout.classes]
+
+    def class_sums(self, values: Array) -> Array:
+        """The sum of an items x columns array for each class."""
+        if (classes := self.layout.classes) is None:
+            return column_sums(values)
+        return np.bincount(classes.ravel() + 1, values.ravel(), self.answers.n_classes + 1)[1:]
+
+    def widened(self, values: Array) -> Array:
+        """An items x columns array as items x classes, with 0 beyond an item's options."""
+        options, classes = self.layout.options, self.layout.classes
+        if options is None or classes is None:
+            return values
+        entries = values[classes >= 0], options.indices, options.indptr
+        return sparse.csr_array(entries, options.shape).toarray()
+
+    def _form(self, statistic: Statistic) -> tuple[Statistic, float]:
+        """The statistic as a multiple of the plainest one that it equals on this block."""
+        factor = 1.0 if statistic.weighting == "one" else self.layout.constant(statistic)
+        weighting, factor = (statistic.weighting, 1.0) if factor is None else ("one", factor)
+        kind = "answer" if statistic.kind == "shown" and not self.answers.offers else statistic.kind
+        return Statistic(kind, weighting, statistic.per_class), factor
+
+    def _weights(self, form: Statistic) -> Array | None:
+        """For each entry of the form's matrix, unless they are all 1."""
+        weights = self.weights
+        if form.weighting != "one":
+            own = self.layout.weights(form.weighting)
+            weights = own if weights is None else own * weights
+        return None if weights is None else self.layout.repeat(weights, form.kind)
+
+    def _operator(self, form: Statistic) -> Operator:
+        plain, operators = form._replace(weighting="one"), self.layout.operators
+        if plain not in operators:
+            operators[plain] = Operator(self.layout, plain)
+        weights = self._weights(form)
+        return operators[plain] if weights is None else operators[plain].weighted(weights)
 
     def pieces(self, width: int) -> list[Self]:
         """The block, cut if need be so that a table of its answers x `width` is of bounded size."""
@@ -148,17 +178,35 @@ class Block:
             for statistic, (form, factor) in forms.items()
         }
 
+    def _per_cell(self, cells: Array, statistic: Statistic) -> Array:
+        form, factor = self._form(statistic)
+        sums = np.bincount(cells, self._weights(form), self.shape[0] * self.shape[1])
+        return sums.reshape(self.shape) * factor
+
     def votes(self, weighting: str = "one") -> Array:
-        """Items x classes: the ticks, each weighted by the size of its set."""
-        layout = self.layout
-        plain = weighting == "one" or layout.distinct_sizes.max(initial=0) <= 1
-        weights = None if plain and self.weights is None else self._weights(weighting, True)
-        votes = np.bincount(layout.item_cells, weights, minlength=self.shape[0] * self.shape[1])
-        return votes.reshape(self.shape).astype(float, copy=False)
+        """Items x columns: the ticks, each under the weighting of its answer."""
+        return self._per_cell(self.layout.tick_cells, Statistic("tick", weighting))
+
+    def shown(self) -> Array:
+        """Items x columns, or x 1 without offers: the answers that were shown each box."""
+        if self.answers.offers:
+            return self._per_cell(self.layout.shown_cells, Statistic("shown"))
+        if self.weights is None:
+            return self.n_answers[:, None] * 1.0
+        return np.bincount(self.answers.items(), self.weights, self.shape[0])[:, None]
+
+    def ruled_out(self) -> Array | None:
+        """Items x columns: true for a class that is none of the item's options."""
+        if not (offers := self.answers.offers) or not offers.closed.any():
+            return None
+        n_closed = np.diff(pointers(offers.closed)[self.answers.item_ptr])
+        out = np.repeat((n_closed == self.n_answers) & (n_closed > 0), self.shape[1])
+        out[self.layout.shown_cells] = False
+        return out.reshape(self.shape)
 
     def by_annotator(self, values: Array) -> Array:
         """Each annotator's sum of the rows of `values` over the items that they answered."""
-        return self._operator(Statistic("answer")).transposed @ values
+        return self._operator(Statistic("answer", per_class=False)).transposed @ values
 
     def with_gold(self, proba: Array) -> Array:
         """`proba`, overwritten by the truth where that is known."""
@@ -188,7 +236,8 @@ class Block:
 
     def totals(self, statistics: Iterable[Statistic]) -> Tables:
         """The counts of each statistic if every class were true of every item."""
-        return self.expected_counts(statistics, np.ones(self.shape))
+        out = self.ruled_out() if self.layout.options is not None else None
+        return self.expected_counts(statistics, np.ones(self.shape) if out is None else 1.0 - out)
 
 
 class LeaveOneOut(Block):
@@ -211,3 +260,12 @@ class LeaveOneOut(Block):
 
     def votes(self, weighting: str = "one") -> Array:
         return self.whole.votes(weighting)[self.items] - self.left_out.votes(weighting)
+
+    def shown(self) -> Array:
+        return self.whole.shown()[self.items] - self.left_out.shown()
+
+    def ruled_out(self) -> Array | None:
+        return None if (out := self.whole.ruled_out()) is None else out[self.items]
+
+    def narrowed(self) -> Self:
+        return self

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol, Self, runtime_checkable
 import numpy as np
 
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
 from crowdsets._engine.statistics import Statistic, Tables, by_annotator, padded, varying
 
@@ -91,18 +91,22 @@ class TruthModel(Protocol):
 
     def m_step(self, counts: Sums) -> Self: ...
 
+    def view(self, block: Block) -> Block:
+        """The block with the columns that this model works on."""
+        return block
+
     def constants(self, block: Block) -> Sums:
         """Counts that the M-step needs and that no E-step changes."""
         return {}
 
-    def start(self, guess: Array, gold: Gold | None) -> Posterior:
+    def start(self, guess: Array, block: Block) -> Posterior:
         """Take `guess`, shaped like the evidence, as the posterior to start from."""
 
     def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
         """The E-step, which heeds the block's gold and outside evidence."""
 
-    def predict(self, evidence: Array) -> Array:
-        """Items x classes, from the evidence alone."""
+    def predict(self, evidence: Array, block: Block) -> Array:
+        """The classes' probabilities, from the evidence and the items' options alone."""
 
     def expected_log_prior(self, counts: Sums) -> float:
         """What items that are known only by their counts add to the objective."""

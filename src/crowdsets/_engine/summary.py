@@ -18,6 +18,8 @@ class Summary:
     n_items: int
     n_gold: int
     n_outside: int  # items with evidence that is not the answers'
+    n_hidden: int  # boxes that an answer was not shown
+    n_confident: int  # answers with a confidence
     by_annotator: Array  # answers given
     by_class: Array  # ticks received
     by_size: Array  # answers with 0, 1, ... ticks
@@ -57,11 +59,13 @@ class Summary:
 
 
 def _count(block: Block) -> Sums:
-    answers = block.answers
+    answers, offers = block.answers, block.answers.offers
     return {
         "n_items": answers.n_items,
         "n_gold": len(block.gold.rows) if block.gold else 0,
         "n_outside": 0 if block.outside is None else answers.n_items,
+        "n_hidden": answers.n_answers * answers.n_classes - len(offers.box) if offers else 0,
+        "n_confident": 0 if answers.confidence is None else np.isfinite(answers.confidence).sum(),
         "by_annotator": np.bincount(answers.annotator, minlength=answers.n_annotators),
         "by_class": np.bincount(answers.tick, minlength=answers.n_classes),
         "by_size": np.bincount(answers.sizes(), minlength=answers.n_classes + 1),

@@ -12,27 +12,39 @@ from crowdsets._engine.rows import row_maxima, row_sums
 
 
 def class_shares(block: Block, weighting: str = "share") -> Array:
-    """Each class's share of an item's votes; even shares where no vote was cast."""
+    """Each class's share of an item's votes.
+
+    Where no vote was cast, the possible classes that were least often turned down share evenly.
+    """
     votes = block.votes(weighting)
-    totals = row_sums(votes)
-    votes[totals == 0] = 1
-    votes /= np.where(totals == 0, votes.shape[1], totals)[:, None]
+    if len(silent := np.flatnonzero(row_sums(votes) == 0)):
+        refused = block.shown()[silent]
+        if (out := block.ruled_out()) is not None:
+            refused[out[silent]] = np.inf
+        votes[silent] = refused == refused.min(axis=1, keepdims=True)
+    votes /= row_sums(votes)[:, None]
     return votes
 
 
 def wins(block: Block) -> Sums:
     """How many items each class wins by candidate voting, with ties split."""
-    shares = class_shares(block)[block.n_answers > 0]
+    shares = class_shares(block)
     best = shares >= row_maxima(shares)[:, None] - 1e-9
-    return {"wins": (1 / row_sums(best)) @ best}
+    return {"wins": block.class_sums(best * ((block.n_answers > 0) / row_sums(best))[:, None])}
 
 
 def label_shares(block: Block, unseen: float = 0.0) -> Array:
-    """The share of an item's answers that tick each label; `unseen` where there are none."""
-    votes = block.votes()
-    votes /= np.maximum(block.n_answers, 1)[:, None]
-    votes[block.n_answers == 0] = unseen
-    return votes
+    """The share of the answers shown a label that tick it; `unseen` where none was shown it."""
+    shown = block.shown()
+    shares = np.divide(block.votes(), shown, out=np.full(block.shape, unseen), where=shown > 0)
+    return only_possible(shares, block)
+
+
+def only_possible(proba: Array, block: Block) -> Array:
+    """`proba` with 0 for each class that is ruled out, in place."""
+    if (out := block.ruled_out()) is not None:
+        proba[out] = 0
+    return proba
 
 
 def dirichlet_start(block: Block, seed: int) -> Array:
@@ -41,5 +53,5 @@ def dirichlet_start(block: Block, seed: int) -> Array:
     n_classes = block.shape[1]
     smoothed = block.votes("share") / n_answers + 1 / n_classes
     smoothed *= (n_classes / row_sums(smoothed))[:, None]
-    draws = gamma(smoothed, block.item_keys, seed)
+    draws = only_possible(gamma(smoothed, block.item_keys, seed), block)
     return draws / row_sums(draws)[:, None]

@@ -53,6 +53,14 @@ class _SetIBCC(ModelAggregator):
             f"{type(self).__name__} has no partial_fit: it needs all answers at once. Use BMMB()."
         )
 
+    def _check_answers(self, offers: bool, confidence: bool) -> None:
+        if offers or confidence:
+            what, call = ("offers", "drop_offers") if offers else ("confidences", "drop_confidence")
+            raise ValueError(
+                f"The answers have {what}, which {type(self).__name__} cannot hold. Use BMMB(), "
+                f"or X.{call}() to go without them."
+            )
+
     def _refit_data(self, data: Data, outside: Array) -> None:
         """Beside a classifier, the matrices stay as the answers alone gave them."""
 

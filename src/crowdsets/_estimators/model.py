@@ -81,6 +81,9 @@ class ModelAggregator(Aggregator):
     def _run(self, procedure: Procedure) -> Fitted:
         raise NotImplementedError
 
+    def _check_answers(self, offers: bool, confidence: bool) -> None:
+        """Refuse answers that have what the model cannot hold."""
+
     def _seeds(self) -> tuple[int, ...]:
         source = self.random_state
         if isinstance(source, np.random.Generator):
@@ -194,7 +197,9 @@ class ModelAggregator(Aggregator):
         with self._progress() as progress:
             search = self.max_iter, self.tol, STOP_RULES[self.stop], self.init == "vote"
             settings = Settings(*search, self._seeds(), self.calibrate, progress)
-            self._fitted = run(Procedure(data, Summary.of(data), settings, self._target))
+            summary = Summary.of(data)
+            self._check_answers(summary.n_hidden > 0, summary.n_confident > 0)
+            self._fitted = run(Procedure(data, summary, settings, self._target))
         self._fitted_structure, self._gold_corrects = self._structure(), self.calibrate
         if not self._fitted.converged:
             warnings.warn(
@@ -205,6 +210,7 @@ class ModelAggregator(Aggregator):
             )
 
     def _arrays(self, answers: Annotations) -> Answers:
+        self._check_answers(answers.has_offers, answers.has_confidence)
         ids, known = answers.annotator_ids, self._annotator_ids
         if hasattr(self, "n_features_in_"):
             strangers = ids[annotator_rows(ids, known) == len(known)]

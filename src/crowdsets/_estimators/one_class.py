@@ -259,6 +259,13 @@ class IBCC(ModelAggregator):
     ) -> None:
         self._store(locals())
 
+    def _check_answers(self, offers: bool, confidence: bool) -> None:
+        if offers:
+            raise ValueError(
+                "IBCC's matrices take every class to be on offer, but some boxes were not shown. "
+                "Use CandidateEM(), or X.drop_offers() to read those boxes as left blank."
+            )
+
     def _run(self, procedure: Procedure) -> Fitted:
         named = {"pooled": None, "flat": (1.0, 1.0)}
         prior = named[self.prior] if isinstance(self.prior, str) else self.prior

@@ -30,7 +30,7 @@ class _Voting(Aggregator):
         """The posterior if every annotator had the crowd's rates."""
         rows = block.answers.n_annotators
         crowd = Rates(*(np.repeat(rate[-1:], rows, axis=0) for rate in self._boxes.rates))
-        model = self._target.two_rates(block.shape[1], FLAT, FLAT, crowd.hit.shape[1] > 1)
+        model = self._target.two_rates(FLAT, FLAT, crowd.hit.shape[1] > 1)
         evidence = block.evidence(varying(model.tables_at(crowd)))
         return self._target.posterior(evidence, self._boxes.prevalence)
 

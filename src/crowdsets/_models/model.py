@@ -40,4 +40,5 @@ class Model:
 
     def posterior(self, block: Block) -> Array:
         """Items x classes, from the answers alone."""
-        return self.truth.predict(self.evidence(block))
+        block = self.truth.view(block)
+        return block.widened(self.truth.predict(self.evidence(block), block))

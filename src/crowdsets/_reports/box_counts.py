@@ -159,7 +159,7 @@ def _counted(
     """The fields of `BoxCounts`, given the expected counts of statistics over checked answers."""
     answers, worth = block.answers, _checks(block)
     m, c = answers.n_annotators, answers.n_classes
-    model = target.two_rates(c, FLAT, FLAT, per_class=m * c <= MAX_CELLS)
+    model = target.two_rates(FLAT, FLAT, per_class=m * c <= MAX_CELLS)
     tick, shown = model.factors[0].statistics
     totals = [statistic._replace(total=True) for statistic in (shown, tick)]
     counts = block.expected_counts(totals, np.repeat(worth[:, None], c, axis=1))
@@ -169,7 +169,7 @@ def _counted(
     sizes = block.layout.sizes
     return {
         "n_answers": np.bincount(answers.annotator, minlength=m),
-        "n_ticks": np.bincount(block.layout.per_tick(answers.annotator), minlength=m),
+        "n_ticks": np.bincount(block.layout.repeat(answers.annotator, "tick"), minlength=m),
         "n_single": np.bincount(answers.annotator[sizes == 1], minlength=m),
         "checked": checked,
         "doubt": doubt,

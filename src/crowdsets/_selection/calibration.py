@@ -60,7 +60,7 @@ def with_gold(held_out: HeldOut, known: HeldOut, truth: TruthModel) -> Temperatu
     """The temperature that best predicts the gold of `known`, steadied by held-out answers."""
     assert known.block.gold is not None
     labels, n_answers = known.block.gold.labels, np.diff(known.block.answers.item_ptr)
-    belief = known.target.soften(truth.predict(known.item_evidence()), truth.prior)
+    belief = known.target.soften(truth.predict(known.item_evidence(), known.block), truth.prior)
     forecasts = held_out.forecasts(truth)
     weight, hedge = min(ANSWERS_BESIDE_GOLD / len(held_out.evidence), 1), _usual_hedge(held_out)
 

@@ -36,7 +36,7 @@ def _split(truth: Labels, proba: Array, n_components: int) -> Sums:
         halves.append(shares[k] * (0.5 + 0.5 * np.tanh(2 * place / (place.std() + 1e-12))))
         shares[k] -= halves[-1]
     shares = np.vstack([shares, *halves])
-    return {"labels": shares @ proba, "components": column_sums(shares.T)}
+    return {"labels": shares @ proba, "unseen": 0, "components": column_sums(shares.T)}
 
 
 def grow(
@@ -45,7 +45,7 @@ def grow(
     """Mixtures of 2, 4, 8, ... and `limit` components fitted to `evidence`, with their counts."""
     sample = [tile for _, tile in tiles(logistic(evidence.copy())[0])]
     while (k := len(truth.weights)) < limit:
-        counts = _split(truth, truth.predict(evidence.copy()), min(2 * k, limit))
+        counts = _split(truth, truth.infer(evidence.copy()).proba, min(2 * k, limit))
         truth = make(len(counts["components"]))
         for _ in range(SWEEPS):
             truth = truth.m_step(counts)

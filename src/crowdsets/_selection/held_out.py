@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block
+from crowdsets._engine.blocks import Block, LeaveOneOut
 from crowdsets._engine.protocols import AnnotatorModel, TruthModel
 from crowdsets._engine.rows import row_sums
 from crowdsets._engine.statistics import by_annotator, varying
@@ -107,7 +107,9 @@ class HeldOut:
     def forecasts(self, truth: TruthModel) -> Callable[[Temperature], Array]:
         """Each answer's log-probability given the others, as a function of the temperature."""
         items = self.block.answers.items()
-        posterior = truth.predict(self.item_evidence()[items] - self.evidence)
+        posterior = truth.predict(
+            self.item_evidence()[items] - self.evidence, LeaveOneOut(self.block.answers)
+        )
         belief, others = self.target.soften(posterior, truth.prior), self.block.n_answers[items] - 1
         forecast = self.target.forecast(self.emission.copy())
         return lambda temperature: forecast(belief(*temperature(others))) + self.constant

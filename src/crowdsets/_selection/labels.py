@@ -96,8 +96,8 @@ def _upside_down(state: Iterate, summary: Summary) -> bool:
     equally well. Then the sparser one is the better guess. Gold settles the matter by itself.
     """
     sums = {(f.kind, f.total): state.counts[f].sum() for f in state.annotators.statistics}
-    true, hits = sums["answer", False], sums["tick", False]
-    false, false_ticks = sums["answer", True] - true, sums["tick", True] - hits
+    true, hits = sums["shown", False], sums["tick", False]
+    false, false_ticks = sums["shown", True] - true, sums["tick", True] - hits
     undecided = hits * false - false_ticks * true < LEAST_LEAD * true * false
     disputed = hits < LEAST_ACCORD * true
     return bool(not summary.n_gold and true > false and undecided and disputed)
@@ -111,7 +111,7 @@ def _mirrored(state: Iterate) -> Iterate:
         for f in state.annotators.statistics
         if not f.total
     }
-    labels = counts["components"] - counts["labels"]
+    labels = counts["components"] - counts["unseen"] - counts["labels"]
     return Iterate(state.annotators, state.truth, counts | swapped | {"labels": labels})
 
 
@@ -132,7 +132,9 @@ def fit_labels(procedure: Procedure, choices: Choices) -> Fitted:
             first = procedure.learn_priors(_mirrored(first))
     else:
         entrant, first = entrants[0], from_vote(entrants[0])
-    prevalence = (first.counts["labels"][0] + 0.5) / (summary.n_items + 1)
+    prevalence = (first.counts["labels"][0] + 0.5) / (
+        summary.n_items - first.counts["unseen"][0] + 1
+    )
     if splits:
         first = _split(procedure, choices, entrant, first, prevalence)
         k = len(first.counts["components"])

@@ -42,7 +42,7 @@ KNOWN = 1e9  # answers' worth of counts that stand for a rate known exactly
 def _pooled_rates(summary: Summary) -> TwoRates:
     hit, false_tick = (Pooled(guess, 1.0, CAUTION) for guess in (0.9, 0.05))
     c = summary.n_classes
-    return TwoRates.for_one_class(c, hit, false_tick, summary.affords(4 * c))
+    return TwoRates.for_one_class(hit, false_tick, summary.affords(4 * c))
 
 
 def _choice(summary: Summary) -> AnnotatorModel:
@@ -55,7 +55,7 @@ def _confused(
 ) -> AnnotatorModel:
     personal = summary.affords(summary.n_classes**2, answers_per_cell=4)
     factor = Product((Confusion(personal, weighting),), power)
-    return Product((base, factor)) if summary.n_classes > 2 else base
+    return Product((base, factor)) if summary.n_classes > 2 and not summary.n_hidden else base
 
 
 def _single_choices(summary: Summary) -> bool:
@@ -159,15 +159,15 @@ def fit_given(procedure: Procedure, annotators: AnnotatorModel) -> Fitted:
     return _fit(procedure, [entrant], annotators.pooled)
 
 
-def _smoothed_rates(n_classes: int, smoothing: float) -> TwoRates:
-    return TwoRates.for_one_class(n_classes, Fixed.beta(smoothing, smoothing), FLAT, True)
+def _smoothed_rates(smoothing: float) -> TwoRates:
+    return TwoRates.for_one_class(Fixed.beta(smoothing, smoothing), FLAT, True)
 
 
 def fit_smoothed(procedure: Procedure, smoothing: float) -> Fitted:
     """The candidate paper's estimates: maximum likelihood, with the hit rates smoothed."""
     c = procedure.summary.n_classes
     procedure.summary.require(c, "rates per annotator and class")
-    entrant = Entrant("rates", _smoothed_rates(c, smoothing), None, Categorical(np.full(c, GUARD)))
+    entrant = Entrant("rates", _smoothed_rates(smoothing), None, Categorical(np.full(c, GUARD)))
     return _fit(procedure, [entrant], pooled=False)
 
 
@@ -192,11 +192,12 @@ def known_model(rates: Rates, class_prior: Array) -> Fitted:
     """The model with these annotators x classes rates."""
     n_annotators, c = rates.hit.shape
     counts = {
-        Statistic("answer"): np.full(rates.hit.shape, KNOWN),
+        Statistic("shown"): np.full(rates.hit.shape, KNOWN),
+        Statistic("answer", "boxes"): np.full(rates.hit.shape, KNOWN * c),
         Statistic("tick"): KNOWN * rates.hit,
         Statistic("answer", "size"): KNOWN * (rates.hit + (c - 1) * rates.false_tick),
         "states": KNOWN * class_prior,
     }
     truth = Categorical(np.full(c, GUARD)).m_step(counts)
-    model = Model(_smoothed_rates(c, 0.0), truth, counts, np.full(n_annotators, KNOWN))
+    model = Model(_smoothed_rates(0.0), truth, counts, np.full(n_annotators, KNOWN))
     return Fitted("rates", ONE_CLASS, (model,), truth.prior)

@@ -79,7 +79,9 @@ class Entrant:
 
 
 def _recount(block: Block, tables: Tables, truth: TruthModel, wanted: list[Statistic]) -> Sums:
-    return block.expected_counts(wanted, block.with_gold(truth.predict(block.evidence(tables))))
+    return block.expected_counts(
+        wanted, block.with_gold(truth.predict(block.evidence(tables), block))
+    )
 
 
 @dataclass(frozen=True, eq=False)

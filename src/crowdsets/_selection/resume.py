@@ -45,7 +45,7 @@ def resume(procedure: Procedure, fitted: Fitted, rows: Array) -> Fitted:
     if model.annotators.pooled:
         start = procedure.learn_priors(start)
     c = procedure.summary.n_classes
-    rates = fitted.target.two_rates(c, Pooled(0.9), Pooled(0.05), procedure.summary.affords(4 * c))
+    rates = fitted.target.two_rates(Pooled(0.9), Pooled(0.05), procedure.summary.affords(4 * c))
     entrant = Entrant(fitted.name, model.annotators, None if model.rates() else rates)
     return procedure.finish(entrant, procedure.converge([start]))
 

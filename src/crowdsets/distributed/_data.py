@@ -54,7 +54,7 @@ class Partition:
         return Partition, (self.answers, self.gold, self.item_ids)
 
     def __sizeof__(self) -> int:
-        return sum(map(sizeof, (*vars(self.answers).values(), self.item_ids)))
+        return self.answers.nbytes + sizeof(self.item_ids)
 
 
 def _map(partition: Partition, call: Call) -> list[Any]:

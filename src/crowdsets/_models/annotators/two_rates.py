@@ -17,7 +17,7 @@ from crowdsets._models.annotators.rate import Form, Rate
 
 def label_forms(per_class: bool) -> tuple[Form, Form, Form, Form]:
     """Hits, misses, false ticks and boxes rightly left blank, where several labels can be true."""
-    shown, tick = Statistic("answer", "one", per_class), Statistic("tick", "one", per_class)
+    shown, tick = Statistic("shown", "one", per_class), Statistic("tick", "one", per_class)
     all_shown, all_ticks = shown._replace(total=True), tick._replace(total=True)
     return (
         {tick: 1},
@@ -30,12 +30,12 @@ def label_forms(per_class: bool) -> tuple[Form, Form, Form, Form]:
 @dataclass(frozen=True, eq=False)
 class TwoRates(Product[Rate]):
     @classmethod
-    def for_one_class(cls, n_classes: int, hit: Prior, false_tick: Prior, per_class: bool) -> Self:
+    def for_one_class(cls, hit: Prior, false_tick: Prior, per_class: bool) -> Self:
         """Both rates are by the true class: the candidate paper's model."""
-        answer, size = (Statistic("answer", weighting, per_class) for weighting in ("one", "size"))
-        tick = Statistic("tick", "one", per_class)
-        blanks = {answer: n_classes - 1.0, size: -1.0, tick: 1.0}
-        hits = Rate({tick: 1}, {answer: 1, tick: -1}, hit)
+        boxes, size = (Statistic("answer", weighting, per_class) for weighting in ("boxes", "size"))
+        shown, tick = Statistic("shown", "one", per_class), Statistic("tick", "one", per_class)
+        blanks = {boxes: 1.0, size: -1.0, shown: -1.0, tick: 1.0}
+        hits = Rate({tick: 1}, {shown: 1, tick: -1}, hit)
         return cls((hits, Rate({size: 1, tick: -1}, blanks, false_tick)))
 
     @classmethod

@@ -12,8 +12,8 @@ from crowdsets._engine.blocks import Block
 from crowdsets._engine.priors import FLAT, Prior
 from crowdsets._engine.protocols import Rates
 from crowdsets._engine.rows import TIE, TINY, row_sums, softmax_rows
-from crowdsets._engine.votes import class_shares
-from crowdsets._models.annotators.choice import choice
+from crowdsets._engine.statistics import Statistic
+from crowdsets._engine.votes import class_shares, only_possible
 from crowdsets._models.annotators.two_rates import TwoRates
 from crowdsets._models.targets.protocol import Target, hedged
 
@@ -34,12 +34,12 @@ def _hedge_best(proba: Array, hedge: Array) -> Array:
     return proba
 
 
-def _share_choosing(single: float, rates: Rates, n_classes: int) -> float:
+def _share_choosing(single: float, rates: Rates, n_shown: Array) -> Array:
     """The share of answers that are one choice, if the others tick boxes at the crowd's rates."""
     hit, false_tick = (rate[-1].mean() for rate in rates)
-    by_chance = hit + (1 - hit) * (n_classes - 1) * false_tick / (1 - false_tick + TINY)
-    by_chance *= (1 - false_tick) ** (n_classes - 1)
-    return max(single - by_chance, 0) / (1 - by_chance + TINY) if n_classes > 1 else 0.0
+    by_chance = hit + (1 - hit) * (n_shown - 1) * false_tick / (1 - false_tick + TINY)
+    by_chance *= (1 - false_tick) ** (n_shown - 1)
+    return np.maximum(single - by_chance, 0) / (1 - by_chance + TINY) * (n_shown > 1)
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,15 @@ class OneClass(Target):
         """A fourth power all but picks the class with most votes, and can drop one vote cheaply."""
         votes, answers = block.votes(), block.answers
         blank, ticked = (
-            block.with_gold(np.square(np.square(v)) + 1e-3) for v in (votes, votes - 1)
+            block.with_gold(only_possible(np.square(np.square(v)) + 1e-3, block))
+            for v in (votes, votes - 1)
         )
-        change = (ticked - blank).ravel()[block.layout.item_cells]
+        change = (ticked - blank).ravel()[block.layout.tick_cells]
         own = np.bincount(owners(answers.tick_ptr), change, answers.n_answers)
         return blank, ticked, 1 / (np.repeat(row_sums(blank), block.n_answers) + own)
 
     def beside_vote(self, block: Block, proba: Array) -> dict[str, Array]:
-        best, voted = _top(proba), _top(block.votes())
+        best, voted = _top(proba), _top(class_shares(block, "one"))
         cells = np.arange(len(proba)), best.argmax(axis=1)
         return {
             "label": cells[1],
@@ -89,20 +90,24 @@ class OneClass(Target):
             "differs_from_vote": ~voted[cells],
         }
 
-    def two_rates(self, n_classes: int, hit: Prior, false_tick: Prior, per_class: bool) -> TwoRates:
-        return TwoRates.for_one_class(n_classes, hit, false_tick, per_class)
+    def two_rates(self, hit: Prior, false_tick: Prior, per_class: bool) -> TwoRates:
+        return TwoRates.for_one_class(hit, false_tick, per_class)
 
     def answer_log_proba(self, each: Block, rates: Rates, single: float, belief: Array) -> Array:
         """An answer ticks boxes one by one, or else is one choice that is right at the hit rate."""
-        c, per_class = each.shape[1], rates.hit.shape[1] > 1
-        by_boxes = self.two_rates(c, FLAT, FLAT, per_class).tables_at(rates)
-        log_proba = self.forecast(each.evidence(by_boxes))(belief)
-        if not (share := _share_choosing(single, rates, c)):
+        per_class = rates.hit.shape[1] > 1
+        by_boxes = each.evidence(self.two_rates(FLAT, FLAT, per_class).tables_at(rates))
+        by_boxes, log_scale = softmax_rows(by_boxes)
+        n = np.broadcast_to(each.layout.n_shown, each.shape[0])
+        share = _share_choosing(single, rates, n)
+        log_proba = np.log((1 - share) * row_sums(belief * by_boxes) + TINY) + log_scale
+        if not share.any():
             return log_proba
-        by_choice = choice(c, FLAT, per_class).tables(np.log([rates.hit, 1 - rates.hit]))
-        chosen = np.log(share) + self.forecast(each.evidence(by_choice))(belief)
-        chosen[each.answers.sizes() != 1] = -np.inf
-        return np.logaddexp(np.log1p(-share) + log_proba, chosen)
+        hit = each.evidence({Statistic("answer", per_class=per_class): rates.hit})
+        by_choice = np.where(each.votes(), hit, (1 - hit) / np.maximum(n - 1, 1)[:, None])
+        by_choice = np.where(each.shown(), by_choice, 1 / n[:, None])
+        chosen = share * row_sums(belief * by_choice) * (each.answers.sizes() == 1)
+        return np.logaddexp(log_proba, np.log(chosen, out=chosen - np.inf, where=chosen > 0))
 
     def free_boxes(self, n_classes: int) -> float:
         return 1 - 1 / n_classes

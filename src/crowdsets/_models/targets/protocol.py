@@ -57,7 +57,7 @@ class Target(Protocol):
     def beside_vote(self, block: Block, proba: Array) -> dict[str, Array]:
         """The columns of `item_report`, with codes or boolean rows for labels."""
 
-    def two_rates(self, n_classes: int, hit: Prior, false_tick: Prior, per_class: bool) -> TwoRates:
+    def two_rates(self, hit: Prior, false_tick: Prior, per_class: bool) -> TwoRates:
         """The annotator model that gives `Rates` their meaning."""
 
     def answer_log_proba(self, each: Block, rates: Rates, single: float, belief: Array) -> Array:

@@ -45,7 +45,7 @@ class SeveralLabels(Target):
         return label_shares(block)
 
     def verdicts(self, block: Block) -> tuple[Array, Array, Array]:
-        lead = block.votes() - block.n_answers[:, None] / 2
+        lead = block.votes() - block.shown() / 2
         blank, ticked = (block.with_gold(np.clip(lead + 1 - own, 0, 1)) for own in (0, 1))
         return blank, ticked, np.ones(block.answers.n_answers)
 
@@ -62,7 +62,7 @@ class SeveralLabels(Target):
             "differs_from_vote": ((labels != vote) & ~split).any(axis=1),
         }
 
-    def two_rates(self, n_classes: int, hit: Prior, false_tick: Prior, per_class: bool) -> TwoRates:
+    def two_rates(self, hit: Prior, false_tick: Prior, per_class: bool) -> TwoRates:
         return TwoRates.for_labels(hit, false_tick, per_class)
 
     def answer_log_proba(self, each: Block, rates: Rates, single: float, belief: Array) -> Array:

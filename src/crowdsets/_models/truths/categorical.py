@@ -8,14 +8,15 @@ from typing import Self
 import numpy as np
 
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
 from crowdsets._engine.priors import GUARD, estimate, normalised
 from crowdsets._engine.protocols import Posterior, TruthModel
-from crowdsets._engine.rows import TINY, by_column, column_sums, softmax_rows
+from crowdsets._engine.rows import TINY, by_column, softmax_rows
 from crowdsets._engine.votes import wins
 from crowdsets._models.truths.states import Classes, StateSpace
 
+RULED_OUT = -1e5  # evidence that leaves a probability of exactly 0, unless gold says otherwise
 ANCHOR_ITEMS, EVEN_PULL = 200, 1.5
 
 
@@ -37,15 +38,20 @@ class Categorical(TruthModel):
         state_prior = normalised(counts["states"] + self.pseudo)
         return replace(self, log_prior=log_prior, state_prior=state_prior, penalty=penalty)
 
-    def start(self, guess: Array, gold: Gold | None) -> Posterior:
-        if gold:
-            guess[gold.rows] = normalised(
-                ((guess[gold.rows] + TINY) * self.states.allowed(gold)).T
-            ).T
-        return Posterior(guess, 0.0, {"states": column_sums(guess)})
+    def view(self, block: Block) -> Block:
+        return self.states.view(block)
 
-    def _normalise(self, evidence: Array) -> tuple[Array, Array]:
-        by_column(np.add, self.log_prior, evidence)
+    def start(self, guess: Array, block: Block) -> Posterior:
+        if gold := block.gold:
+            allowed = (guess[gold.rows] + TINY) * self.states.allowed(gold)
+            guess[gold.rows] = normalised(allowed.T).T
+        return Posterior(guess, 0.0, {"states": block.class_sums(guess)})
+
+    def _normalise(self, evidence: Array, block: Block) -> tuple[Array, Array]:
+        if (out := block.ruled_out()) is None:
+            by_column(np.add, self.log_prior, evidence)
+        else:
+            evidence += block.by_column(self.log_prior) + self.states.to_states(RULED_OUT * out)
         return softmax_rows(evidence)
 
     def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
@@ -53,13 +59,13 @@ class Categorical(TruthModel):
             evidence += self.states.to_states(block.outside)
         if gold := block.gold:
             evidence[gold.rows] = np.where(self.states.allowed(gold), evidence[gold.rows], -np.inf)
-        proba, log_sums = self._normalise(evidence)
-        return Posterior(proba, float(log_sums.sum()), {"states": column_sums(proba)})
+        proba, log_sums = self._normalise(evidence, block)
+        return Posterior(proba, float(log_sums.sum()), {"states": block.class_sums(proba)})
 
-    def predict(self, evidence: Array) -> Array:
-        silent = ~evidence.any(axis=1) if self.variational else slice(0)
-        proba = self._normalise(evidence)[0]
-        proba[silent] = self.state_prior  # the mean, where expected logarithms would give less
+    def predict(self, evidence: Array, block: Block) -> Array:
+        proba = self._normalise(evidence, block)[0]
+        if self.variational:  # without answers the mean prior holds, not its expected logarithm
+            proba[block.n_answers == 0] = self.state_prior
         return self.states.to_classes(proba)
 
     def expected_log_prior(self, counts: Sums) -> float:

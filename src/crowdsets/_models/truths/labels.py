@@ -8,14 +8,31 @@ from typing import Self
 import numpy as np
 
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
 from crowdsets._engine.priors import estimate, normalised
 from crowdsets._engine.protocols import Posterior, TruthModel
 from crowdsets._engine.rows import CERTAIN, column_sums, logistic, softmax_rows
+from crowdsets._engine.votes import only_possible
 from crowdsets._models.truths.mixture_step import MixtureStep, tiles
 
 MEAN_FIELD_SWEEPS = 20
+
+
+def _unseen(block: Block) -> Array | None:
+    """Items x labels: true where no answer was shown the box and nothing else tells of it."""
+    if not block.answers.offers or block.outside is not None:
+        return None
+    unseen = block.but(weights=None).shown() < 0.5
+    if block.gold:
+        unseen[block.gold.rows] &= ~block.gold.mask
+    return unseen
+
+
+def _outcomes(counts: Sums) -> Array:
+    """(present, absent) x components x labels."""
+    present, seen = counts["labels"], counts["components"][:, None] - counts.get("unseen", 0)
+    return np.maximum([present, seen - present], 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +59,7 @@ class Labels(TruthModel):
         return self.weights, self.rates
 
     def m_step(self, counts: Sums) -> Self:
-        present, items = counts["labels"], counts["components"]
-        outcomes = np.stack([present, np.maximum(items[:, None] - present, 0)])
+        outcomes, items = _outcomes(counts), counts["components"]
         log_rates, penalty = estimate(outcomes, self.pseudo, self.mean_field)
         log_weights, weight_penalty = estimate(items, self.weight_pseudo, self.mean_field)
         return replace(
@@ -55,75 +71,89 @@ class Labels(TruthModel):
             penalty=penalty + weight_penalty,
         )
 
-    def responsibilities(self, proba: Array) -> tuple[Array, Array]:
+    def responsibilities(self, proba: Array, unseen: Array | None = None) -> tuple[Array, Array]:
         """Items x components: the mean-field update given the labels, and its normaliser."""
         present, absent = self.log_rates
-        return softmax_rows(proba @ (present - absent).T + (absent.sum(axis=1) + self.log_weights))
+        fit = proba @ (present - absent).T + (absent.sum(axis=1) + self.log_weights)
+        if unseen is not None:
+            fit -= (unseen * proba) @ (present - absent).T + unseen @ absent.T
+        return softmax_rows(fit)
 
-    def start(self, guess: Array, gold: Gold | None = None) -> Posterior:
+    def start(self, guess: Array, block: Block) -> Posterior:
         """Also finds the components that go with the guess."""
-        if gold:
-            guess[gold.rows] = np.where(gold.mask, gold.labels, guess[gold.rows])
-        if len(self.weight_pseudo) == 1:
-            counts = {
-                "labels": column_sums(guess)[None],
-                "components": np.full(1, 1.0 * len(guess)),
-            }
-            return Posterior(guess, 0.0, counts)
-        shares, log_sum = self.responsibilities(guess)
-        counts = {"labels": shares.T @ guess, "components": column_sums(shares)}
-        return Posterior(guess, log_sum.sum(), counts, shares if self.mean_field else None)
+        return self._count(block.with_gold(guess), _unseen(block))
+
+    def _count(self, proba: Array, unseen: Array | None) -> Posterior:
+        shares, log_sum = np.ones((len(proba), 1)), np.zeros(0)
+        if len(self.weight_pseudo) > 1:
+            shares, log_sum = self.responsibilities(proba, unseen)
+        present = shares.T @ (proba if unseen is None else proba * ~unseen)
+        hidden = 0 * present if unseen is None else shares.T @ unseen
+        counts = {"labels": present, "unseen": hidden, "components": column_sums(shares)}
+        return Posterior(proba, log_sum.sum(), counts, shares if self._in_turn else None)
+
+    @property
+    def _in_turn(self) -> bool:
+        return self.mean_field and len(self.weight_pseudo) > 1
 
     def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
         if block.outside is not None:
             evidence += block.outside
         taken = 0.0  # from the log-likelihood, by making the gold certain
         if gold := block.gold:
-            given = evidence[gold.rows]
+            given, certain = evidence[gold.rows], np.where(gold.labels, CERTAIN, -CERTAIN)
             taken = float((given - CERTAIN)[gold.labels].sum())
-            evidence[gold.rows] = np.where(
-                gold.mask, np.where(gold.labels, CERTAIN, -CERTAIN), given
-            )
-        result = self._infer(evidence, carry)
+            evidence[gold.rows] = np.where(gold.mask, certain, given)
+        result = self.infer(evidence, _unseen(block), carry)
         return result._replace(log_likelihood=result.log_likelihood + taken)
 
-    def _infer(self, evidence: Array, shares: Array | None = None) -> Posterior:
+    def infer(
+        self, evidence: Array, unseen: Array | None = None, shares: Array | None = None
+    ) -> Posterior:
+        """The E-step on plain arrays. The `unseen` cells are summed out, and so in no count."""
         present, absent = self.log_rates
         if len(self.weights) == 1:
             proba, log_sum = logistic(evidence, present[0] - absent[0])
-            return self.start(proba)._replace(log_likelihood=log_sum + len(proba) * absent.sum())
+            log_sum += len(proba) * absent.sum()
+            if unseen is not None:
+                log_sum -= unseen.sum(axis=0) @ np.logaddexp(present[0], absent[0])
+            return self._count(proba, unseen)._replace(log_likelihood=log_sum)
         if not self.mean_field:
-            return self._exact(evidence)
+            return self._exact(evidence, unseen)
         if shares is None:
-            shares = self.responsibilities(self._exact(evidence.copy()).proba)[0]
+            shares = self.responsibilities(self._exact(evidence.copy(), None).proba, unseen)[0]
         # The bound is log_sum, plus the labels' evidence and entropy. Those two come to the
         # logistic's normaliser less the part of the log-odds that the old shares supplied.
         supplied = shares @ (present - absent)
+        if unseen is not None:
+            supplied[unseen] = 0
         evidence += supplied
         proba, normaliser = logistic(evidence)
-        result = self.start(proba)
+        result = self._count(proba, unseen)
         bound = result.log_likelihood + normaliser - np.vdot(proba, supplied)
+        if unseen is not None:
+            bound -= np.log(2) * unseen.sum()
+            proba[unseen] = (result.carry @ self.rates)[unseen]
         return result._replace(log_likelihood=bound)
 
-    def _exact(self, evidence: Array) -> Posterior:
+    def _exact(self, evidence: Array, unseen: Array | None) -> Posterior:
         proba, normaliser = logistic(evidence)
         step = MixtureStep(self.rates, self.weights)
         for rows, tile in tiles(proba):
-            proba[rows] = step.label(tile)
+            proba[rows] = step.label(tile, None if unseen is None else unseen[rows])
         return Posterior(proba, normaliser + step.log_likelihood, step.counts)
 
-    def predict(self, evidence: Array) -> Array:
+    def predict(self, evidence: Array, block: Block) -> Array:
         if not self.mean_field:
-            return self._infer(evidence).proba
-        posterior = self._infer(evidence.copy())
-        for _ in range(MEAN_FIELD_SWEEPS if len(self.weights) > 1 else 0):
-            posterior = self._infer(evidence.copy(), posterior.carry)
+            return only_possible(self.infer(evidence).proba, block)
+        unseen = _unseen(block)
+        posterior = self.infer(evidence.copy(), unseen)
+        for _ in range(MEAN_FIELD_SWEEPS if self._in_turn else 0):
+            posterior = self.infer(evidence.copy(), unseen, posterior.carry)
         # Without evidence the sweeps would settle on one component, and be sure of its labels.
-        rows = np.flatnonzero(evidence[:, 0] == 0)
-        posterior.proba[rows[~evidence[rows].any(axis=1)]] = self.prior
-        return posterior.proba
+        posterior.proba[block.n_answers == 0] = self.prior
+        return only_possible(posterior.proba, block)
 
     def expected_log_prior(self, counts: Sums) -> float:
-        present, absent = self.log_rates
-        total = counts["components"] @ (self.log_weights + absent.sum(axis=1))
-        return float(total + np.vdot(counts["labels"], present - absent))
+        of_labels = np.vdot(_outcomes(counts), self.log_rates)
+        return float(of_labels + counts["components"] @ self.log_weights)

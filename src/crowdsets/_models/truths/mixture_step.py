@@ -61,9 +61,10 @@ class MixtureStep:
     def __init__(self, components: Array, weights: Array) -> None:
         self.n_labels, self.weights = components.shape[1], weights[:, None]
         self.prior = np.ascontiguousarray(_patterns(components))
+        self.rates, self.unseen = components, np.zeros_like(components)
         self.pairs, self.log_likelihood = np.zeros_like(self.prior), 0.0
 
-    def add(self, tile: Array) -> Array:
+    def add(self, tile: Array, unseen: Array | None = None) -> Array:
         """Groups x components x items: each component's share of the item, over its fit."""
         fit = self.prior.swapaxes(1, 2) @ tile
         first, *further = (
@@ -78,16 +79,19 @@ class MixtureStep:
         total = shares.sum(axis=0)
         shares /= total
         self.log_likelihood += np.log(total).sum()
+        if unseen is not None:
+            self.unseen += shares @ unseen
         self.pairs += tile @ np.divide(shares, fit, out=fit).swapaxes(1, 2)
         return fit
 
-    def label(self, tile: Array) -> Array:
+    def label(self, tile: Array, unseen: Array | None = None) -> Array:
         """Add the tile, which is overwritten, and give its posterior: items x labels."""
-        ratio = self.prior @ self.add(tile)
+        ratio = self.prior @ self.add(tile, unseen)
         tile *= ratio
         return np.minimum(_by_label(tile, self.n_labels), 1)
 
     @property
     def counts(self) -> Sums:
         joint = self.pairs * self.prior
-        return {"labels": _by_label(joint, self.n_labels), "components": joint[0].sum(axis=0)}
+        present = _by_label(joint, self.n_labels) - self.unseen * self.rates
+        return {"labels": present, "unseen": self.unseen, "components": joint[0].sum(axis=0)}

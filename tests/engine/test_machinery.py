@@ -4,13 +4,11 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import expit
 
 from crowdsets._engine import data as blocks
-from crowdsets._engine.answers import Answers
+from crowdsets._engine.answers import Answers, Offers
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks
 from crowdsets._engine.priors import fit_strength
@@ -22,45 +20,70 @@ from crowdsets._models.truths.labels import Labels
 from crowdsets.datasets import make_candidate_crowd
 
 WEIGHT = {
-    "one": lambda size: 1,
-    "size": lambda size: size,
-    "any": lambda size: size > 0,
-    "share": lambda size: 1 / size,
+    "one": lambda size, shown: 1,
+    "size": lambda size, shown: size,
+    "boxes": lambda size, shown: shown,
+    "any": lambda size, shown: size > 0,
+    "share": lambda size, shown: 1 / max(size, 1),
 }
-FEATURES = [
+STATISTICS = [
     Statistic(kind, weighting, per_class)
     for kind, weighting, per_class in product(
-        ["answer", "tick", "pair", "crowd_pair"], WEIGHT, [True, False]
+        ["answer", "shown", "tick", "pair", "crowd_pair"], WEIGHT, [True, False]
     )
-    if (per_class or "pair" not in kind) and (kind, weighting) != ("answer", "share")
+    if per_class or "pair" not in kind
 ]
 
 
-@given(
-    st.dictionaries(st.tuples(st.integers(0, 3), st.integers(0, 1)), st.sets(st.integers(0, 2))),
-)
-@pytest.mark.parametrize("feature", FEATURES, ids=lambda f: f"{f.kind}-{f.weighting}-{f.per_class}")
-def test_products_equal_sums_over_answers(feature, given_sets):
-    pairs = np.array(list(given_sets), dtype=int).reshape(-1, 2)
-    ticks = np.array([[c in chosen for c in range(3)] for chosen in given_sets.values()])
-    block = Block(Answers.from_codes(*pairs.T, sparse.csr_array(ticks.reshape(-1, 3)), (4, 2)))
-    shape = {"pair": (2, 3, 3), "crowd_pair": (1, 3, 3)}.get(feature.kind)
-    rng = np.random.default_rng(0)
-    table, posterior = rng.random(shape or (2, 3 if feature.per_class else 1)), rng.random((4, 3))
-    spread, counts = np.zeros((4, 3)), np.zeros_like(table)
-    for ((item, who), chosen), c in product(given_sets.items(), range(3)):
-        cells = {
-            "answer": [(who, c * feature.per_class)],
-            "tick": [(who, c * feature.per_class)] * (c in chosen),
-            "pair": [(who, k, c) for k in chosen],
-            "crowd_pair": [(0, k, c) for k in chosen],
-        }
-        for cell in cells[feature.kind]:
-            weight = WEIGHT[feature.weighting](len(chosen))
-            spread[item, c] += weight * table[cell]
-            counts[cell] += weight * posterior[item, c]
-    np.testing.assert_allclose(block.evidence({feature: table}), spread)
-    np.testing.assert_allclose(block.expected_counts([feature], posterior)[feature], counts)
+def random_answers(seed, offers):
+    """Each answer's ticks and shown boxes by (item, annotator), and the same as arrays."""
+    rng, given = np.random.default_rng(seed), {}
+    for item in range(4):
+        options = rng.choice(7, 3, replace=False) if offers else np.arange(7)
+        for who in rng.choice(3, rng.integers(offers == "closed", 4), replace=False):
+            shown = options[: rng.integers(1, 4)] if offers else options
+            given[item, who] = set(shown[rng.random(len(shown)) < seed % 3 / 3]), set(shown)
+    ticks, shown = (
+        sparse.csr_array(
+            np.reshape([[c in g[k] for c in range(7)] for g in given.values()], (-1, 7))
+        )
+        for k in (0, 1)
+    )
+    offered = offers and Offers(
+        shown.indptr, shown.indices, np.full(len(given), offers == "closed")
+    )
+    return given, Answers.from_codes(*np.reshape(list(given), (-1, 2)).T, ticks, (4, 3), offered)
+
+
+@pytest.mark.parametrize("offers", [None, "open", "closed"])
+@pytest.mark.parametrize("statistic", STATISTICS, ids=lambda s: "-".join(map(str, s[:3])))
+def test_products_equal_sums_over_answers(statistic, offers):
+    for seed in range(6):
+        (given, answers), rng = random_answers(seed, offers), np.random.default_rng(seed)
+        weights = rng.random(len(given)) if seed % 2 else np.ones(len(given))
+        block = Block(answers).but(weights=weights if seed % 2 else None).narrowed()
+        assert (block.shape[1] <= 3) == (offers == "closed")
+        out = block.ruled_out()
+        posterior = rng.random(block.shape) * (1 if out is None else ~out)
+        wide = block.widened(posterior)
+        shape = {"pair": (3, 7, 7), "crowd_pair": (1, 7, 7)}.get(statistic.kind)
+        table = rng.random(shape or (3, 7 if statistic.per_class else 1))
+        evidence, counts = np.zeros((4, 7)), np.zeros_like(table)
+        for (own, (item, who)), c in product(zip(weights, sorted(given), strict=True), range(7)):
+            (ticked, shown), column = given[item, who], c * statistic.per_class
+            cells = {
+                "answer": [(who, column)],
+                "shown": [(who, column)] * (c in shown),
+                "tick": [(who, column)] * (c in ticked),
+                "pair": [(who, k, c) for k in ticked],
+                "crowd_pair": [(0, k, c) for k in ticked],
+            }
+            for cell in cells[statistic.kind]:
+                weight = own * WEIGHT[statistic.weighting](len(ticked), len(shown))
+                evidence[item, c] += weight * table[cell] * (wide[item, c] > 0)
+                counts[cell] += weight * wide[item, c]
+        np.testing.assert_allclose(block.widened(block.evidence({statistic: table})), evidence)
+        np.testing.assert_allclose(block.expected_counts([statistic], posterior)[statistic], counts)
 
 
 @pytest.mark.parametrize("groups_per_log", [1, 6])
@@ -77,7 +100,7 @@ def test_the_mixture_step_equals_enumeration(n_labels, groups_per_log, monkeypat
     joint /= total[:, None, None]
 
     given = {"labels": weights[:, None] * components, "components": weights}
-    found = Labels(np.zeros((2, 1, 1)), np.zeros(3)).m_step(given)._infer(evidence.copy())
+    found = Labels(np.zeros((2, 1, 1)), np.zeros(3)).m_step(given).infer(evidence.copy())
     np.testing.assert_allclose(found.log_likelihood, np.log(total).sum())
     np.testing.assert_allclose(found.proba, joint.sum(axis=2) @ sets)
     np.testing.assert_allclose(found.counts["labels"], joint.sum(axis=0).T @ sets)
