@@ -25,6 +25,7 @@ _MODULES = {
     "MajorityVoting": "_estimators.voting",
     "PairwiseIBCC": "_estimators.label_sets",
     "PowersetIBCC": "_estimators.label_sets",
+    "load": "_estimators.storage",
     "read_annotations": "io",
     "read_gold": "io",
 }
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from crowdsets._estimators.multilabel import BNC as BNC
     from crowdsets._estimators.one_class import IBCC as IBCC
     from crowdsets._estimators.one_class import CandidateEM as CandidateEM
+    from crowdsets._estimators.storage import load as load
     from crowdsets._estimators.voting import ApprovalVoting as ApprovalVoting
     from crowdsets._estimators.voting import CandidateVoting as CandidateVoting
     from crowdsets._estimators.voting import MajorityVoting as MajorityVoting

@@ -34,9 +34,10 @@ from crowdsets._estimators.matching import carries_ids, find
 from crowdsets._estimators.parameters import Rule
 from crowdsets._estimators.recoded import refuse_recoded
 from crowdsets._estimators.seen import Seen
+from crowdsets._estimators.storage import Storable
 
 
-class BaseAggregator(TransformerMixin, Learning):
+class BaseAggregator(TransformerMixin, Learning, Storable):
     """Turns answers into a class, or a set of labels, for each item."""
 
     _rules: ClassVar[dict[str, Rule]] = {}
@@ -284,10 +285,6 @@ class BaseAggregator(TransformerMixin, Learning):
     def __sklearn_clone__(self) -> Self:
         new = super().__sklearn_clone__()
         return new.set_output(transform=self._output) if self._output else new
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Labels that lie on a cluster are left out, so that a pickle needs no Dask."""
-        return {k: v for k, v in super().__getstate__().items() if not is_distributed(v)}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
