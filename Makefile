@@ -5,10 +5,17 @@ export FILE OUT
 
 .PHONY: demo test lint docs examples install-check
 
-# make demo [FILE=answers.csv [OUT=labels.csv]] [MULTILABEL=1]
+on = $(filter-out 0 no false,$(1))
+
+# make demo [FILE=answers.csv [OUT=labels.csv] [FORCE=1]] [MULTILABEL=1]
 demo: $(VENV)/.base
-	@$(BIN)/python examples/aggregate.py $${FILE:+"$$FILE"} $${OUT:+--out "$$OUT"} \
-		$(if $(filter-out 0 no false,$(MULTILABEL)),--multilabel)
+ifeq ($(value FILE),)
+	@$(BIN)/python examples/aggregate.py $(if $(call on,$(MULTILABEL)),--multilabel)
+else
+	@$(BIN)/python -m crowdsets label $(if $(call on,$(MULTILABEL)),--multilabel,--one-class) \
+		$(if $(call on,$(FORCE)),--force) $${OUT:+"--output=$$OUT"} -- "$$FILE" \
+		|| { echo "(In make demo, OUT= names the output and FORCE=1 is --force.)" >&2; exit 1; }
+endif
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -q
@@ -30,9 +37,12 @@ examples: $(VENV)/.dev
 install-check: $(VENV)/.dev
 	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
 	$(BIN)/python -m build --outdir "$$away" . >/dev/null; \
-	$(PYTHON) -m venv "$$away/venv"; cp examples/aggregate.py "$$away"; cd "$$away"; \
+	$(PYTHON) -m venv "$$away/venv"; \
+	cp examples/aggregate.py tests/install_check.sh tests/io/samples/label_studio.json "$$away"; \
+	cd "$$away"; unset PYTHONPATH; \
 	for source in *.whl "git+file://$(CURDIR)"; do \
 		venv/bin/pip install --quiet "$$source"; venv/bin/python aggregate.py; \
+		PATH="$$away/venv/bin:$$PATH" sh install_check.sh; \
 		venv/bin/pip uninstall --quiet --yes crowdsets; \
 	done
 

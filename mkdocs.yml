@@ -9,6 +9,7 @@ theme:
 nav:
   - index.md
   - tutorial.ipynb
+  - command.md
   - Answers: [reading.md, annotations.md, agreement.md]
   - Labels: [estimators.md, defaults.md, pipelines.md]
   - Decisions: [decisions.md, plots.md]

@@ -28,6 +28,7 @@ _MODULES = {
     "load": "_estimators.storage",
     "read_annotations": "io",
     "read_gold": "io",
+    "write_report": "_html",
 }
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from crowdsets._estimators.voting import ApprovalVoting as ApprovalVoting
     from crowdsets._estimators.voting import CandidateVoting as CandidateVoting
     from crowdsets._estimators.voting import MajorityVoting as MajorityVoting
+    from crowdsets._html import write_report as write_report
     from crowdsets._reports.random_gold import GoldNotRandomError as GoldNotRandomError
     from crowdsets.io import read_annotations as read_annotations
     from crowdsets.io import read_gold as read_gold

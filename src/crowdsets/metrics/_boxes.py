@@ -12,6 +12,7 @@ from scipy import sparse
 
 from crowdsets._engine.answers import Answers, Array, owners
 from crowdsets.metrics._disagreement import Disagreement, share
+from crowdsets.metrics._inputs import NothingToCompareError
 
 _FEW_ITEMS = 10
 
@@ -58,7 +59,7 @@ class Boxes:
             self.column = np.arange(answers.n_classes)
             n = (self.shown * ticks.astype(bool)).data
         if not (self.shown.data > 1).any() and answers.n_classes:
-            raise ValueError(
+            raise NothingToCompareError(
                 "No box was shown to two annotators on the same item, so agreement cannot be "
                 "measured. Have some questions answered twice."
             )
@@ -69,7 +70,7 @@ class Boxes:
         self.weight, counted = map(self._over_items, self._weights(self.shown.data))
         self.n_items = self._over_items(self.shown.data > 1)
         if pool_rare and answers.offers:
-            rare = too_rare(self.n_items, np.sum(answers.per_item() > 1))
+            rare = too_rare(self.n_items, int(np.sum(answers.per_item() > 1)))
             self.group[rare] = rare.argmax()
         self.observed, self.n_ticks = self._by_class(self.apart), self._by_class(self.ticked)
         self.size = self._pooled(counted)

@@ -126,10 +126,8 @@ def gwet_ac1(answers: Annotations, *, per_class: bool = False, confidence: float
     Parameters
     ----------
     answers : Annotations
-    per_class : bool, default=False
-        Give a row for each class, taken as a yes-or-no question.
-    confidence : float, default=0.95
-        The level of the interval.
+    per_class, confidence
+        As in `fleiss_kappa`.
 
     Returns
     -------

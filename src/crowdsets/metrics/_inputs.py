@@ -14,6 +14,10 @@ from crowdsets._annotations.ids import objects, positions, shown
 from crowdsets._engine.answers import Answers, Array
 
 
+class NothingToCompareError(ValueError):
+    """No question has two answers."""
+
+
 def comparable(annotations: Annotations) -> Answers:
     """All the answers, if some of them can be compared."""
     if not isinstance(annotations, Annotations):
@@ -22,7 +26,7 @@ def comparable(annotations: Annotations) -> Answers:
             "Annotations.from_long, from_wide, from_indicators or from_sparse."
         )
     if not (annotations._answers.per_item() > 1).any():
-        raise ValueError(
+        raise NothingToCompareError(
             "No item has answers from two annotators, so agreement cannot be measured. "
             "Have some items answered twice."
         )

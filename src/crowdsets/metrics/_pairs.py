@@ -124,10 +124,8 @@ def cohen_kappa(
         The classes must be numbers, also as text, or declared in their order.
     confidence : float, default=0.95
         The level of the intervals.
-    min_items : int, default=1
-        Leave out the pairs that share fewer items.
-    annotators : list of ids, optional
-        Compare only these annotators with each other.
+    min_items, annotators
+        As in `pairwise_agreement`.
 
     Returns
     -------

@@ -29,7 +29,7 @@ def fitted(model: Any) -> Any:
         model = model.aggregator_
     if not isinstance(model, Aggregator):
         raise ValueError(
-            f"A plot takes a fitted aggregator, such as CandidateEM().fit(answers); got "
+            f"This takes a fitted aggregator, such as CandidateEM().fit(answers); got "
             f"{type(model).__name__}."
         )
     check_is_fitted(model)

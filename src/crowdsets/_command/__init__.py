@@ -1,0 +1,1 @@
+"""The `crowdsets` command. Only `label` loads the library, so that help comes at once."""

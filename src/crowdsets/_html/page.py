@@ -1,0 +1,95 @@
+"""Rendering the report. The wording is in the templates, and the figures come from `sections`."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+import crowdsets
+from crowdsets._html import sections
+from crowdsets.io._writing import atomic_path
+from crowdsets.plot._canvas import fitted
+
+_MAX_NAME = 200  # characters
+
+
+def write_report(
+    model: Any, X: Any, path: str | os.PathLike[str], gold: Any = None, *, title: str = ""
+) -> None:
+    """Write a report in plain words, as one HTML file that needs no network.
+
+    It says what was read, how well the annotators agree, how good the labels are, how common each
+    class is, who is flagged or copies another, and which items to check. An existing file is
+    replaced only once the new one is whole.
+
+    Parameters
+    ----------
+    model : fitted aggregator
+    X : Annotations
+        Or another form that `fit` takes, in memory. It may be a new batch.
+    path : path
+    gold : optional
+        Checked items, as in `fit`. If they are a random sample, the report gives the figures of
+        `evaluate` and `prevalence`; if plainly not, it says why those are left out.
+    title : str, optional
+        What the answers are, for the heading.
+    """
+    model = fitted(model)
+    answers = model._in_memory(X)
+    items = sections.items(model.item_report(X, gold), answers)
+    checks = sections.checks(model, X, gold, model._gold(X, gold, answers))
+    with atomic_path(path) as temporary:
+        page = (
+            _environment()
+            .get_template("report.html")
+            .render(
+                title=title,
+                version=crowdsets.__version__,
+                model=type(model).__name__,
+                read=sections.read(answers),
+                agreement=sections.agreement(answers),
+                checks=checks,
+                classes=sections.classes(answers, items["shares"], checks),
+                people=sections.annotators(model.annotator_report(X, gold)),
+                items=items,
+            )
+        )
+        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": _percent, "decimal": _decimal, "of": _counted, "cut": _cut}
+    return environment
+
+
+def _percent(share: float) -> str:
+    """A share that is never rounded to none or to all."""
+    if np.isnan(share):
+        return "n/a"
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _decimal(value: float) -> str:
+    return "n/a" if np.isnan(value) else f"{value:z.2f}"
+
+
+def _counted(n: int, noun: str = "") -> str:
+    plural = "" if n == 1 or not noun else "es" if noun.endswith("s") else "s"
+    return f"{n:,} {noun}{plural}".strip()
+
+
+def _cut(value: Any) -> str:
+    text, half = str(value), _MAX_NAME // 2
+    return text if len(text) <= _MAX_NAME else f"{text[: half - 1]}…{text[-half:]}"

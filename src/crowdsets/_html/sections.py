@@ -1,0 +1,146 @@
+"""The figures of each section of the report. Every table is cut, so the page stays small."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdsets import metrics
+from crowdsets._annotations import Annotations
+from crowdsets._engine.blocks import Gold
+from crowdsets._reports.random_gold import GoldNotRandomError
+from crowdsets.metrics._inputs import NothingToCompareError
+
+MAX_CLASSES = 100
+MAX_SUSPECTS = 100
+MAX_OTHERS = 30
+MAX_ITEMS = 30
+SAMPLE_SIZE = 100
+
+Section = dict[str, Any]
+
+
+def _rows(table: pd.DataFrame, most: int) -> list[Section]:
+    """The first rows, each with its index as `name`."""
+    table = table.head(most)
+    return [
+        row | {"name": name}
+        for name, row in zip(table.index, table.to_dict("records"), strict=True)
+    ]
+
+
+def read(source: Annotations) -> Section:
+    """What the answers hold, and what was left out of them."""
+    per_item, sizes = source._answers.per_item(), source._answers.sizes()
+    return {
+        "answers": source,
+        "n_annotators": len(pd.unique(source._answers.annotator)),
+        "fewest": int(per_item.min()),
+        "most": int(per_item.max()),
+        "n_unanswered": int(np.sum(per_item == 0)),
+        "n_lone": int(np.sum(per_item == 1)),
+        "n_empty": int(np.sum(sizes == 0)),
+        "n_several": int(np.sum(sizes > 1)),
+    }
+
+
+def agreement(answers: Annotations) -> Section | None:
+    """The overall coefficients, or None if no two answers can be compared."""
+    try:
+        report = metrics.agreement_report(answers)
+    except NothingToCompareError:
+        return None
+    return {
+        "report": report,
+        "kappa": metrics.fleiss_kappa(answers),
+        "ac1": metrics.gwet_ac1(answers),
+    }
+
+
+def checks(model: Any, X: Any, gold: Any, known: Gold | None) -> Section:
+    """What the gold shows, if it is `measured`; otherwise the `reason`, if there is gold."""
+    if known is None:
+        return {"measured": False, "reason": None}
+    try:
+        quality, prevalence = model.evaluate(X, gold), model.prevalence(X, gold)
+    except GoldNotRandomError as error:
+        # What follows the reason is advice for programmers.
+        return {"measured": False, "reason": str(error).partition(" Such gold")[0]}
+    # By position, since a class may itself be called "overall".
+    n_overall = len(quality) - 3 * len(prevalence)
+    overall, by_class = quality.iloc[:n_overall], quality.iloc[n_overall:]
+    metric = by_class.index.get_level_values("metric")
+    return {
+        "measured": True,
+        "n_gold": len(known.rows),
+        "overall": _rows(overall.droplevel("class"), n_overall),
+        "by_class": {
+            "truth": prevalence.to_dict("records"),
+            "precision": by_class[metric == "precision"].to_dict("records"),
+            "recall": by_class[metric == "recall"].to_dict("records"),
+            "lost": by_class[metric == "recall"]["lost"].to_numpy(),
+        },
+    }
+
+
+def classes(answers: Annotations, shares: np.ndarray, checked: Section) -> Section:
+    """A row for each class: those that the labels nearly lose, and then the commonest."""
+    columns = {"share": shares, "lost": False, "alpha": np.nan} | checked.get("by_class", {})
+    table = pd.DataFrame(columns, index=pd.Index(answers.classes, tupleize_cols=False))
+    with suppress(NothingToCompareError):
+        by_class = metrics.class_agreement(answers)
+        table["alpha"] = by_class["alpha"].where(by_class["n_ticks"] > 0).to_numpy()
+    table = table.sort_values(["lost", "share"], ascending=False, kind="stable")
+    return {"rows": _rows(table, MAX_CLASSES), "lost": list(table.index[table["lost"]])}
+
+
+def annotators(report: pd.DataFrame) -> Section:
+    """Those who are flagged or copy another, and the others, the busiest first."""
+    report = report[report["n_answers"] > 0].sort_values(
+        "n_answers", ascending=False, kind="stable"
+    )
+    report = report.assign(work=report["n_answers"] / report["n_answers"].sum())
+    if "near_copies" not in report:
+        report["near_copies"] = [()] * len(report)
+    copies = report["near_copies"].map(len) > 0
+    suspect = report["flagged"] | copies
+    return {
+        "n_flagged": int(report["flagged"].sum()),
+        "flagged_work": report["work"][report["flagged"]].sum(),
+        "n_copies": int(copies.sum()),
+        "copied_work": report["work"][copies].sum(),
+        "against_truth": (report["against"] == "truth").all(),
+        "n_unknown": int((report["flag"] == "unknown").sum()),
+        "n_suspects": int(suspect.sum()),
+        "suspects": _rows(report[suspect], MAX_SUSPECTS),
+        "n_others": int((~suspect).sum()),
+        "others": _rows(report[~suspect], MAX_OTHERS),
+    }
+
+
+def items(report: pd.DataFrame, answers: Annotations) -> Section:
+    """The least sure items, a random sample to check, and the classes' shares of the labels."""
+    multilabel = "labels" in report
+    report = report.rename(columns={"label": "labels"})
+    counts = dict.fromkeys(answers.classes.tolist(), 0)
+    for labels, n in report["labels"].value_counts().items():
+        for label in labels if multilabel else [labels]:
+            counts[label] += n
+    open_items = report[~report["checked"]]
+    rows = _rows(open_items, MAX_ITEMS)
+    if not multilabel:
+        rows = [row | {"labels": [row["labels"]], "vote": [row["vote"]]} for row in rows]
+    drawn = np.random.default_rng(0).permutation(len(answers))[:SAMPLE_SIZE]
+    return {
+        "multilabel": multilabel,
+        "shares": np.array(list(counts.values())) / len(report),
+        "n_checked": len(report) - len(open_items),
+        "n_open": len(open_items),
+        "n_differ": int(open_items["differs_from_vote"].sum()),
+        "n_unsure": int((open_items["confidence"] < 0.8).sum()),
+        "rows": rows,
+        "sample": answers.item_ids[np.sort(drawn)].tolist(),
+    }
