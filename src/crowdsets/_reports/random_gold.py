@@ -10,7 +10,6 @@ from crowdsets._engine.answers import Array
 from crowdsets._selection.picking import Picking
 
 FALSE_ALARMS = 2e-5  # each of the three tests refuses at most this share of random draws
-MISSED = 0.25  # the labels are taken to find at least this share of the items outside a class
 
 
 class GoldNotRandomError(ValueError):
@@ -19,8 +18,7 @@ class GoldNotRandomError(ValueError):
 
 def _reason(picking: Picking, classes: Array) -> str | None:
     evidence, limit = picking.log_evidence(), -np.log(FALSE_ALARMS)
-    for_all = -picking.n_gold * np.log1p(-MISSED * (1 - picking.mean_proba))
-    if (alike := picking.always_true & (for_all > limit)).any():
+    if (alike := picking.log_evidence_of_examples() > limit).any():
         return f"every gold item is {shown(classes[alike])}"
     if evidence[-1] > limit and evidence[-1] >= evidence.max():
         return "the labels of its items are far more doubtful, or far surer, than the others"

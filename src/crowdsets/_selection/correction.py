@@ -94,8 +94,12 @@ class Correction:
 
     @property
     def reach(self) -> float:
-        """How far the gold speaks for the other items: the most doubtful ones hardly do."""
-        return self.picking.span**2
+        """How far the gold speaks for the other items, from 0 to 1.
+
+        The most doubtful items hardly do, and nor do examples of one class.
+        """
+        examples = self.picking.log_evidence_of_examples().max() + np.log(PICKING_VARIANCE)
+        return self.picking.span**2 * float(expit(-examples))
 
     def predict(self, block: Block, blind: Predictor) -> Array:
         """The corrected probabilities. They do not depend on the block's own gold."""

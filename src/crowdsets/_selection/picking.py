@@ -16,6 +16,7 @@ from crowdsets._models.targets import Target
 
 N_BINS = 127  # odd, so that a probability of one half is no edge
 TILTS = np.outer([-1, 1], 2.0 ** np.arange(7)).ravel()  # from slight to all but the last 2%
+FOUND = 0.25  # of the items that the answers put outside a class, at least this share truly are
 MISTAKES_ODDS = 30.0  # people report only the wrong labels far more often than all are wrong
 
 
@@ -81,13 +82,17 @@ class Picking:
         return int(self.gold[-1].sum())
 
     @property
-    def mean_proba(self) -> Array:
-        return self.proba / self.everything[-1].sum()
-
-    @property
     def always_true(self) -> Array:
         """The classes that are true of every gold item."""
         return self.n_true == self.n_gold
+
+    def log_evidence_of_examples(self) -> Array:
+        """For each class that is always true, minus the log chance of that in a random draw.
+
+        The chance is generous: it allows for a class far more common than the answers make it.
+        """
+        others = FOUND * (1 - self.proba / self.everything[-1].sum())
+        return np.where(self.always_true, -self.n_gold * np.log1p(-others), -np.inf)
 
     def log_evidence(self, tilts: Array = TILTS) -> Array:
         """For each score, the log Bayes factor of picking by its rank against drawing at random.
