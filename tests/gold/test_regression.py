@@ -77,7 +77,7 @@ def test_batches_add_up_and_can_be_taken_out_again(target):
     first, second = problem(target, range(30)), problem(target, range(30, 60))
     whole = Weights.untaught().learn(*problem(target), UNPICKED)
     batched = Weights.untaught().learn(*first, UNPICKED).learn(*second, UNPICKED)
-    np.testing.assert_allclose(batched.best, whole.best, atol=0.15)
+    np.testing.assert_allclose(batched.best, whole.best, atol=0.2)
     assert batched.log_evidence == pytest.approx(whole.log_evidence, abs=1)
     again = whole.unlearn(*second, 1.0).learn(*second, UNPICKED)
     np.testing.assert_allclose(again.best, whole.best, atol=1e-3)

@@ -17,7 +17,7 @@ THREE = answers("a: A{cat} B{cat,dog}; b: A{dog} B{dog}; c: A{} B{}", ["cat", "d
 
 
 def test_the_delivered_frame_keeps_and_marks_gold():
-    frame = MajorityVoting().fit(THREE).to_frame(THREE, {"a": "cat|fox", "c": [1, NAN, NAN]})
+    frame = MajorityVoting().fit(THREE).to_frame(THREE, {"a": [1, 0, 1], "c": [1, NAN, NAN]})
     assert frame.reset_index().to_dict("list") == {
         "item": ["a", "b", "c"],
         "labels": ["cat|fox", "dog", "cat"],
@@ -52,7 +52,8 @@ def test_only_marked_rows_come_back(tmp_path, report, ending, ids):
     model, path = MajorityVoting().fit(X), tmp_path / f"labels{ending}"
     gold = {ids[0]: {"cat", "fox"}, ids[1]: set()}
     write_table(frame := getattr(model, report)(X, gold), path)
-    for back in (read_gold(path), frame, frame.reset_index()):
+    columns = ["level_0", "level_1"] if frame.index.nlevels > 1 else "item"
+    for back in (read_gold(path, item=columns), frame, frame.iloc[::-1]):
         assert model.to_frame(X, back).equals(model.to_frame(X, gold))
 
 

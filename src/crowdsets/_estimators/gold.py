@@ -14,7 +14,6 @@ from scipy import sparse
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import (
     as_ids,
-    blanks,
     factorize,
     is_blank,
     objects,
@@ -25,7 +24,7 @@ from crowdsets._annotations.options import MAX_INFERRED_CLASSES
 from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Gold
-from crowdsets._estimators.matching import ITEM, find, split_ids
+from crowdsets._estimators.matching import ITEM, as_tuple, find, split_ids
 from crowdsets.io._gold import marked_rows
 
 CHECKED = "checked"
@@ -143,8 +142,11 @@ def _marked_cells(frame: Any, classes: Array) -> tuple[Array, Array] | None:
     if len(named) != 1:
         raise ValueError(f"y has a column {CHECKED!r}, so it needs one column 'labels' as well.")
     cells = objects(frame[table.names[named[0]]].to_list())
-    cells[blanks(cells)] = frozenset()
-    return cells, marked_rows(table, table.locate(CHECKED, CHECKED))
+    rows = marked_rows(table, table.locate(CHECKED, CHECKED))
+    unnamed = np.flatnonzero(rows)[~_are_sets(cells[rows])]
+    unnamed = unnamed[find(cells[unnamed], classes) < 0]
+    cells[unnamed] = objects(() if is_blank(cell) else as_tuple(cell) for cell in cells[unnamed])
+    return cells, rows
 
 
 def _as_array(y: Any, classes: Array) -> Array:
@@ -254,11 +256,15 @@ def _from_matrix(values: Array, classes: Array) -> tuple[Array, Array, Array]:
     return given, values[given] == 1, ~gaps[given]
 
 
+def _are_sets(cells: Array) -> Array:
+    return np.fromiter((isinstance(cell, _SETS) for cell in cells), bool, len(cells))
+
+
 def _read_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array, Array, Array]:
     """Which cells hold gold, and for each label in them its cell and its value."""
     values = objects(values)
     known = ~pd.isna(values)
-    nested = np.fromiter((isinstance(value, _SETS) for value in values), bool, len(values))
+    nested = _are_sets(values)
     single = known & ~nested
     single[single] = find(values[single], classes) >= 0
     rows, labels = np.flatnonzero(single).tolist(), values[single].tolist()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ast import literal_eval
+from contextlib import suppress
 from typing import Any
 
 import narwhals as nw
@@ -15,12 +17,17 @@ from crowdsets._engine.answers import Array
 ITEM = "item"  # the column of ids in a frame that has a row per item
 
 
-def _spelling(value: Any) -> Any:
-    """`spelling`, less the leading zeros that are lost when "007" is read as a number.
+def as_tuple(value: Any) -> Any:
+    """The tuple that a CSV file shows as this text, or else the value itself."""
+    if isinstance(value, str) and value.startswith("("):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parsed if isinstance(parsed := literal_eval(value), tuple) else value
+    return value
 
-    A tuple is spelled as a file shows it.
-    """
-    text = spelling(str(value) if isinstance(value, tuple) else value)
+
+def _spelling(value: Any) -> Any:
+    """`spelling`, less the leading zeros that are lost when "007" is read as a number."""
+    text = spelling(as_tuple(value))
     return text.lstrip("0") or "0" if isinstance(text, str) and text.isdigit() else text
 
 

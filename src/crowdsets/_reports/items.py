@@ -58,7 +58,7 @@ def delivered_frame(columns: ItemColumns, classes: Array) -> pd.DataFrame:
         )
     else:
         labels = _named(columns["labels"], names, "|".join)
-    index = id_index(columns["item"], "item")
+    index = id_index(columns["item"], "item").to_flat_index().rename("item")  # one column in a file
     frame = Table(columns["proba"], index, [f"p_{name}" for name in names], copy=False)
     for name, column in (("checked", columns["checked"]), ("confidence", columns["confidence"])):
         frame.insert(0, name, column)
