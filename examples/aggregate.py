@@ -23,7 +23,8 @@ def compare_with_voting(multilabel: bool) -> None:
         else:
             result = f"accuracy {accuracy_score(crowd.truth, labels):.3f}"
         print(f"{type(model).__name__:<16} {result}")
-    print(f"\n{models[-1].annotator_report().head().round(2).to_string()}")
+    report = models[-1].annotator_report()[["n_answers", "hit_rate", "false_tick_rate", "flag"]]
+    print(f"\n{report.head().round(2).to_string()}")
 
 
 if __name__ == "__main__":
