@@ -53,7 +53,7 @@ class Storable(BaseEstimator):
             parameters["random_state"] = None  # a generator's state is no part of the model
         left_out = {*parameters, *_NOT_SAVED}
         state = {key: value for key, value in vars(self).items() if key not in left_out}
-        arrays: dict[str, Array] = {}
+        arrays: dict[str, Any] = {}
         manifest = {
             "format": FORMAT,
             "written_by": _version(),
@@ -63,7 +63,7 @@ class Storable(BaseEstimator):
         }
         arrays["crowdsets"] = np.frombuffer(json.dumps(manifest).encode(), dtype=np.uint8)
         with atomic_path(path) as temporary, temporary.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+            np.savez(file, **arrays)
 
     def __getstate__(self) -> dict[str, Any]:
         """Labels that lie on a cluster are left out, so that a pickle needs no Dask."""
