@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export FILE OUT
 
-.PHONY: demo test lint docs examples install-check
+.PHONY: demo test test-lowest lint docs examples install-check
 
 on = $(filter-out 0 no false,$(1))
 
@@ -19,6 +19,15 @@ endif
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -q
+
+# The tests on the lowest versions that pyproject.toml admits. The tools are the newest that suit them.
+test-lowest: $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct \
+		--editable ".[plot,dask,parquet,excel]"
+	$(BIN)/uv pip install --quiet --python $(VENV)-lowest \
+		pytest hypothesis polars statsmodels nbclient ipykernel
+	$(VENV)-lowest/bin/python -m pytest -q
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
