@@ -77,7 +77,9 @@ def estimator_calls(make: type, answers: Callable[[], cs.Annotations]) -> dict[s
         methods += ["item_report", "predict_sets", "next_items"]
         calls["annotator_report"] = lambda: fitted().annotator_report
         calls["partial_fit"] = lambda: partial(
-            lambda model, batch: copy(model).partial_fit(batch), fitted(), answers()[:200]
+            lambda model, batch: copy(model).partial_fit(batch),
+            make().fit(answers()[200:]),
+            answers()[:200],
         )
     for method in methods:
         calls[method] = lambda method=method: partial(getattr(fitted(), method), answers())

@@ -70,7 +70,7 @@ def test_gold_turns_a_mirrored_crowd_round():
 
 
 @pytest.mark.parametrize("size", [5, 20, 100])
-@pytest.mark.parametrize("pick", ["random", "top", "rare", "mistakes"])
+@pytest.mark.parametrize("pick", ["random", "top", "rare", "quotas", "mistakes"])
 def test_picked_gold_does_no_harm_where_the_model_is_right(pick, size):
     X, truth = panel([0.75, 0.7, 0.8], shares=(0.6, 0.3, 0.1))
     blind = CandidateEM().fit(X)
@@ -79,6 +79,7 @@ def test_picked_gold_does_no_harm_where_the_model_is_right(pick, size):
         "random": order,
         "top": blind.predict_proba(X).max(axis=1).argsort(),
         "rare": order[truth[order] == 2],
+        "quotas": np.concatenate([order[truth[order] == c][: size // 3] for c in range(3)]),
         "mistakes": order[(blind.predict(X) != truth)[order]],
     }[pick][:size]
     taught, rest = CandidateEM().fit(X, gold_of(X, truth, rows)), np.setdiff1d(order, rows)

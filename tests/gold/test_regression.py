@@ -93,4 +93,4 @@ def test_the_evidence_of_picking_has_a_mean_of_at_most_one():
 
     means = np.mean([factors(i, j) for j in range(12) for i in range(j)], axis=0)
     assert (means <= 1).all()
-    assert (means > 0.5).all()
+    assert (means > 0.3).all()

@@ -77,8 +77,8 @@ class _SetIBCC(ModelAggregator):
 class PowersetIBCC(_SetIBCC):
     """Several true labels per item, with each whole set of labels as one class.
 
-    Each annotator has a confusion matrix over the sets that occur in the training answers or gold,
-    and only those can be true. More than 4,096 are refused. It is a baseline: prefer `BMMB`.
+    Each annotator has a confusion matrix over the sets that occur in the training answers, and
+    only those can be true. More than 4,096 are refused. It is a baseline: prefer `BMMB`.
 
     Parameters
     ----------

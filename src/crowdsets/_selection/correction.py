@@ -34,6 +34,7 @@ def _picking_variance(picking: Picking) -> Array:
     evidence = picking.log_evidence()
     of_classes = np.where(picking.always_true, np.inf, evidence[:-1])
     of_any = logsumexp(of_classes) - np.log(len(of_classes))
+    of_any = np.logaddexp(of_any, picking.log_evidence_of_quotas())
     of_mistakes = np.logaddexp(evidence[-1], picking.log_odds_of_mistakes())
     evidence = np.append(np.logaddexp(of_classes, of_any), of_mistakes)
     return FREE * expit(2 * evidence + np.log(PICKING_VARIANCE / FREE)).clip(1e-12)

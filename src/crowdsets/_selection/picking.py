@@ -15,7 +15,9 @@ from crowdsets._engine.rows import TIE, column_sums, row_maxima
 from crowdsets._models.targets import Target
 
 N_BINS = 127  # odd, so that a probability of one half is no edge
-TILTS = np.outer([-1, 1], 2.0 ** np.arange(7)).ravel()  # from slight to all but the last 2%
+# An item of rank r, from 0 to 1, is picked in proportion to exp(tilt * r). Gold from another day or
+# site than the other items is often a little off, which does no harm.
+SLIGHT, TILTS = np.array([-1.0, 0, 1]), np.outer([-1, 1], 2.0 ** np.arange(1, 7)).ravel()
 FOUND = 0.25  # of the items that the answers put outside a class, at least this share truly are
 MISTAKES_ODDS = 30.0  # people report only the wrong labels far more often than all are wrong
 
@@ -94,8 +96,14 @@ class Picking:
         others = FOUND * (1 - self.proba / self.everything[-1].sum())
         return np.where(self.always_true, -self.n_gold * np.log1p(-others), -np.inf)
 
+    def log_evidence_of_quotas(self) -> float:
+        """The log Bayes factor of taking so many items of each class, which equal counts show."""
+        counts = self.n_true[self.n_true > 0]
+        equal = len(counts) > 1 and counts.min() == counts.max()
+        return float((len(counts) - 1) * np.log(counts[0])) if equal else -np.inf
+
     def log_evidence(self, tilts: Array = TILTS) -> Array:
-        """For each score, the log Bayes factor of picking by its rank against drawing at random.
+        """For each score, the log Bayes factor of picking by its rank against all but random draws.
 
         Under random draws, with or without replacement, each factor has a mean of at most 1. So
         it exceeds a bound `b` in at most one of `b` draws, whatever the scores are.
@@ -103,8 +111,14 @@ class Picking:
         shares = self.everything / self.everything[-1].sum()
         ranks = shares.cumsum(axis=1) - shares / 2
         total, n = (self.gold * ranks).sum(axis=1), self.gold.sum(axis=1)
-        by_tilt = [t * total - n * np.log((shares * np.exp(t * ranks)).sum(axis=1)) for t in tilts]
-        return logsumexp(by_tilt, axis=0) - np.log(len(tilts))
+        picked, drawn = (
+            [
+                tilt * total - n * np.log((shares * np.exp(tilt * ranks)).sum(axis=1))
+                for tilt in each
+            ]
+            for each in (tilts, SLIGHT)
+        )
+        return logsumexp(picked, axis=0) - np.log(len(tilts)) - np.max(drawn, axis=0)
 
     def log_odds_of_mistakes(self) -> float:
         """That only mistakes were reported, against a crowd that has it all the wrong way round.
@@ -115,7 +129,7 @@ class Picking:
         if self.n_right:
             return -np.inf
         n, doubt = self.n_gold, np.exp(self.log_doubt / self.n_gold)
-        doubtful = self.log_evidence(TILTS[TILTS < -1])[-1]
+        doubtful = self.log_evidence(TILTS[TILTS < 0])[-1]
         return float(np.log(MISTAKES_ODDS) + doubtful - n * np.log1p(-doubt))
 
     @property
