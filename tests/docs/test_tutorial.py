@@ -10,8 +10,11 @@ TUTORIAL = ROOT / "docs" / "tutorial.ipynb"
 
 CHECKS = """
 assert (annotators["flagged"] == (crowd.annotator_types != "honest")).all()
-assert (labels == true_labels).mean() > 0.8
-assert wrong.iloc[:120].mean() > 2 * wrong.mean()
+assert shares["true"].between(shares["low"], shares["high"]).sum() >= 9
+assert after["low"].iloc[0] < 1 - wrong.mean() < after["high"].iloc[0]
+assert wrong.iloc[:60].mean() > 2 * wrong.mean()
+assert (delivered["labels"] == true_labels).mean() > (first["labels"] == true_labels).mean() + 0.02
+assert read_gold(folder / "labels.csv").sort_index().equals(gold.sort_index())
 assert classifier.score(features[1200:], truth[1200:].astype(str)) > 0.85
 """
 
