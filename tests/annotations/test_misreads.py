@@ -218,3 +218,38 @@ def test_a_full_stop_is_another_spelling():
     with pytest.raises(ValueError, match=r"'cat' and 'cat\.' differ only"):
         from_cells("cat", "cat.")
     assert sets(from_cells("cat", "cat.", spellings="merge")) == [{"cat"}, {"cat"}]
+
+
+@pytest.mark.parametrize("marker", ["---", "(null)", "#NA", "n.a", "skipped", "Na"])
+def test_markers_that_people_type_are_never_dropped_unasked(marker):
+    with pytest.raises(ValueError, match="may be a class, or mark a gap"):
+        wide(marker)
+
+
+def test_two_known_parts_show_a_rare_joining_character():
+    with pytest.raises(ValueError, match="sep='#'"):
+        from_cells("billing#refund#login", "billing", "refund")
+    assert len(from_cells("food#price", "food#taste", "drinks#price").classes) == 3
+
+
+def test_a_rare_remark_under_any_name_is_no_annotator():
+    table = {"item": range(10), "A": "cat", "B": "cat", "why": ["too dark", *[None] * 9]}
+    with pytest.raises(ValueError, match=r"'why'.*annotators="):
+        Annotations.from_wide(table)
+
+
+def test_confidences_in_words_are_left_out_unless_named():
+    text = "item,annotator,labels,confidence\np,A,cat,high\np,B,dog,\nq,A,cat,low\n"
+    answers = read(text)
+    assert answers == read(text, confidence=None)
+    assert answers.left_out == {"confidences in words (only numbers are used)": 2}
+    with pytest.raises(ValueError, match="'high' in row 2"):
+        read(text, confidence="confidence")
+
+
+@pytest.mark.parametrize(
+    "others",
+    ["data,annotations", "_input_hash,answer", "id,annotation_id", "subject_ids,annotations"],
+)
+def test_a_plain_table_may_keep_a_platforms_columns(others):
+    assert sets(read(f"item,annotator,labels,lead_time,{others}\np,A,cat,3,1,yes\n")) == [{"cat"}]

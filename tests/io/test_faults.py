@@ -235,3 +235,20 @@ def test_arguments_decide_between_a_table_and_an_export():
         read_annotations(FAULTS / "argilla_ranking.json", time="at")
     path = FAULTS / "mturk_free_text.csv"
     assert read_annotations(path, labels="Answer.tags") == read_annotations(path)
+
+
+def test_mturk_plain_check_boxes_and_ticks_in_a_text_field():
+    rows = assignment("A", cat="on", dog="on"), assignment("B", cat="", dog="")
+    assert sets(read_annotations(as_csv(*rows))) == [{"cat", "dog"}, set()]
+    rows = assignment("A", t="cat|dog"), assignment("B", t="cat"), assignment("C", t="{}")
+    assert sets(read_annotations(as_csv(*rows))) == [{"cat", "dog"}, {"cat"}, set()]
+
+
+def test_words_that_never_recur_are_no_question():
+    with pytest.raises(ValueError, match="no sure question"):
+        read_annotations(as_csv(*(assignment(n, t=f"word{n}") for n in range(8))))
+
+
+def test_toloka_a_group_goes_before_text():
+    row = {"ASSIGNMENT:task_id": 1, "ASSIGNMENT:worker_id": 1, "OUTPUT:why": "it purrs"}
+    assert sets(read_annotations(as_csv(row | {"OUTPUT:r": '{"cat":true}'}))) == [{"cat"}]

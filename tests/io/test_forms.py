@@ -137,3 +137,20 @@ def test_zero_on_a_scale_is_a_label():
         {"Q1": ("Photo", "QID1", ["0", "2", ""]), "Q2": ("Photo", "QID2", ["2", "-99", ""])}
     )
     assert list(as_dict(read(frame)).values()) == [{"0"}, {"2"}, {"2"}, set()]
+
+
+def test_a_stray_among_the_items_is_in_doubt():
+    frame = form({"Photo 0": "cat", "Pick blue, please": "blue", **ITEMS})
+    with pytest.raises(ValueError, match="'Pick blue, please'"):
+        read(frame)
+    assert len(read(frame, classes=["cat", "dog", "owl"])) == 4
+
+
+def test_none_is_an_option_in_a_form():
+    assert "None" in read(form({**ITEMS, "Photo 4": ["None", "cat"]})).classes
+
+
+@pytest.mark.parametrize("status", ["Offline Survey Preview", "17", "EX Spam", "40"])
+def test_responses_that_are_no_respondents(status):
+    frame = survey({"Q1": ("Photo", "QID1", ["cat", "dog", "owl"])})
+    assert read(frame.replace({"Survey Preview": status})).classes.tolist() == ["cat", "dog"]

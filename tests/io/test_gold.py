@@ -8,8 +8,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from crowdsets import read_gold
+from crowdsets import BMMB, read_gold
 from crowdsets.io import _writing, write_table
+from tests.annotations.helpers import from_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -132,3 +133,23 @@ def test_slips_of_the_hand():
     with pytest.raises(ValueError, match="'p1' more than once"):
         gold("item,labels\np1,cat\np1,dog\n")
     assert gold("item,labels,checked,p_a;b\np1,a;b,x,0.5\n") == {"p1": {"a;b"}}
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+@pytest.mark.parametrize("write", [write_table, None], ids=["write_table", "pandas"])
+@pytest.mark.parametrize(
+    "ids",
+    [["007", "-abc_YT", "7"], [10, 20, 30], list(pd.date_range("2025-03-01", periods=3))],
+    ids=["text", "numbers", "dates"],
+)
+def test_corrections_reach_the_fit(tmp_path, ids, write, ending):
+    rows = [(item, person, "cat|dog") for item in ids for person in "AB"]
+    answers = from_rows(*rows)
+    frame = BMMB().fit(answers).to_frame(answers)
+    frame["labels"], frame["checked"] = ["dog", "", "cat"], [True, True, False]
+    write = write or (pd.DataFrame.to_csv if ending == "csv" else pd.DataFrame.to_excel)
+    write(frame, path := tmp_path / f"labels.{ending}")
+    truth = read_gold(path)
+    delivered = BMMB().fit(answers, truth).to_frame(answers, truth)
+    assert delivered["checked"].tolist() == [True, True, False]
+    assert delivered["labels"].tolist()[:2] == ["dog", ""]

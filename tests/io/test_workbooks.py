@@ -145,3 +145,17 @@ def test_a_chart_beside_the_answers(save):
     book.create_chartsheet().add_chart(openpyxl.chart.BarChart())
     book.save(path)
     assert as_dict(read_annotations(path)) == EXPECTED
+
+
+def test_sheets_about_the_people_and_the_labels_hold_no_answers(save):
+    people = [["annotator", "age", "country"], ["A", 31, "DE"], ["B", 22, "DE"]]
+    counts = [["label", "count", "share"], ["cat", 1, 0.5], ["dog", 1, 0.5]]
+    assert as_dict(read_annotations(save(ROWS, people=people, counts=counts))) == EXPECTED
+    with pytest.raises(ValueError, match="Several sheets"):
+        read_annotations(save(ROWS, wide=[["item", "A", "B"], ["p2", "cat", "fox"]]))
+
+
+def test_an_id_as_a_time_and_as_text(save):
+    cells = {"A2": datetime.datetime(2025, 3, 1, 10, 5), "A3": "2025-03-01 10:05"}
+    with pytest.raises(ValueError, match="and the text '2025-03-01 10:05'"):
+        read_annotations(save(ROWS, cells))

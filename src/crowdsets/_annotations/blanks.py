@@ -17,12 +17,13 @@ from crowdsets._annotations.options import Options
 from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
 
-# What R, pandas, spreadsheets, databases, SAS and people write for a missing value.
-GAP_MARKERS = frozenset(
-    ["na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", ".", "-", "--", "\u2013", "\u2014"]
-)
+# What R, pandas, spreadsheets, databases and SAS write for a missing value.
+_TOOLS_MARKERS = ("NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NaT", "null", "NULL", "\\N", ".", "-")
+GAP_MARKERS = frozenset([*map(spelling, _TOOLS_MARKERS), "n.a.", "--", "\u2013", "\u2014"])
 # These often mark a gap too, but are as often a class.
-_DOUBTFUL_MARKERS = frozenset(["None", "?", "#N/A", "missing", "Missing", "MISSING"])
+_DOUBTFUL_MARKERS = re.compile(
+    r"[-\u2013\u2014_./?]+|\(blank\)|\W*(n\W?a|nan|null|nil|missing|undefined|skip(ped)?)\W*"
+)
 _DOUBTFUL_CODES = re.compile(r"-1|-9|-?9{2,}|-?9+[78]|-?88+")
 
 ONES, ZEROS, BLANK_BOXES, BLANKS_FOR_ZEROS = "ones", "zeros", "blank boxes", "blanks for zeros"
@@ -107,13 +108,13 @@ def without_markers(
     declared = options.classes is not None
     known = set(map(spelling, [*options.none, *(options.classes if declared else ())]))
     others = {key: v for key, v in labels.items() if key not in GAP_MARKERS}
+    in_every_gap = by_tool and not cells.blank().any()
     markers = set()
     for key, label in labels.items():
-        if key in known or not (key in GAP_MARKERS or _may_mark_gaps(key, others)):
+        if key in known or not (_may_mark_gaps(key, others) or (by_tool and label == "None")):
             continue
-        # A tool writes its marker in every gap, and it does not look like the labels.
-        sure = key in GAP_MARKERS and by_tool and not _looks_like(label, others.values())
-        if not declared and not (sure and not cells.blank().any()):
+        sure = str(label).strip() in _TOOLS_MARKERS and not _looks_like(label, others.values())
+        if not declared and not (sure and in_every_gap):
             raise ValueError(
                 f"{shown([label])} in {source} may be a class, or mark a gap where there is no "
                 "answer. If it is a class, list it with the others in classes=. If it marks a "
@@ -124,10 +125,10 @@ def without_markers(
     return [_blanked(column, markers, counts) for column in columns] if markers else columns, counts
 
 
-def _may_mark_gaps(key: str, labels: dict[str, Any]) -> bool:
+def _may_mark_gaps(key: str, labels: Iterable[str]) -> bool:
     """Whether a label is a word for a gap, or a code that lies outside the other numbers."""
     if not _DOUBTFUL_CODES.fullmatch(str(key)):
-        return str(labels[key]) in _DOUBTFUL_MARKERS
+        return key in GAP_MARKERS or bool(_DOUBTFUL_MARKERS.fullmatch(str(key)))
     code = int(key)
     rest = [int(k) for k in labels if k != key and re.fullmatch(r"-?\d+", str(k))]
     if code == -1:  # -1 and 1 are a usual pair of classes, and -2 to 2 a usual scale

@@ -13,13 +13,19 @@ from crowdsets._annotations.table import InputTable, combinations
 from crowdsets._engine.answers import Array
 
 # Spreadsheets save true and false in their user's language.
-TRUE_FALSE = [("true", "false"), ("wahr", "falsch"), ("vrai", "faux"), ("verdadero", "falso")]
+TRUE_FALSE = {
+    **{"true": "false", "wahr": "falsch", "vrai": "faux", "verdadero": "falso", "vero": "falso"},
+    **{"verdadeiro": "falso", "waar": "onwaar", "sant": "falskt", "prawda": "fałsz"},
+    **{"sann": "usann", "sand": "falsk", "tosi": "epätosi", "pravda": "nepravda", "igaz": "hamis"},
+    **{"doğru": "yanliş", "истина": "ложь"},
+}
+_YES = ("1", "t", "yes", "y", "x", "on", "checked", "accept", "✓", "✔", "☑")
+_NO = ("0", "f", "no", "n", "off", "unchecked", "reject", "☐")
 _FORMATTED = re.compile(r"([01])(?:[.,]0+)?(?:e\+?0+)?")  # as 1.00 and 1E+00
 YES, NO, BLANK, OTHER = 1, 0, -1, -2
 _STATES = {
-    **dict.fromkeys(["1", "t", "yes", "y", "x", "on", "checked", "accept", "✓", "✔"], YES),
-    **dict.fromkeys(["0", "f", "no", "n", "off", "unchecked", "reject"], NO),
-    **{word: state for pair in TRUE_FALSE for word, state in zip(pair, (YES, NO), strict=True)},
+    **dict.fromkeys([*_YES, *TRUE_FALSE, "ja", "oui", "sí", "sì", "si", "sim", "да"], YES),
+    **dict.fromkeys([*_NO, *TRUE_FALSE.values(), "nein", "nee", "nej", "non", "não", "нет"], NO),
     **dict.fromkeys(GAP_MARKERS, BLANK),
 }
 
@@ -66,9 +72,3 @@ def name_cells(chosen: Array, names: list[Any], filled: Array) -> Coded:
     classes = objects(names)
     cells = (classes[chosen[:, row]].tolist() if filled[row] else None for row in first)
     return Coded(codes, objects(cells))
-
-
-def box_cells(table: InputTable, columns: list[int], names: list[Any]) -> Coded:
-    """The names of the ticked columns in each row; None where all are blank."""
-    states = checked_states(table, columns)
-    return name_cells(states == YES, names, (states != BLANK).any(axis=0))

@@ -203,7 +203,7 @@ def spelling(value: Any) -> Any:
         value = int(value)
     if not (text := str(value)).isascii():
         text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
-    text = " ".join(text.casefold().split())
+    text = " ".join(text.casefold().split()).removesuffix(" 00:00:00")  # a date, as files show it
     # pandas and spreadsheets write whole numbers as "1.0" once a column holds a blank.
     return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
 

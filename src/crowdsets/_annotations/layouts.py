@@ -82,7 +82,7 @@ def long_records(
     records.separators = table.dialect.separators
     taken = [*keys[0], *keys[1], at]
     extras = qualifiers.qualifier_columns(table, options, taken)
-    records = qualifiers.qualified(records, table, extras)
+    records = qualifiers.qualified(records, table, extras, options)
     if (reply := qualifiers.reply_column(table, options, at, taken)) is not None:
         return qualifiers.as_questions(records, table, reply, options)
     if at + 1 not in [*taken, *extras.values(), *table.faults]:
@@ -119,13 +119,11 @@ def indicator_records(
     table.drop_non_answers(keys[1])
     if labels is None:
         taken = [*keys[0], *keys[1], *([] if time is None else [table.locate(time, "time")])]
-        # "confidence" is also the name of a class, where its column holds tick boxes.
-        boxes = [at for at in table.matches("confidence") if _is_filled_box(table.column(at))]
+        named = [*table.matches("offered"), *table.matches("confidence")]
+        boxes = [at for at in named if _is_filled_box(table.column(at))]  # classes of those names
         extras = qualifiers.qualifier_columns(table, options, [*taken, *boxes])
-        unused = [at for at in table.matches("offered", "confidence") if at not in boxes]
-        columns = _class_columns(
-            table, keys[0], [*taken, *extras.values(), *unused], options.classes
-        )
+        taken += [*extras.values(), *set(named).difference(boxes)]
+        columns = _class_columns(table, keys[0], taken, options.classes)
         names = [table.names[at] for at in columns]
     else:
         columns, names = table.choose(labels, "labels", other_than=[])
@@ -137,7 +135,7 @@ def indicator_records(
     states = checked_states(table, columns, advice)
     filled = states != BLANK
     cells = name_cells(states == YES, names, filled.any(axis=0))
-    records = qualifiers.qualified(keyed_records(table, keys, cells, time), table, extras)
+    records = qualifiers.qualified(keyed_records(table, keys, cells, time), table, extras, options)
     records.named_classes = names
     # A platform leaves blank the boxes that nobody touched.
     if options.blank != "empty" and not records.offered and not table.dialect.answer_columns(table):

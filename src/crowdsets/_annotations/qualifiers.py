@@ -27,7 +27,17 @@ from crowdsets._engine.answers import Array
 
 CLOSED = "offer_is_closed"  # the column beside `offered`; False marks questions per label
 # A column of yes and no under such a name may well be the reply to each row's label.
-_REPLIES = ("response", "reply", "value", "vote", "judgment", "judgement", "decision", "applies")
+_REPLIES = (
+    "answer",
+    "response",
+    "reply",
+    "value",
+    "vote",
+    "judgment",
+    "judgement",
+    "decision",
+    "applies",
+)
 
 
 def qualifier_columns(table: InputTable, options: Options, taken: list[int]) -> dict[str, int]:
@@ -41,44 +51,47 @@ def qualifier_columns(table: InputTable, options: Options, taken: list[int]) -> 
     }
 
 
-def qualified(records: Records, table: InputTable, columns: dict[str, int]) -> Records:
+def qualified(
+    records: Records, table: InputTable, columns: dict[str, int], options: Options
+) -> Records:
     """The records with the offers and confidences of `qualifier_columns`."""
     if "offered" in columns:
         records = replace(records, offered=table.column(columns["offered"]))
         if CLOSED in columns:
             records.closed = checked_states(table, [columns[CLOSED]])[0] != NO
-    if "confidence" in columns:
-        records = replace(records, confidence=confidences(table, columns["confidence"]))
-    return records
-
-
-def confidences(table: InputTable, at: int) -> Array:
-    """A column of numbers, also as people type them ("85%", "0,85"). NaN where there is none."""
-    raw = table.fetch(at)
-    if hasattr(raw, "to_numpy") and is_numeric_dtype(raw.dtype):
-        numbers = raw.to_numpy(dtype=float, na_value=nan, copy=True)
-        numbers = numbers if table.rows is None else numbers[table.rows]
-    else:
-        column = table.column(at).used()
-        numbers = np.fromiter(map(_number, column.values), float, len(column.values))
-        percent = {str(v).rstrip().endswith("%") for v in column.values[np.isfinite(numbers)]}
-        if len(percent) > 1:
-            raise ValueError(
-                f"Column {table.names[at]!r} of {table.source} has numbers with and without a "
-                "percent sign, so their scale is unclear. Write them all in one way."
-            )
-        numbers = numbers[column.codes]
-    if (wrong := np.isinf(numbers)).any():
+    if (at := columns.get("confidence")) is None:
+        return records
+    numbers = _confidences(table, at)
+    if not (wrong := np.isinf(numbers)).any():
+        return replace(records, confidence=numbers)
+    if options.confidence != "auto" or np.isfinite(numbers).any():
         raise ValueError(
             f"Column {table.names[at]!r} holds {shown([table.column(at).at(wrong.argmax())])} in "
             f"{table.place(wrong.argmax())}, but a confidence must be a finite number, higher for "
             "surer. Turn words into numbers, or pass confidence=None to do without."
         )
-    return numbers
+    records.left_out["confidences in words (only numbers are used)"] += int(wrong.sum())
+    return records
+
+
+def _confidences(table: InputTable, at: int) -> Array:
+    """A column as `_number` reads it."""
+    raw = table.fetch(at)
+    if hasattr(raw, "to_numpy") and is_numeric_dtype(raw.dtype):
+        numbers = raw.to_numpy(dtype=float, na_value=nan, copy=True)
+        return numbers if table.rows is None else numbers[table.rows]
+    column = table.column(at).used()
+    numbers = np.fromiter(map(_number, column.values), float, len(column.values))
+    if len({str(v).rstrip().endswith("%") for v in column.values[np.isfinite(numbers)]}) > 1:
+        raise ValueError(
+            f"Column {table.names[at]!r} of {table.source} has numbers with and without a percent "
+            "sign, so their scale is unclear. Write them all in one way, or pass confidence=None."
+        )
+    return numbers[column.codes]
 
 
 def _number(cell: Any) -> float:
-    """NaN for a gap, and infinity for what is no number."""
+    """A number, also as people type it ("85%", "0,85"). NaN for a gap, and infinity for a word."""
     try:
         return float(cell.replace(",", ".").rstrip("% ") if isinstance(cell, str) else cell)
     except (TypeError, ValueError, OverflowError):
@@ -89,19 +102,16 @@ def reply_column(table: InputTable, options: Options, labels: int, taken: list[i
     """The column that says yes or no to each row's label, if the table is of that kind."""
     if options.answer != "auto":
         return table.optional(options.answer, "answer")
-    for name in ("answer", *_REPLIES):
-        for at in set(table.matches(name)).difference(
-            taken, table.faults if name != "answer" else ()
-        ):
-            column = table.column(at)
-            if name == "answer" and not is_box(table.column(labels)):
-                if is_mostly_box(column) and (box_states(column) != BLANK).any():
-                    return at
-            elif is_box(column) and {YES, NO} <= set(np.unique(box_states(column))):
-                raise ValueError(
-                    f"Column {table.names[at]!r} of {table.source} may say yes or no to each row's "
-                    f"label. If so, pass answer={table.names[at]!r}; if not, answer=None."
-                )
+    unread = [*taken, *table.faults]
+    for at in table.matches("answer"):
+        if at not in taken and is_mostly_box(table.column(at)) and not is_box(table.column(labels)):
+            return at if (box_states(table.column(at)) != BLANK).any() else None
+    for at in (at for name in _REPLIES for at in table.matches(name) if at not in unread):
+        if set(np.unique(box_states(table.column(at)))) - {BLANK} == {YES, NO}:
+            raise ValueError(
+                f"Column {table.names[at]!r} of {table.source} may say yes or no to each row's "
+                f"label. If so, pass answer={table.names[at]!r}; if not, answer=None."
+            )
     return None
 
 

@@ -99,11 +99,15 @@ def _check_usual(suspects: list[str], other: str, known: set[str], beside_others
 
 
 def _check_unusual(suspects: list[str], other: str, known: set[str]) -> None:
-    """Refuse a label that is made of other labels and `other`."""
-    elsewhere = known if other in _WITHIN_LABELS else known | _recurring(suspects, other)
+    """Refuse a label that is made of other labels and `other`.
+
+    If labels seldom hold that character, two of the parts are evidence enough.
+    """
+    elsewhere = known | _recurring(suspects, other)
     for label in suspects:
         parts = set(_parts(label, other))
-        if len(parts) > 1 and parts <= elsewhere and parts & known:
+        sure = parts <= known if other in _WITHIN_LABELS else len(parts & elsewhere) > 1
+        if sure and len(parts) > 1 and parts & known:
             raise ValueError(_looks_joined(label, other))
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations.boxes import TRUE_FALSE, box_states
+from crowdsets._annotations.blanks import GAP_MARKERS
+from crowdsets._annotations.boxes import box_states
 from crowdsets._annotations.ids import Coded, is_blank, shown, spelling
 from crowdsets._annotations.options import Options, listed, warn
 from crowdsets._annotations.table import InputTable, combinations, header_key
@@ -24,7 +26,9 @@ _FLAGS = re.compile(
     r"|(is|was|passed|failed)?(honeypot|(attention|quality)check|testquestion).*"
     r"|(is|was)?(skipped|cancell?ed)"
 )
-_MAYBE_FLAGS = re.compile(r"gold(en)?|test|control|practice|training|pilot|consent")
+_MAYBE_FLAGS = re.compile(
+    r"(gold(en)?|test|control|practice|training|pilot|consent|qc|approved)\??"
+)
 _TOTALS = re.compile(r"(grand )?(total|sum|count)s?:?")
 _BREAKS = re.compile(r"""[|;,\n/\[\]{}'"]""")
 
@@ -41,10 +45,10 @@ def labels_in(column: Coded) -> set[str]:
     return set().union(*map(_split, texts))
 
 
-def _without(table: InputTable, columns: list[int], strays: list[int], kind: str) -> list[int]:
-    table.left_out[f"columns of {kind} ({shown((table.names[at] for at in strays), 3)})"] += len(
-        strays
-    )
+def without(table: InputTable, columns: list[int], strays: list[int], kind: str) -> list[int]:
+    """The other columns, with the strays counted as left out."""
+    names = shown((table.names[at] for at in strays), 3)
+    table.left_out[f"columns of {kind} ({names})"] += len(strays)
     return [at for at in columns if at not in strays]
 
 
@@ -61,18 +65,17 @@ def annotator_columns(table: InputTable, columns: list[int]) -> list[int]:
             f"Column {table.names[at]!r} of {table.source} is not read as an annotator. True "
             "labels go to fit as y. To read it, list the annotators' columns with annotators=."
         )
-    return _without(table, columns, verdicts, "results")
+    return without(table, columns, verdicts, "results")
 
 
-def without_notes(table: InputTable, columns: list[int]) -> list[int]:
-    """Leave out of a wide table the columns named as notes that mostly hold no labels."""
-    named = [at for at in columns if is_notes(table.names[at])]
-    if not named or len(named) == len(columns):
-        return columns
-    labels = set().union(*(labels_in(table.column(at)) for at in columns if at not in named))
-    words = {at: labels_in(table.column(at)) for at in named}
-    notes = [at for at in named if len(words[at] - labels) >= len(words[at] & labels)]
-    return _without(table, columns, notes, "notes")
+def notes_among(table: InputTable, titles: Mapping[int, Any]) -> list[int]:
+    """The columns of a wide table that are named as notes, and mostly hold no labels."""
+    named = [at for at, title in titles.items() if is_notes(title)]
+    if not named or 3 * len(named) > 2 * len(titles):  # or the comments are what is labelled
+        return []
+    labels = {at: labels_in(table.column(at)) - GAP_MARKERS for at in titles}
+    others = set().union(*(labels[at] for at in titles if at not in named))
+    return [at for at in named if 2 * len(labels[at] & others) <= len(labels[at])]
 
 
 def box_columns(
@@ -95,9 +98,9 @@ def box_columns(
             )
     named = [at for at in doubtful if is_notes(table.names[at])]
     others = (table.column(at) for at in columns if named and at not in named)
-    marks = {"0", "1", *TRUE_FALSE[0]}.union(*map(labels_in, others))
+    marks = {"0", "1", "true", "false"}.union(*map(labels_in, others))
     notes = [at for at in named if not set() < labels_in(table.column(at)) <= marks]
-    return _without(table, columns, notes, "notes")
+    return without(table, columns, notes, "notes")
 
 
 def _by_item(table: InputTable, at: int, items: list[int]) -> bool:
@@ -111,18 +114,17 @@ def check_overflow(table: InputTable, at: int, options: Options) -> None:
     """Catch a label that a comma without quotes has pushed into the next column, of free text."""
     if not table.as_typed or at + 1 == len(table.names) or options.sep not in ("auto", ",", ", "):
         return
-    notes = table.column(at + 1)
-    named = is_notes(table.names[at + 1])
-    if not named and 2 * notes.blank().sum() < len(notes):
+    notes, named = table.column(at + 1), is_notes(table.names[at + 1])
+    if not (named or notes.blank().any()):  # the item's own text is in every row
         return
     cells, notes = table.column(at), notes.used()
     labels = labels_in(cells) | set(map(spelling, listed(options.classes)))
-    bare = np.array([spelling(note) in labels for note in notes.values], dtype=bool)
+    bare = np.array([set(spelling(note).split("|")) <= labels for note in notes.values], dtype=bool)
     prose = (" " in note and labels.isdisjoint(_split(note)) for note in notes.values)
     if not bare.any() or not (named or any(prose)):
         return
     for row in np.flatnonzero(bare[notes.codes] & ~cells.blank()):
-        if spelling(notes.at(row)) not in _split(cells.at(row)):
+        if not _split(notes.at(row)) <= _split(cells.at(row)):
             raise ValueError(
                 f"Column {table.names[at + 1]!r} holds the bare label {shown([notes.at(row)])} in "
                 f"{table.place(row)}, so it may have slipped out of {table.names[at]!r}. If so, "
@@ -139,14 +141,16 @@ def check_columns(table: InputTable, columns: dict[int, Coded], keyword: str) ->
     words = {at: labels_in(column) for at, column in columns.items()}
     seen = Counter(chain.from_iterable(words.values()))
     alone = [at for at, own in words.items() if own and all(seen[word] == 1 for word in own)]
-    for at in alone if max(seen.values(), default=0) > 1 else ():
+    longest = max((len(label.split()) for label in seen if seen[label] > 1), default=0)
+    for at in alone if longest else ():
         n_filled = (~columns[at].blank()).sum()
+        wordy = len(table) >= 10 and any(len(label.split()) > longest for label in words[at])
         message = (
             f"Column {shown([table.names[at]])} of {table.source} shares no label with the "
             "others, so it may not hold answers. List the columns that do with "
             f"{keyword}=, or pass classes=."
         )
-        if n_filled >= 10 and len(words[at]) > n_filled / 2:
+        if (n_filled >= 10 or wordy) and len(words[at]) > n_filled / 2:
             raise ValueError(message)
         # An item may well have a label of its own, but then people agree on it.
         if n_filled >= 3 and (keyword == "annotators" or len(words[at]) >= n_filled):

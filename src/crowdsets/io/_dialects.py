@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from typing import Any, ClassVar
 
-from crowdsets._annotations.boxes import TRUE_FALSE
 from crowdsets._annotations.dialects import Dialect, register
 from crowdsets._annotations.ids import Coded, objects, shown
 from crowdsets._annotations.strays import is_notes
@@ -14,7 +13,7 @@ from crowdsets.io._exports import json_cell
 from crowdsets.io._forms import Form
 
 _TOLOKA_OUTPUT = re.compile(r"^output:", re.IGNORECASE)
-_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:')
+_BOX_GROUP = re.compile(r'\{\s*"[^"]*"\s*:\s*(true|false|null)')
 _TOLOKA_COLUMN = re.compile(r"(output|assignment):", re.IGNORECASE)
 
 
@@ -29,10 +28,15 @@ class Toloka(Dialect):
         return any(_TOLOKA_COLUMN.match(str(name)) for name in table.names)
 
     def answer_columns(self, table: InputTable) -> list[int]:
-        """A comment is not the question where there is another."""
+        """A group of check boxes goes before the rest, and a comment comes last."""
         found = [at for at, name in enumerate(table.names) if _TOLOKA_OUTPUT.match(str(name))]
-        notes = [at for at in found if is_notes(table.names[at]) and not _has_box(table, at)]
-        return [at for at in found if at not in notes] or found
+        groups = [at for at in found if any(map(_is_group, table.column(at).values))]
+        notes = [
+            at
+            for at in found
+            if is_notes(table.names[at]) and not table.holds(at, {"true", "false"}).any()
+        ]
+        return groups or [at for at in found if at not in notes] or found
 
     def label_cells(self, column: Coded) -> Coded:
         """A group of check boxes is a JSON object, which leaves out those that are not ticked."""
@@ -43,12 +47,12 @@ class Toloka(Dialect):
         return _TOLOKA_OUTPUT.sub("", column) if isinstance(column, str) else column
 
 
-def _has_box(table: InputTable, at: int) -> bool:
-    return bool(table.holds(at, set(TRUE_FALSE[0])).any())
+def _is_group(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_BOX_GROUP.match(cell))
 
 
 def _ticked(cell: Any) -> Any:
-    if isinstance(cell, str) and _OBJECT.match(cell):
+    if _is_group(cell):
         cell = json_cell(cell.replace("\\,", ","), "OUTPUT")  # Toloka may escape the commas
     if not isinstance(cell, dict):
         return cell

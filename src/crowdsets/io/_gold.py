@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations import Annotations
+from crowdsets._annotations.boxes import OTHER, YES, box_states
 from crowdsets._annotations.build import build
 from crowdsets._annotations.dialects import aliases
 from crowdsets._annotations.ids import Coded, objects, shown, spelling
@@ -20,17 +21,6 @@ from crowdsets.io._files import files
 from crowdsets.io._formats import read_table
 from crowdsets.io._writing import unmarked
 
-# The words for true and for yes in the languages that spreadsheets commonly have.
-_MARKS = {
-    *("true", "t", "yes", "y", "x", "1", "1.00", "1,00", "ok", "done", "checked", "✓", "✔", "☑"),
-    *("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "sant", "sann", "sand", "tosi"),
-    *("prawda", "pravda", "igaz", "doğru", "истина", "ja", "oui", "sí", "sì", "si", "sim", "да"),
-}
-_NO_MARKS = {
-    *("false", "f", "no", "n", "0", "0.00", "0,00", "-", "unchecked", "☐"),
-    *("falsch", "faux", "falso", "onwaar", "falskt", "usann", "falsk", "epätosi", "fałsz"),
-    *("nepravda", "hamis", "yanliş", "ложь", "nein", "nee", "nej", "non", "não", "нет"),
-}
 _REPORT_COLUMNS = ("differs_from_vote", "vote_tie", "least_sure")
 _PROBABILITY = re.compile(r"0?[.,](\d+)|\d([.,]\d+)?e-\d+")
 
@@ -115,7 +105,7 @@ def _records(table: InputTable, item: Any, labels: Any, checked: Any) -> Records
         # A delivered file has a column for each class, whose name is one label whatever it holds.
         classes = set(map(_class_of, table.names))
         cells = Coded(cells.codes, objects(_split(cell, classes) for cell in cells.values))
-    return Records(ids, Coded(np.zeros(len(table), np.intp), objects(["gold"])), cells)
+    return Records(ids, Coded.constant("gold", len(table)), cells)
 
 
 def _class_of(column: Any) -> str:
@@ -129,16 +119,15 @@ def _split(cell: str, classes: set[str]) -> Any:
 
 def marked_rows(table: InputTable, at: int) -> Array:
     """The rows that the column `at` marks as checked."""
-    marked = table.holds(at, _MARKS)
-    known = marked | table.holds(at, _NO_MARKS) | table.column(at).blank()
-    if not known.all():
-        row = known.argmin()
+    states = np.where(table.holds(at, {"ok", "done"}), YES, box_states(table.column(at)))
+    if (states == OTHER).any():
+        row = (states == OTHER).argmax()
         raise ValueError(
             f"Column {table.names[at]!r} holds {shown([table.column(at).at(row)])} in "
             f"{table.place(row)}. Write x or TRUE in the rows that are checked, and leave the "
             "others blank."
         )
-    return marked
+    return states == YES
 
 
 def _check_not_guessed(table: InputTable, labels: int) -> None:

@@ -12,12 +12,14 @@ from crowdsets._annotations.table import InputTable, header_key
 
 HEADER_WITHIN = 100  # rows
 
+Rows = Sequence[Sequence[str]]
+
 
 def filled(row: Iterable[str]) -> list[int]:
     return [at for at, cell in enumerate(row) if cell.strip()]
 
 
-def find_header(rows: Sequence[Sequence[str]], keys: set[str]) -> tuple[int, int]:
+def find_header(rows: Rows, keys: set[str]) -> tuple[int, int]:
     """The header's row and the number of wanted names in it.
 
     It is the first row with the most wanted names, or else the first that is as wide as the

@@ -137,7 +137,7 @@ class _Parser:
         for result, value in results:
             if value.keys().isdisjoint(_TICKS):
                 continue
-            if value.keys() - _TICKS or result.get("id") in regions:
+            if value.keys() - _TICKS or result.get("id") in regions or result.get("parentID"):
                 left_out["choices on regions"] += 1
                 continue
             control, image = result.get("from_name"), result.get("item_index")

@@ -12,7 +12,6 @@ import numpy as np
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.boxes import BLANK, NO, TRUE_FALSE, YES, checked_states, name_cells
 from crowdsets._annotations.ids import Coded, is_blank
-from crowdsets._annotations.strays import is_notes
 from crowdsets._annotations.table import InputTable, header_key
 from crowdsets._engine.answers import Array
 from crowdsets.io import _exports
@@ -22,7 +21,7 @@ from crowdsets.io._questions import Export, Kind, Question, questions_of
 
 COLUMNS = ("HITId", "WorkerId", "AssignmentId", "AssignmentStatus")
 _PREFIX = "answer."
-_STATES = {word for pair in TRUE_FALSE for word in pair}
+_STATES = {*TRUE_FALSE, *TRUE_FALSE.values()}
 _LOOSE_BOXES = "checkboxes"  # the question made of boxes that each have a name of their own
 _NO_TEXT = "{}"  # what MTurk writes for a text field that was left empty
 _NUMBERED = re.compile(r"(.*?)[-_]?(\d+)")
@@ -80,12 +79,12 @@ def _parse(file: File) -> Export:
         group, _, value = name.partition(".")
         if header_key(name) == "taskanswers":
             questions |= _json_questions(table, column, header)
+        elif set(column.values) - {""} == {"on"}:  # a plain HTML check box sends only its ticks
+            boxes[at] = name, "on"
         elif value and _is_box(table, at, group, value):
-            boxes[at] = (
-                (name[: -len(".on")], "on") if name.lower().endswith(".on") else (group, value)
-            )
+            boxes[at] = (name[:-3], "on") if name.lower().endswith(".on") else (group, value)
         else:
-            kind = Kind.BOXES if value.lower() == "labels" else _joined_kind(name, column)
+            kind = Kind.BOXES if value.lower() == "labels" else _joined_kind(column)
             key = group if value.lower() in ("label", "labels") else name
             questions[key] = Question(column, kind, aliases={name, header})
     states = (
@@ -95,20 +94,16 @@ def _parse(file: File) -> Export:
     return Export(table, questions, table.first_of("SubmitTime"), ("Input.",))
 
 
-def _joined_kind(name: str, column: Coded) -> Kind:
+def _joined_kind(column: Coded) -> Kind:
     """Ticks are joined by a pipe, and recur. Text may hold one too."""
     cells = [str(cell).split("|") for cell in column.values]
-    if [_NO_TEXT] in cells or is_notes(name):
-        return Kind.OTHER
     counts = Counter(chain.from_iterable(cells))
-    joined = [label for cell in cells if len(cell) > 1 for label in cell]
-    if not joined:
-        return Kind.CHOICE
-    return (
-        Kind.BOXES
-        if 2 * sum(counts[label] > 1 for label in joined) >= len(joined)
-        else Kind.UNCLEAR
-    )
+    recurs = [counts[label] > 1 for cell in cells if len(cell) > 1 for label in cell]
+    if recurs and 2 * sum(recurs) >= len(recurs):
+        return Kind.BOXES
+    if [_NO_TEXT] in cells:
+        return Kind.OTHER
+    return Kind.UNCLEAR if recurs else Kind.CHOICE
 
 
 def _is_box(table: InputTable, at: int, group: str, value: str) -> bool:

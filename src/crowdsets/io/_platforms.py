@@ -69,4 +69,5 @@ def platform_of(table: InputTable, given: dict[str, Any]) -> Platform | None:
     if platform is _DOCCANO:  # any table may have its columns
         return None if complete or given.keys() - {"item", "annotator_from_file"} else platform
     laid_out = not given.keys().isdisjoint(("layout", "annotators", "items"))
-    return None if laid_out or (complete and "labels" in given) else platform
+    named = "labels" in given or all(table.matches(key) for key in keys)  # and not by aliases
+    return None if laid_out or (complete and named) else platform

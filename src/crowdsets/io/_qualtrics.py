@@ -33,8 +33,24 @@ _QUESTION_ID = re.compile(r'"(\d+_)?QID\d+([#_]x?\d+)*"')  # in a loop, or a row
 _NO_CHOICE = re.compile(r".*_(TEXT|DO(_.*)?|RANK|(First|Last) Click|Page Submit|Click Count)")
 # The kinds of response that are not a respondent's, as text and as numbers.
 _NOT_ANSWERS = {
-    "previews and tests": {"survey preview", "survey test", "offline preview", "1", "2", "17"},
-    "marked as spam": {"spam", "survey preview spam", "imported spam", "8", "9", "12"},
+    "previews and tests": {
+        "survey preview",
+        "survey test",
+        "offline survey preview",
+        "1",
+        "2",
+        "17",
+    },
+    "marked as spam": {
+        "spam",
+        "survey preview spam",
+        "imported spam",
+        "ex spam",
+        "8",
+        "9",
+        "12",
+        "40",
+    },
 }
 _UNANSWERED = {"-99", "0"}  # the recodes for "seen but unanswered"
 _BARE_COMMA = re.compile(r",(?!\s)")

@@ -75,6 +75,7 @@ def questions_of(answers: list[dict[Any, Any]], tick_boxes: Iterable[Any]) -> di
 
 def is_free_text(cells: Coded, items: Coded | None = None) -> bool:
     """Options recur. Text seldom does, or only on its own item, as when people transcribe it."""
+    n_rows = int((~cells.blank()).sum())
     if items is not None:  # among few items, each option may have one to itself
         cells = cells.take(combinations([cells.codes, items.distinct().codes])[1])
     counts: Counter[str] = Counter()
@@ -83,7 +84,9 @@ def is_free_text(cells: Coded, items: Coded | None = None) -> bool:
             counts[" > ".join(map(str, listed(cell)))] += count
     once = [text for text, count in counts.items() if count == 1]
     wordy = items is None and sum(len(t.split(" > ")[-1].split()) for t in once) > 2 * len(once)
-    return 2 * len(once) > counts.total() and (wordy or len(once) >= 20)
+    return 2 * len(once) > counts.total() and (
+        wordy or len(once) >= (8 if len(once) == n_rows else 20)
+    )
 
 
 def _kind(name: Any, question: Question) -> Kind:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import datetime
 import re
 import zipfile
-from collections.abc import Sequence
 from functools import reduce
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -19,7 +19,7 @@ from crowdsets._annotations.ids import shown
 from crowdsets._annotations.table import InputTable, header_key
 from crowdsets._engine.answers import Array
 from crowdsets.io._files import File
-from crowdsets.io._grids import HEADER_WITHIN, filled, find_header, grid_table
+from crowdsets.io._grids import HEADER_WITHIN, Rows, filled, find_header, grid_table
 
 # calamine allocates every cell up to the last filled one, and ends the process if it cannot.
 # These limits keep it under 1 GB, and are checked before it starts.
@@ -32,7 +32,8 @@ _FILLED_CELL = re.compile(rb'\br="([A-Z]+)(\d+)"[^<>]*+(?<!/)><(?!/)')
 _FORMULA = re.compile(
     rb'<c (?![^>]*t="str")[^>]*?r="([A-Z]+)(\d+)"[^>]*><f[^>]*>(?:[^<]*</f>)?(?:<v>([^<]*))?'
 )
-_DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})(?:[ T]00:00(?::00)?)?")
+# A date, perhaps with a time, in any way but the plain 2025-03-01.
+_RETYPED = re.compile(r"\s*+(?!\d{4}-\d\d-\d\d\s*$)\d{1,4}([-/.]\d{1,4}){2}([ T][\d:]{4,8})?\s*")
 _ADVICE = "Save the sheet as CSV"
 
 
@@ -155,11 +156,9 @@ def _choose_sheet(book: _Book, sheet: Any, keys: set[str]) -> tuple[str, int]:
     best = max(fits, key=fits.__getitem__)
     # An example for the annotators has the usual names too; other names single a sheet out.
     usual = {header_key(alias) for name, others in aliases().items() for alias in (name, *others)}
-    titles = [
-        title
-        for title, rows in heads.items()
-        if fits[title] == fits[best] or (names[best] <= usual and _may_hold_answers(rows))
-    ]
+    rivals = {title for title in heads if names[best] <= usual and _may_hold_answers(heads[title])}
+    rivals -= {title for title in rivals if _describes(heads[title], heads[best], usual)}
+    titles = [title for title in heads if fits[title] == fits[best] or title in rivals]
     if len(titles) > 1:
         raise ValueError(
             f"Several sheets of {book.name} could hold the answers: {shown(titles)}. Choose one "
@@ -168,7 +167,15 @@ def _choose_sheet(book: _Book, sheet: Any, keys: set[str]) -> tuple[str, int]:
     return best, len(heads) - 1
 
 
-def _may_hold_answers(rows: Sequence[Sequence[str]]) -> bool:
+def _describes(rows: Rows, answers: Rows, keys: set[str]) -> bool:
+    """Whether a sheet lists items, people or labels once each, beside data of their own."""
+    first = filled(rows[0])[0]
+    rest = {cell for row in rows[1:] for cell in row[first + 1 :] if cell}
+    once = len({row[first] for row in rows}) == len(rows)
+    return header_key(rows[0][first]) in keys and once and rest.isdisjoint(chain(*answers))
+
+
+def _may_hold_answers(rows: Rows) -> bool:
     """Notes and lists of options have fewer than three columns, or sentences in one of three."""
     body = [cell for row in rows[1:] for cell in row if cell.strip()]
     recurs = len(set(body)) < len(body)
@@ -196,7 +203,7 @@ def _grid(sheet: _Sheet, keys: set[str]) -> tuple[Array, dict[int, str], int]:
                 continue
             if isinstance(value, CellError):
                 errors[row, column] = f"the error {value.value}"
-            elif type(value) is datetime.date:
+            elif isinstance(value, datetime.date):
                 dates.setdefault(column, set()).add(str(value))
             text = value if type(value) is str else _text(value)
             grid[row, column] = texts.setdefault(text, text)
@@ -223,13 +230,10 @@ def _retyped_date(column: Array, dates: set[str]) -> str | None:
     """A date cell reads as 2025-03-01, and must have no twin in text that is spelled otherwise."""
 
     def numbers(text: str) -> tuple[int, ...]:
-        date = _DATE.fullmatch(text.strip())
-        return tuple(sorted(map(int, date.groups()))) if date else ()
+        return tuple(sorted(filter(None, map(int, re.findall(r"\d+", text)))))
 
     known = {numbers(date): date for date in dates}
-    for text in set(column) - dates:
-        if numbers(text) in known and not re.fullmatch(r"\s*\d{4}-\d\d-\d\d\s*", text):
-            return (
-                f"both the date {known[numbers(text)]} and the text {text!r}. Write all as dates."
-            )
+    for text in filter(_RETYPED.fullmatch, set(column) - dates):
+        if twin := known.get(numbers(text)):
+            return f"both the date {twin} and the text {text!r}. Write all as dates."
     return None
