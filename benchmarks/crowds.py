@@ -309,3 +309,12 @@ def one_tick_only(n_items: int = 1000, n_labels: int = 8, per_item: int = 5, see
     truth = _some(rng, np.ones((n_items, n_labels), dtype=bool), rng.integers(1, 4, n_items))
     ticks = _some(rng, _tick(rng, truth, 25, (0.7, 0.95), (0.01, 0.06)), 1)
     return _task(truth, ticks, _anyone(rng, n_items, 25, per_item))
+
+
+def noisy_label(n_items: int = 1000, per_item: int = 3, seed: int = 0) -> Task:
+    """Six labels, equally common. Everyone ticks the first a quarter of the time regardless."""
+    rng = default_rng(seed)
+    truth = rng.random((n_items, 6)) < 0.2
+    ticks = _tick(rng, truth, 20, (0.6, 0.95), (0.02, 0.02))
+    ticks[:, :, 0] |= rng.random((n_items, 20)) < 0.25
+    return _task(truth, ticks, _anyone(rng, n_items, 20, per_item))

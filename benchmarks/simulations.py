@@ -126,6 +126,7 @@ HARD = {
         {"n_items": 200},
         {"n_readers": 3},
         {"n_readers": 9},
+        {"n_items": 400, "n_readers": 25},
         {"noise": 0.2},
         {"noise": 0.8},
         {"share": 0.07},
@@ -143,6 +144,7 @@ HARD = {
     | _varied(crowds.label_rules, {"abstain": False})
     | _varied(crowds.exclusive_labels)
     | _varied(crowds.one_tick_only)
+    | _varied(crowds.noisy_label, {"per_item": 5})
     | _varied(
         crowds.plain_labels,
         {"per_item": 1},
