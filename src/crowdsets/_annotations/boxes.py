@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations.blanks import GAP_MARKERS
 from crowdsets._annotations.ids import Coded, is_blank, objects, shown, spelling
+from crowdsets._annotations.markers import GAP_MARKERS
 from crowdsets._annotations.table import InputTable, combinations
 from crowdsets._engine.answers import Array
 

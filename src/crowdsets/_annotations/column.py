@@ -184,7 +184,7 @@ def from_column(column: Any, classes: Any) -> NamedAnswers:
     fields |= {"item": item.codes, "annotator": annotator}
     columns = list(fields.values())
     table = InputTable(list(fields), columns.__getitem__, len(item), source="the column's answers")
-    records = long_records(table, options=options)
+    records = long_records(table, "item", "annotator", "labels", None, options)
     return build_on_items(replace(records, item=item, numbered=is_numbering(index)), options)
 
 

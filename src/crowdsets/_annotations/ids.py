@@ -149,13 +149,8 @@ def first_rows(codes: Array) -> Array:
 
 def is_numbering(index: pd.Index | None) -> bool:
     """Whether rows have no labels but their positions."""
-    if index is None:
-        return True
-    return isinstance(index, pd.RangeIndex) and (index.start, index.step, index.name) == (
-        0,
-        1,
-        None,
-    )
+    from_zero = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
+    return index is None or (from_zero and index.name is None)
 
 
 def positions(values: Iterable[Any], ids: Iterable[Any]) -> Array:

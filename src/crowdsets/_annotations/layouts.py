@@ -60,15 +60,9 @@ def label_column(table: InputTable, labels: Any) -> list[int]:
 
 
 def long_records(
-    table: InputTable,
-    item: Any = "item",
-    annotator: Any = "annotator",
-    labels: Any = "labels",
-    time: Any = None,
-    options: Options | None = None,
+    table: InputTable, item: Any, annotator: Any, labels: Any, time: Any, options: Options
 ) -> Records:
     """A row for each answer, for each tick, or for each question about a label."""
-    options = options or Options()
     if isinstance(labels, list | Mapping) or (
         isinstance(labels, tuple) and labels not in table.names
     ):
@@ -106,21 +100,15 @@ def _class_columns(
 
 
 def indicator_records(
-    table: InputTable,
-    item: Any = "item",
-    annotator: Any = "annotator",
-    labels: Any = None,
-    time: Any = None,
-    options: Options | None = None,
+    table: InputTable, item: Any, annotator: Any, labels: Any, time: Any, options: Options
 ) -> Records:
     """A row for each answer and a column for each class."""
-    options = options or Options()
     keys = key_columns(table, item, annotator, _LAYOUT_ADVICE)
     table.drop_non_answers(keys[1])
     if labels is None:
         taken = [*keys[0], *keys[1], *([] if time is None else [table.locate(time, "time")])]
         named = [*table.matches("offered"), *table.matches("confidence")]
-        boxes = [at for at in named if _is_filled_box(table.column(at))]  # classes of those names
+        boxes = [at for at in named if _is_ticked(table.column(at))]  # classes of those names
         extras = qualifiers.qualifier_columns(table, options, [*taken, *boxes])
         taken += [*extras.values(), *set(named).difference(boxes)]
         columns = _class_columns(table, keys[0], taken, options.classes)
@@ -148,7 +136,7 @@ def indicator_records(
     return records
 
 
-def _is_filled_box(column: Coded) -> bool:
+def _is_ticked(column: Coded) -> bool:
     return is_box(column) and not column.blank().all()
 
 

@@ -20,6 +20,7 @@ from crowdsets._annotations.boxes import (
     is_mostly_box,
 )
 from crowdsets._annotations.ids import is_blank, shown, spelling
+from crowdsets._annotations.markers import GAP_MARKERS
 from crowdsets._annotations.options import Options
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
@@ -95,7 +96,7 @@ def _number(cell: Any) -> float:
     try:
         return float(cell.replace(",", ".").rstrip("% ") if isinstance(cell, str) else cell)
     except (TypeError, ValueError, OverflowError):
-        return nan if is_blank(cell) or spelling(cell) in blanks.GAP_MARKERS else float("inf")
+        return nan if is_blank(cell) or spelling(cell) in GAP_MARKERS else float("inf")
 
 
 def reply_column(table: InputTable, options: Options, labels: int, taken: list[int]) -> int | None:

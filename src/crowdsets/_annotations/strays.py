@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations.blanks import GAP_MARKERS
 from crowdsets._annotations.boxes import box_states
 from crowdsets._annotations.ids import Coded, is_blank, shown, spelling
+from crowdsets._annotations.markers import GAP_MARKERS
 from crowdsets._annotations.options import Options, listed, warn
 from crowdsets._annotations.table import InputTable, combinations, header_key
 
@@ -119,7 +119,7 @@ def check_overflow(table: InputTable, at: int, options: Options) -> None:
         return
     cells, notes = table.column(at), notes.used()
     labels = labels_in(cells) | set(map(spelling, listed(options.classes)))
-    bare = np.array([set(spelling(note).split("|")) <= labels for note in notes.values], dtype=bool)
+    bare = np.array([note.casefold().partition("|")[0] in labels for note in notes.values], bool)
     prose = (" " in note and labels.isdisjoint(_split(note)) for note in notes.values)
     if not bare.any() or not (named or any(prose)):
         return

@@ -51,8 +51,6 @@ class InputTable:
     @classmethod
     def of(cls, frame: Any) -> InputTable:
         """Wrap a data frame, a dict of columns or a list of dicts."""
-        if isinstance(frame, InputTable):
-            return frame
         if isinstance(frame, Mapping | list):
             frame = pd.DataFrame(frame, dtype=object)
         if isinstance(frame, pd.DataFrame):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations import blanks, strays
+from crowdsets._annotations import blanks, markers, strays
 from crowdsets._annotations.dialects import aliases
 from crowdsets._annotations.ids import Coded, is_numbering, objects
 from crowdsets._annotations.options import Options, listed
@@ -43,15 +43,14 @@ def _row_ids(table: InputTable, name: Any, what: str) -> tuple[list[int], Coded]
 
 def wide_records(
     table: InputTable,
-    item: Any = "item",
-    annotators: Any = None,
-    annotator: Any = None,
-    items: Any = None,
-    time: Any = None,
-    options: Options | None = None,
+    item: Any,
+    annotators: Any,
+    annotator: Any,
+    items: Any,
+    time: Any,
+    options: Options,
 ) -> Records:
     """A row for each item and a column for each annotator, or the other way round."""
-    options = options or Options()
     by_item = item != "item" or annotators is not None
     by_annotator = annotator is not None or items is not None
     if by_item and by_annotator:
@@ -89,7 +88,7 @@ def wide_records(
     if not headers:
         raise ValueError(f"There are no answers: {table.source} has no columns for {keyword}.")
     table.check_distinct(headers, keyword)
-    cells, gaps = blanks.without_markers(
+    cells, gaps = markers.without_markers(
         [table.column(at) for at in columns], options, table.source, by_tool=not form
     )
     if options.classes is None:

@@ -6,15 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import is_blank, plain
 from crowdsets._annotations.options import check_choice, listed, warn
 from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports
-from crowdsets.io._files import PARQUET, File, record_table
-from crowdsets.io._formats import read_table
+from crowdsets.io._files import File, record_table
+from crowdsets.io._formats import records_of
 from crowdsets.io._questions import Export, Kind, Question, cells_of
 
 _STATUSES = ("submitted", "draft", "discarded")
@@ -60,20 +57,6 @@ def read_argilla(
     return _exports.answers_of(exports, question, item, "user_id", "skip", **options)
 
 
-def _records(file: File) -> list[dict[str, Any]]:
-    if file.kind not in PARQUET:
-        return file.records
-    table = read_table(file, ())
-    columns = [map(_as_json, table.column(at).at(...)) for at in range(len(table.names))]
-    return [dict(zip(table.names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, list | np.ndarray):
-        return [_as_json(plain(part) if np.isscalar(part) else part) for part in value]
-    return None if not isinstance(value, str) and is_blank(value) else value
-
-
 def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, Any, str | None]]:
     """Question, user, value and status of each response."""
     for name, responses in (record.get("responses") or {}).items():
@@ -93,7 +76,7 @@ def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, Any, str | No
 def _parse(file: File) -> Export:
     answers: list[dict[str, Any]] = []
     rows, left_out, unknown = [], Counter[str](), False
-    for record in _records(file):
+    for record in records_of(file):
         by_user: dict[Any, dict[str, Any]] = {}
         unfinished = {}
         for name, user, value, status in _responses(record):

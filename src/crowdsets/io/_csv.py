@@ -12,7 +12,7 @@ import pandas as pd
 
 from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import warn
-from crowdsets._annotations.table import InputTable, header_key
+from crowdsets._annotations.table import InputTable
 from crowdsets.io._files import File
 from crowdsets.io._grids import HEADER_WITHIN, find_header, grid_table
 
@@ -21,12 +21,10 @@ _DELIMITERS = (",", "\t", ";", "|")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
-def csv_table(file: File, keys: set[str], bulky: set[str]) -> InputTable:
-    """`keys` help to find the header. The `bulky` columns are passed over if all are there."""
+def csv_table(file: File, keys: set[str]) -> InputTable:
+    """`keys` help to find the header."""
     delimiter, head, header = _find_delimiter(file, keys)
     width, quoted = max([1, *map(len, head)]), file.has_quotes()
-    names = list(map(header_key, head[header])) if head else []
-    unread = {names.index(key) for key in bulky} if bulky.issubset(names) else set()
     try:
         with file.open() as stream:
             grid = pd.read_csv(
@@ -36,7 +34,6 @@ def csv_table(file: File, keys: set[str], bulky: set[str]) -> InputTable:
                 compression=None,
                 header=None,
                 names=range(width),
-                usecols=sorted(set(range(width)) - unread) if unread else None,
                 # Arrow's text is several times faster to read and to code than Python's.
                 dtype="large_string[pyarrow]" if find_spec("pyarrow") else object,
                 na_filter=False,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -11,7 +12,7 @@ import numpy as np
 
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.build import build
-from crowdsets._annotations.ids import Coded, objects, shown
+from crowdsets._annotations.ids import Coded, shown
 from crowdsets._annotations.layouts import Keys, key_columns, keyed_records
 from crowdsets._annotations.options import Options, listed
 from crowdsets._annotations.records import Records
@@ -47,12 +48,7 @@ def json_cell(text: str, column: Any) -> Any:
 
 def shared_start(texts: list[str], mark: str) -> str:
     """The longest start that all the texts have before a `mark`, or ""."""
-    start = next(iter(texts), "")
-    while (start := start.rpartition(mark)[0]) and not all(
-        t.startswith(start + mark) for t in texts
-    ):
-        pass
-    return start
+    return os.path.commonprefix(texts).rpartition(mark)[0]  # noqa: RUF071 (these are no paths)
 
 
 def parse_exports(
@@ -108,7 +104,7 @@ def _records(export: Export, name: Any, keys: Keys, absent: str) -> Records:
     table = export.table
     if name not in export.questions and absent == "empty" and len(table):
         raise ValueError(f"Nobody answered {shown([name])} in {table.source}. Leave that file out.")
-    nothing = Question(Coded(np.zeros(len(table), np.intp), objects([None])), Kind.OTHER)
+    nothing = Question(Coded.constant(None, len(table)), Kind.OTHER)
     asked = export.questions.get(name, nothing)
     if asked.problem:
         raise ValueError(f"{shown([name])} in {table.source} {asked.problem}")

@@ -13,14 +13,11 @@ from crowdsets.io._csv import csv_table
 from crowdsets.io._files import PARQUET, WORKBOOK, File, record_table
 from crowdsets.io._workbooks import workbook_table
 
-# Most of the bytes of a Zooniverse export. They are read only if one of them is wanted.
-_BULKY = {"metadata", "subjectdata"}
-
 
 def read_table(file: File, wanted: Iterable[Any]) -> InputTable:
     """The file's table, read once. The `wanted` column names help to find the header."""
     if file.table is None:
-        keys = set(map(header_key, wanted))
+        keys = {header_key(key) for name in wanted for key in (name, *aliases().get(name, ()))}
         if file.kind in PARQUET:
             file.table = _parquet_table(file)
         elif file.kind in WORKBOOK:
@@ -28,8 +25,17 @@ def read_table(file: File, wanted: Iterable[Any]) -> InputTable:
         elif file.is_json:
             file.table = _json_table(file.records, file.name)
         else:
-            file.table = csv_table(file, keys, _BULKY if keys.isdisjoint(_BULKY) else set())
+            file.table = csv_table(file, keys)
     return file.table
+
+
+def records_of(file: File) -> list[dict[str, Any]]:
+    """The rows of a JSON or Parquet file as plain Python values."""
+    if file.kind not in PARQUET:
+        return file.records
+    import pyarrow.parquet
+
+    return pyarrow.parquet.read_table(file.content()).to_pylist()
 
 
 def _parquet_table(file: File) -> InputTable:

@@ -11,7 +11,6 @@ import pandas as pd
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.boxes import OTHER, YES, box_states
 from crowdsets._annotations.build import build
-from crowdsets._annotations.dialects import aliases
 from crowdsets._annotations.ids import Coded, objects, shown, spelling
 from crowdsets._annotations.options import Options, listed, warn
 from crowdsets._annotations.records import Records
@@ -68,8 +67,7 @@ def read_gold(
     """
     # Ids and labels are matched to those of the answers later, whatever their letter case.
     settings = Options.of({"blank": "empty", "spellings": "keep", **options})
-    named = [*listed(item), labels, *listed(checked)]
-    wanted = [alias for name in named for alias in (name, *aliases().get(name, ()))]
+    wanted = [*listed(item), labels, *listed(checked)]
     parts = [
         _records(read_table(file, wanted), item, labels, checked)
         for file in files(path, encoding, delimiter, sheet)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import Coded, objects, shown, spelling
+from crowdsets._annotations.ids import objects, shown, spelling
 from crowdsets._annotations.options import check_choice, listed
 from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports
@@ -225,10 +225,8 @@ class _Families:
         if not (whole := export.questions.pop(_CHOICE, None)) or whole.offered is None:
             return
         names = objects(self._name(o) if o else "accept" for o in whole.offered.values)
-        cells = np.append(whole.cells.values, objects([None]))
         for name in dict.fromkeys(names):
-            own = (names == name)[whole.offered.codes]
-            ticks = Coded(np.where(own, whole.cells.codes, len(cells) - 1), cells)
+            ticks = whole.cells.where((names == name)[whole.offered.codes], None)
             if not ticks.blank().all():
                 aliases = self.options.get(name, set())
                 export.questions[name] = replace(whole, cells=ticks, aliases=aliases)

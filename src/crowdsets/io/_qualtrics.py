@@ -141,7 +141,7 @@ def _records(table: InputTable, items: Any, annotator: Any, options: Options) ->
     survey = InputTable(names, columns.__getitem__, len(table), source=table.source)
     survey.index, survey.left_out = pd.RangeIndex(len(table)), table.left_out
     survey.dialect = _Survey([_title(own, heads) for own in questions.values()])
-    records = wide_records(survey, annotator=names[0], items=items, time=names[1], options=options)
+    records = wide_records(survey, "item", None, names[0], items, names[1], options)
     renamed = items if isinstance(items, Mapping) else {}
     source_of = {item: survey.names[survey.locate(name, "items")] for name, item in renamed.items()}
     offered = [offers[source_of.get(item) or item] for item in records.item.values]

@@ -89,10 +89,7 @@ def read_annotations(
     wanted = [n for names in (item, annotator, labels, annotators, items) for n in listed(names)]
     if layout == "wide":  # a label could be mistaken for a name that the user did not give
         wanted = [name for name in wanted if name not in aliases()]
-    wanted += [alias for name in wanted for alias in aliases().get(name, ())] + [
-        *FORM_TIMES,
-        *_platforms.COLUMNS,
-    ]
+    wanted += [*FORM_TIMES, *_platforms.COLUMNS]
 
     sources = files(path, encoding, delimiter, sheet)
     if platform := _platforms.platform_of(read_table(sources[0], wanted), given):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ def read_zooniverse(
     """
     if any(isinstance(value, float) for value in listed(version)):
         raise ValueError(f"Give version as text, not {version!r}: '106.2' is not '106.20'.")
-    parse = partial(_parse, workflow=workflow, version=version, wanted=listed(item))
+    parse = partial(_parse, workflow=workflow, version=version)
     exports = _exports.parse_exports("Zooniverse", path, parse, encoding, annotator_from_file)
     if annotator == "user_name":
         _link_names(exports)
@@ -84,13 +85,6 @@ def read_zooniverse(
     if version is None:
         _check_versions(exports, name, declared=options.get("classes") is not None)
     return _exports.answers_of(exports, name, item, annotator, "skip", **options)
-
-
-def _keep(table: InputTable, column: str, wanted: Any, reason: str) -> None:
-    if wanted is None:
-        return
-    keep = set(map(spelling, listed(wanted)))
-    table.leave_out(~table.holds(table.locate(column, column), keep), reason)
 
 
 def _tasks(entries: list[Any]) -> Iterator[dict[str, Any]]:
@@ -110,13 +104,16 @@ def _labels(value: Any) -> list[Any] | None:
     return None if None in labels or _UNRESOLVED in labels else labels
 
 
-def _parse(file: File, workflow: Any, version: Any, wanted: list[Any]) -> Export:
-    table = read_table(file, (*COLUMNS, *wanted))
+def _parse(file: File, workflow: Any, version: Any) -> Export:
+    table = read_table(file, COLUMNS)
     if not (found := table.matches("annotations")):
         raise KeyError("annotations")
     table.drop_non_answers(found)
-    _keep(table, "workflow_id", workflow, "of other workflows")
-    _keep(table, "workflow_version", version, "of other versions")
+    filters = ("workflow_id", workflow, "workflows"), ("workflow_version", version, "versions")
+    for column, wanted, kind in filters:
+        if wanted is not None:
+            kept = table.holds(table.locate(column, column), set(map(spelling, listed(wanted))))
+            table.leave_out(~kept, f"of other {kind}")
     return Export(table, _questions(table, found[0]), table.first_of("created_at"))
 
 
@@ -182,19 +179,14 @@ def _labels_by(exports: list[Export], column: str, name: Any = None) -> dict[Any
     """The labels ticked, in one task or in all, for each value of a column."""
     seen: defaultdict[Any, set[Any]] = defaultdict(set)
     for export in exports:
-        for at in export.table.matches(column):
-            groups = export.table.column(at)
-            for key, question in export.questions.items():
-                if name in (None, key):
-                    _collect(seen, groups, question.cells)
+        asked = [
+            question.cells for key, question in export.questions.items() if name in (None, key)
+        ]
+        for groups, cells in product(map(export.table.column, export.table.matches(column)), asked):
+            for row in combinations([groups.codes, cells.codes])[1]:
+                if cells.at(row):
+                    seen[groups.at(row)].update(cells.at(row))
     return seen
-
-
-def _collect(seen: dict[Any, set[Any]], groups: Coded, cells: Coded) -> None:
-    for pair in np.unique(groups.codes * len(cells.values) + cells.codes).tolist():
-        group, cell = divmod(pair, len(cells.values))
-        if cells.values[cell]:
-            seen[groups.values[group]].update(cells.values[cell])
 
 
 def _check_one_workflow(exports: list[Export]) -> None:
