@@ -80,6 +80,7 @@ def test_a_failure_leaves_the_old_file(tmp_path):
 def test_only_marked_rows_count(yes, no):
     text = DELIVERED.format(yes, no)
     assert gold(text) == {"p1": {"cat"}}
+    assert gold(text.replace("checked", "Checked?")) == {"p1": {"cat"}}
     assert gold("Checked in May\n\n" + text.replace(",", ";")) == {"p1": {"cat"}}
 
 
@@ -96,6 +97,7 @@ def test_marks_that_say_nothing():
         DELIVERED.replace("checked,", "").replace("{},", ""),
         DELIVERED.replace("checked", "done").format("x", ""),
         "item,labels,cat,dog\np1,cat,0.9,0.1\n",
+        "item,labels,p_dog\np1,cat,0.1\n",
         "item,labels,confidence\np1,cat,0.93127741\n",
         "item,label,confidence,vote,differs_from_vote\np1,cat,1,cat,False\n",
     ],
@@ -153,3 +155,8 @@ def test_corrections_reach_the_fit(tmp_path, ids, write, ending):
     delivered = BMMB().fit(answers, truth).to_frame(answers, truth)
     assert delivered["checked"].tolist() == [True, True, False]
     assert delivered["labels"].tolist()[:2] == ["dog", ""]
+
+
+def test_a_label_that_the_vote_gave_is_whole():
+    rows = "".join(f"{n},{label},{label},x\n" for n, label in enumerate(["hot dog", "hot", "dog"]))
+    assert gold("item,label,vote,checked\n" + rows)["0"] == {"hot dog"}

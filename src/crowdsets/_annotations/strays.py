@@ -45,14 +45,14 @@ def labels_in(column: Coded) -> set[str]:
     return set().union(*map(_split, texts))
 
 
-def without(table: InputTable, columns: list[int], strays: list[int], kind: str) -> list[int]:
+def _without(table: InputTable, columns: list[int], strays: list[int], kind: str) -> list[int]:
     """The other columns, with the strays counted as left out."""
     names = shown((table.names[at] for at in strays), 3)
     table.left_out[f"columns of {kind} ({names})"] += len(strays)
     return [at for at in columns if at not in strays]
 
 
-def annotator_columns(table: InputTable, columns: list[int]) -> list[int]:
+def without_verdicts(table: InputTable, columns: list[int]) -> list[int]:
     """Leave out of a wide table the columns whose name shows them to be no annotator's."""
     if table.lookup("annotator") and set(table.lookup("labels")) & set(columns):
         raise ValueError(
@@ -65,7 +65,12 @@ def annotator_columns(table: InputTable, columns: list[int]) -> list[int]:
             f"Column {table.names[at]!r} of {table.source} is not read as an annotator. True "
             "labels go to fit as y. To read it, list the annotators' columns with annotators=."
         )
-    return without(table, columns, verdicts, "results")
+    return _without(table, columns, verdicts, "results")
+
+
+def without_notes(table: InputTable, columns: list[int]) -> list[int]:
+    notes = notes_among(table, {at: table.names[at] for at in columns})
+    return _without(table, columns, notes, "notes")
 
 
 def notes_among(table: InputTable, titles: Mapping[int, Any]) -> list[int]:
@@ -100,7 +105,7 @@ def box_columns(
     others = (table.column(at) for at in columns if named and at not in named)
     marks = {"0", "1", "true", "false"}.union(*map(labels_in, others))
     notes = [at for at in named if not set() < labels_in(table.column(at)) <= marks]
-    return without(table, columns, notes, "notes")
+    return _without(table, columns, notes, "notes")
 
 
 def _by_item(table: InputTable, at: int, items: list[int]) -> bool:

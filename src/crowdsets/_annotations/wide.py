@@ -81,9 +81,8 @@ def wide_records(
         if form:
             columns = table.dialect.item_columns(table, columns, options.classes)
         else:
-            columns = columns if by_annotator else strays.annotator_columns(table, columns)
-            notes = strays.notes_among(table, {at: table.names[at] for at in columns})
-            columns = strays.without(table, columns, notes, "notes")
+            columns = columns if by_annotator else strays.without_verdicts(table, columns)
+            columns = strays.without_notes(table, columns)
         headers = [table.names[at] for at in columns]
     if not headers:
         raise ValueError(f"There are no answers: {table.source} has no columns for {keyword}.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -82,14 +83,16 @@ def read_gold(
 
 def _records(table: InputTable, item: Any, labels: Any, checked: Any) -> Records:
     keys = table.locate_all(item, "item")
-    marks = []
-    if checked is not None and (checked != "checked" or table.matches(checked)):
-        marks = [table.locate(checked, "checked")]
+    named = table.first_of("checked", "checked?") if checked == "checked" else checked
+    marks = [] if named is None else [table.locate(named, "checked")]
     others = [at for at in range(len(table.names)) if at not in (*keys, *marks)]
     others = [at for at in others if not table.is_unnamed(at)]
     only = labels == "labels" and len(others) == 1
     at = others[0] if only else table.locate(labels, "labels")
     table.drop_non_answers(keys)
+    # A delivered file has a column for each class, and a report of single labels has the vote.
+    votes = table.matches("vote") if table.names[at] == "label" else []
+    classes = set(map(_class_of, chain(table.names, *(table.column(v).values for v in votes))))
     if marks:
         table.leave_out(~marked_rows(table, marks[0]), None)
     elif checked is not None:
@@ -100,9 +103,7 @@ def _records(table: InputTable, item: Any, labels: Any, checked: Any) -> Records
     ids, cells = table.ids(keys, "item"), table.column(at)
     if table.as_typed:
         ids, cells = (Coded(c.codes, objects(map(unmarked, c.values))) for c in (ids, cells))
-        # A delivered file has a column for each class, whose name is one label whatever it holds.
-        classes = set(map(_class_of, table.names))
-        cells = Coded(cells.codes, objects(_split(cell, classes) for cell in cells.values))
+    cells = Coded(cells.codes, objects(_split(cell, classes) for cell in cells.values))
     return Records(ids, Coded.constant("gold", len(table)), cells)
 
 
@@ -110,8 +111,9 @@ def _class_of(column: Any) -> str:
     return unmarked(str(column)).removeprefix("p_")
 
 
-def _split(cell: str, classes: set[str]) -> Any:
-    readings = ([cell], cell.split("|")) if cell else ()
+def _split(cell: Any, classes: set[Any]) -> Any:
+    """The name of a known class is one label, whatever it holds."""
+    readings = ([cell], cell.split("|")) if isinstance(cell, str) and cell else ()
     return next((labels for labels in readings if classes.issuperset(labels)), cell)
 
 
@@ -137,7 +139,11 @@ def _check_not_guessed(table: InputTable, labels: int) -> None:
 
     cells = (label for cell in table.column(labels).used().values for label in listed(cell))
     ticked = {spelling(unmarked(part)) for cell in cells for part in str(cell).split("|")} - {""}
-    classes = [at for at, name in enumerate(table.names) if spelling(_class_of(name)) in ticked]
+    classes = [
+        at
+        for at, n in enumerate(map(str, table.names))
+        if n[:2] == "p_" or spelling(unmarked(n)) in ticked
+    ]
     confidence = table.matches("confidence")
     if (
         table.matches(*_REPORT_COLUMNS)

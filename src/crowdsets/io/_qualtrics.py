@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from crowdsets._annotations import Annotations
+from crowdsets._annotations.blanks import WIDE
 from crowdsets._annotations.boxes import name_cells
 from crowdsets._annotations.build import build
-from crowdsets._annotations.dialects import Dialect, FormColumns
 from crowdsets._annotations.ids import Coded, objects, shown
+from crowdsets._annotations.markers import without_markers
 from crowdsets._annotations.options import Options, listed
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable, header_key
-from crowdsets._annotations.wide import wide_records
 from crowdsets.io import _exports
 from crowdsets.io._files import files
 from crowdsets.io._formats import read_table
@@ -105,19 +104,6 @@ def _header_rows(table: InputTable) -> int:
     return int(len(first) > 1 and not first[0].startswith("R_") and first[1].startswith("R_"))
 
 
-@dataclass
-class _Survey(Dialect):
-    """The table that has one column for each question, after those of the person and the time."""
-
-    titles: list[str]
-
-    def form_columns(self, table: InputTable) -> FormColumns:
-        return FormColumns(table.names[0], None, [0], ("|",))
-
-    def item_columns(self, table: InputTable, columns: list[int], classes: Any) -> list[int]:
-        return items_among(table, {at: self.titles[at - 2] for at in columns}, classes)
-
-
 def _records(table: InputTable, items: Any, annotator: Any, options: Options) -> Records:
     if not recognises(table):
         raise ValueError(
@@ -134,18 +120,27 @@ def _records(table: InputTable, items: Any, annotator: Any, options: Options) ->
             table.leave_out(table.holds(at, statuses), reason)
     questions = _questions(table, heads, person, named=listed(items))
     cells, offers = _cells(table, questions, heads, options)
-    ended = table.matches("RecordedDate") or table.matches("EndDate")
-    times = table.column(ended[0]) if ended else Coded.of(np.arange(len(table)))
-    columns = [table.ids([person], "annotator"), times, *cells]
-    names = [table.names[person], "RecordedDate", *questions]
-    survey = InputTable(names, columns.__getitem__, len(table), source=table.source)
-    survey.index, survey.left_out = pd.RangeIndex(len(table)), table.left_out
-    survey.dialect = _Survey([_title(own, heads) for own in questions.values()])
-    records = wide_records(survey, "item", None, names[0], items, names[1], options)
-    renamed = items if isinstance(items, Mapping) else {}
-    source_of = {item: survey.names[survey.locate(name, "items")] for name, item in renamed.items()}
-    offered = [offers[source_of.get(item) or item] for item in records.item.values]
-    return replace(records, offered=Coded.join(offered))
+    survey = InputTable(list(questions), cells.__getitem__, len(table), source=table.source)
+    columns, names = survey.choose(items, "items", other_than=[])
+    if items is None:
+        titles = {at: _title(own, heads) for at, own in enumerate(questions.values())}
+        columns = items_among(survey, titles, options.classes)
+        names = [survey.names[at] for at in columns]
+    if not columns:
+        raise ValueError(f"There are no answers: {table.source} has no question with choices.")
+    cells, gaps = without_markers(
+        [cells[at] for at in columns], options, table.source, by_tool=False
+    )
+    people, ended = table.ids([person], "annotator"), table.matches("RecordedDate", "EndDate")
+    time = table.column(ended[-1]) if ended else None
+    records = Records.join(
+        [
+            Records(Coded.constant(name, len(table)), people, answers, time, offered=offers[at])
+            for at, name, answers in zip(columns, names, cells, strict=True)
+        ]
+    )
+    left_out = table.left_out + survey.left_out
+    return replace(records, left_out=left_out, merged=gaps, clues=Counter([WIDE]))
 
 
 def _questions(
@@ -183,7 +178,7 @@ def _cells(
     questions: dict[str, dict[int, bool]],
     heads: list[list[str]],
     options: Options,
-) -> tuple[list[Coded], dict[str, Coded]]:
+) -> tuple[list[Coded], list[Coded | None]]:
     """Each question's answers, and its options where its columns list them."""
     joined = [at for own in questions.values() for at, choice in own.items() if not choice]
     texts = {text for at in joined for text in table.column(at).used().values} - {""}
@@ -199,10 +194,11 @@ def _cells(
             return []
         return _BARE_COMMA.split(text) if splits and text else text
 
-    cells, offers = [], {}
+    cells, offers = [], []
     for name, own in questions.items():
+        offer = None
         if any(own.values()):
-            answers, offers[name] = _choice_columns(table, own, heads)
+            answers, offer = _choice_columns(table, own, heads)
         elif len(own) > 1:
             raise ValueError(
                 f"Several columns of {table.source} are called {shown([name])}. Rename them."
@@ -210,8 +206,8 @@ def _cells(
         else:
             column = table.column(*own).used()
             answers = Coded(column.codes, objects(map(ticks, column.values)))
-            offers[name] = Coded.constant(None, len(table))
         cells.append(answers)
+        offers.append(offer)
     return cells, offers
 
 
