@@ -48,8 +48,10 @@ def test_labels_that_were_not_checked_do_not_count():
 
 
 @pytest.mark.parametrize("named", [True, False])
-@pytest.mark.parametrize("extra", [0, 100])
-@pytest.mark.parametrize("model", [cs.CandidateEM(), cs.IBCC(prior=(2, 1), calibrate=False)])
+@pytest.mark.parametrize(
+    ("model", "extra"),
+    [(cs.CandidateEM(), 0), (cs.CandidateEM(), 100), (cs.IBCC(prior=(2, 1), calibrate=False), 0)],
+)
 def test_gold_that_the_fit_had_does_not_flatter_it(model, extra, named):
     """Each annotator answers so few items that a fit can learn the gold by heart."""
     crowd = make_candidate_crowd(
@@ -58,7 +60,7 @@ def test_gold_that_the_fit_had_does_not_flatter_it(model, extra, named):
         2,
         single_label=True,
         answers_per_item=3,
-        skill=((0.1, 0.9), (0, 0)),
+        spammers={"adversarial": 0.5},
         random_state=0,
     )
     X = crowd.answers if named else crowd.answers.to_sparse()
@@ -69,6 +71,12 @@ def test_gold_that_the_fit_had_does_not_flatter_it(model, extra, named):
     row, other = model.evaluate(X, gold).iloc[0], accuracy(model, X, crowd.truth, slice(400, 600))
     assert row["low"] - 0.03 < other < row["high"] + 0.03
     assert row["estimate"] < accuracy(model, X, crowd.truth, slice(300))
+
+
+def test_a_fit_that_held_other_gold_fixed_cannot_be_repeated():
+    model = cs.IBCC(calibrate=False).fit(JUDGES, drawn(JUDGES, GRADES)[0] | {"i0": GRADES[0]})
+    with pytest.raises(ValueError, match="Fit on this gold alone"):
+        model.evaluate(JUDGES, drawn(JUDGES, GRADES)[0])
 
 
 @pytest.mark.parametrize(

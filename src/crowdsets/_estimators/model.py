@@ -35,7 +35,6 @@ from crowdsets._selection.fitted import Fitted
 from crowdsets._selection.procedure import STOP_RULES, Procedure, Settings
 from crowdsets._selection.resume import absorb, resume
 
-N_REFITS = 5  # the folds of `evaluate` where gold was held fixed in the fit
 MAX_WARM_GROWTH = 4  # choices that were made on a smaller share of the answers are made again
 # Early batches are too few to choose a model by, or to judge their own items well. So the first
 # answers are kept, and fitted afresh whenever they have grown by a factor. That costs a bounded
@@ -151,7 +150,12 @@ class ModelAggregator(Aggregator):
         checked, told = sample.checked, sample.told
         if correction := self._applied:
             return correction.cross_fit(checked, self._blind()(checked), told, sample.folds)
-        proba, folds = self._block_proba(checked), sample.folds % N_REFITS
+        if 0 < told.sum() < self._told.size:
+            raise ValueError(
+                "With calibrate=False, evaluate must repeat the fit, but that also had gold which "
+                "is not given here. Fit on this gold alone, or on none of it."
+            )
+        proba, folds = self._block_proba(checked), sample.folds
         answers, gold = sample.answers, sample.gold
         for fold in np.unique(folds[told]):
             test, other = told & (folds == fold), clone(self)

@@ -15,6 +15,10 @@ class Seen:
 
     runs: tuple[Array, ...] = ()  # each sorted, and over twice as long as the next
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.runs))
+
     def plus(self, keys: Array) -> Seen:
         runs = list(self.runs)
         while runs and len(runs[-1]) <= 2 * len(keys):

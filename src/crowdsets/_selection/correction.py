@@ -6,13 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, softmax
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Data, Sums
 from crowdsets._engine.rows import column_sums
 from crowdsets._engine.sampling import draw_sample
+from crowdsets._engine.statistics import padded
 from crowdsets._engine.summary import Summary
 from crowdsets._models.defaults import PICKING_VARIANCE
 from crowdsets._models.targets import Target
@@ -22,6 +23,7 @@ from crowdsets._selection.regression import Design, Weights
 Predictor = Callable[[Block], Array]
 
 MAX_ITEMS, MAX_CELLS = 5_000, 2**19  # of the gold that one regression is fitted on
+UNTAUGHT: tuple[Weights, ...] = (Weights.untaught(),) * 2
 FREE = 100.0  # a variance of log-odds that constrains nothing
 
 
@@ -48,7 +50,7 @@ class Correction:
     """
 
     target: Target
-    weights: Weights
+    fits: tuple[Weights, ...]  # under each of `Design.priors`
     picking: Picking
     n_used: int  # gold items in the regression
     class_sums: Array  # of the regression's probabilities, and last the number of items
@@ -65,7 +67,7 @@ class Correction:
         if before:
             start = replace(before, picking=before.picking + picking)
         else:
-            start = cls(target, Weights.untaught(), picking, 0, np.zeros(data.n_classes + 1))
+            start = cls(target, UNTAUGHT, picking, 0, np.zeros(data.n_classes + 1))
         new = start._taught(sample, blind(sample))
         sums = data.sum(new._class_sums, blind)["sums"] * new.picking.n_gold  # later ones know more
         return replace(new, n_used=new.n_used + sample.shape[0], class_sums=new.class_sums + sums)
@@ -74,24 +76,26 @@ class Correction:
         if not checked.gold:
             return self
         design = Design(checked, proba, self.target)
-        weights = self.weights.learn(design, checked.gold, _picking_variance(self.picking))
-        return replace(self, weights=weights)
+        each = zip(self.fits, design.priors(_picking_variance(self.picking)), strict=True)
+        return replace(self, fits=tuple(fit.learn(design, checked.gold, v) for fit, v in each))
 
     def _class_sums(self, block: Block, blind: Predictor) -> Sums:
         proba = self._mixed(block, blind(block), 1.0)
         return {"sums": np.append(column_sums(proba), len(proba))}
 
     def _mixed(self, block: Block, proba: Array, share: float) -> Array:
-        if not len(self.weights.best):
+        if not (size := len(self.fits[-1].best)):
             return proba.copy()
-        return proba + share * (
-            Design(block, proba, self.target).predict(self.weights.best) - proba
-        )
+        chances = softmax([fit.log_evidence for fit in self.fits])
+        weights = chances @ np.array([padded(fit.best, size) for fit in self.fits])
+        return proba + share * (Design(block, proba, self.target).predict(weights) - proba)
 
     @property
     def need(self) -> float:
         """The probability that the model needs correcting at all."""
-        return float(expit(self.weights.log_evidence))
+        return float(
+            expit(logsumexp([fit.log_evidence for fit in self.fits], b=1 / len(self.fits)))
+        )
 
     @property
     def reach(self) -> float:
@@ -124,10 +128,11 @@ class Correction:
         result, rows = self._mixed(checked, proba, self.need * self.reach), np.flatnonzero(told)
         if not (seen := checked.take(rows)).gold:
             return result
-        share, untold = min(self.n_used / self.picking.n_gold, 1), Weights.untaught()
+        share, untold = min(self.n_used / self.picking.n_gold, 1), UNTAUGHT
         if len(rows) < self.picking.n_gold:
-            untold = self.weights.unlearn(Design(seen, proba[rows], self.target), seen.gold, share)
-        start = replace(self, weights=untold)
+            design = Design(seen, proba[rows], self.target)
+            untold = tuple(fit.unlearn(design, seen.gold, share) for fit in self.fits)
+        start = replace(self, fits=untold)
         used = rows[np.linspace(0, len(rows) - 1, int(np.ceil(share * len(rows)))).astype(int)]
         for fold in np.unique(folds[rows]):
             train, test = used[folds[used] != fold], rows[folds[rows] == fold]

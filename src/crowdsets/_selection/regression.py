@@ -26,8 +26,8 @@ class Design:
 
     The weights, in order, are for: each class and agreeing with the decision, which describe how
     gold was picked and play no part in predictions; the model's log-odds; all ticks; each class;
-    each class given the probability of each other; and each annotator's ticks. Features are scaled
-    so that one prior serves all.
+    each class given the probability of each other; and each annotator's ticks. Weights that are
+    left off at the end count as 0.
     """
 
     def __init__(self, block: Block, proba: Array, target: Target) -> None:
@@ -47,14 +47,21 @@ class Design:
     def _shared(self) -> tuple[Array, Array, Array]:
         """The features with one weight for all classes: agreement, log-odds and ticks."""
         agreement = self.target.evidence(1.0 * likeliest(self.target.options(self.proba))[0])
-        return agreement, self.log_odds / 2, self.block.votes(self.ticks.weighting) * self.worth / 2
+        return agreement, self.log_odds, self.block.votes(self.ticks.weighting) * self.worth
+
+    def priors(self, picking_variance: Array) -> tuple[Array, Array]:
+        """The weights' variances if the model is only too sure or unsure, and if it is wrong."""
+        scales = np.repeat([1, 1, 2, 4], np.diff([*self.bounds, self.n_weights])) * GOLD_SCALE
+        variances = np.concatenate([picking_variance, scales**2])
+        return variances[: self.n_picking + 1], variances
 
     def scores(self, weights: Array, as_picked: bool = False) -> Array:
-        """The corrected log-odds. Annotators beyond `weights` have none of their own."""
+        """The corrected log-odds."""
+        weights = padded(weights[: self.n_weights], self.n_weights)
         picking, shared, bias, confusion, own = np.split(weights, self.bounds)
-        own = padded(own[: self.n_annotators], self.n_annotators) + shared[1] / 2
-        scores = self.sources @ confusion.reshape(-1, len(bias)) + bias / 2
-        scores += (1 + shared[0] / 2) * self.log_odds
+        own = own + shared[1]
+        scores = self.sources @ confusion.reshape(-1, len(bias)) + bias
+        scores += (1 + shared[0]) * self.log_odds
         scores += self.block.evidence({self.ticks: own[:, None]}) * self.worth
         if as_picked:
             scores += picking[:-1] + picking[-1] * self._shared[0]
@@ -69,7 +76,7 @@ class Design:
             [
                 by_class,
                 [np.vdot(values, feature**power) for feature in self._shared],
-                by_class / 2**power,
+                by_class,
                 ((self.sources**power).T @ values).ravel(),
                 block.expected_counts([self.ticks], values * self.worth**power)[self.ticks][:, 0],
             ]
@@ -131,10 +138,9 @@ class Weights:
     def untaught(cls) -> Weights:
         return cls(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros((0, 0)), 0.0)
 
-    def _for(self, design: Design) -> Weights:
-        size = design.n_weights
+    def _of_size(self, size: int) -> Weights:
         arrays = self.best, self.slope, self.curvature, self.factor
-        best, slope, curvature, factor = (padded(array[:size], size) for array in arrays)
+        best, slope, curvature, factor = (padded(array, size) for array in arrays)
         return Weights(best, slope, curvature, factor, self.gain)
 
     @cached_property
@@ -144,20 +150,20 @@ class Weights:
     def _hessian_times(self, move: Array) -> Array:
         return self._diagonal * move + self.factor @ (move @ self.factor)
 
-    def learn(self, design: Design, gold: Gold, picking_variance: Array) -> Weights:
-        """With further gold added."""
-        old, loss = self._for(design), _loss(design, gold)
-        precision = np.full(design.n_weights, GOLD_SCALE**-2)
-        precision[: design.n_picking] = 1 / picking_variance
+    def learn(self, design: Design, gold: Gold, variances: Array) -> Weights:
+        """With further gold added. It fits the leading weights, for which there are `variances`."""
+        size, precision = len(variances), 1 / variances
+        old, loss = self._of_size(size), _loss(design, gold)
 
         def curvature(proba: Array) -> Array:
-            return old.curvature + design.sums(proba * (1 - proba), power=2)
+            return old.curvature + design.sums(proba * (1 - proba), power=2)[:size]
 
         def objective(steps: Array) -> tuple[float, Array]:
             weights = old.best + (move := steps * scale)
             (value, slope, _), bent = loss(weights), old._hessian_times(move)
             value += move @ (old.slope + bent / 2) + weights**2 @ precision / 2
-            return value, scale * (design.sums(slope) + old.slope + bent + precision * weights)
+            slope = design.sums(slope)[:size] + old.slope + bent + precision * weights
+            return value, scale * slope
 
         scale = (precision + curvature(loss(old.best)[2])) ** -0.5
         found = minimize(objective, 0 * scale, jac=True, method="L-BFGS-B", tol=1e-10)
@@ -165,7 +171,9 @@ class Weights:
         proba = loss(best)[2]
 
         def column(j: int) -> Array:
-            return design.hessian_column(proba, j) + old._hessian_times(np.eye(1, len(best), j)[0])
+            return design.hessian_column(proba, j)[:size] + old._hessian_times(
+                np.eye(1, size, j)[0]
+            )
 
         diagonal = curvature(proba)
         gain, penalty = old.gain + loss(0 * best)[0] - found.fun, best**2 @ precision / 2
@@ -181,12 +189,17 @@ class Weights:
 
     def unlearn(self, design: Design, gold: Gold, share: float) -> Weights:
         """Without `share` of this gold's part in the quadratic, for `learn` to go on from."""
-        old, loss = self._for(design), _loss(design, gold)
-        value, slope, proba = loss(old.best)
-        left = np.maximum(old.curvature - share * design.sums(proba * (1 - proba), power=2), 0)
-        factor = old.factor * np.sqrt(left / np.maximum(old.curvature, TIE))[:, None]
-        gain = old.gain - share * (loss(0 * old.best)[0] - value)
-        return Weights(old.best, old.slope - share * design.sums(slope), left, factor, gain)
+        size, loss = len(self.best), _loss(design, gold)
+        value, slope, proba = loss(self.best)
+        bend = design.sums(proba * (1 - proba), power=2)[:size]
+        left = np.maximum(self.curvature - share * bend, 0)
+        return Weights(
+            self.best,
+            self.slope - share * design.sums(slope)[:size],
+            left,
+            self.factor * np.sqrt(left / np.maximum(self.curvature, TIE))[:, None],
+            self.gain - share * (loss(0 * self.best)[0] - value),
+        )
 
 
 def _pivoted_cholesky(column: Callable[[int], Array], diagonal: Array) -> Array:
