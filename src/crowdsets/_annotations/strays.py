@@ -119,10 +119,11 @@ def check_overflow(table: InputTable, at: int, options: Options) -> None:
     """Catch a label that a comma without quotes has pushed into the next column, of free text."""
     if not table.as_typed or at + 1 == len(table.names) or options.sep not in ("auto", ",", ", "):
         return
-    notes, named = table.column(at + 1), is_notes(table.names[at + 1])
-    if not (named or notes.blank().any()):  # the item's own text is in every row
+    texts, named = table.fetch(at + 1), is_notes(table.names[at + 1])
+    # Remarks have spaces and, unlike the item's own text, are not in every row.
+    if not (named or (texts.eq("").any() and texts.str.contains(" ", regex=False).any())):
         return
-    cells, notes = table.column(at), notes.used()
+    cells, notes = table.column(at), table.column(at + 1).used()
     labels = labels_in(cells) | set(map(spelling, listed(options.classes)))
     bare = np.array([note.casefold().partition("|")[0] in labels for note in notes.values], bool)
     prose = (" " in note and labels.isdisjoint(_split(note)) for note in notes.values)

@@ -26,20 +26,21 @@ def csv_table(file: File, keys: set[str]) -> InputTable:
     delimiter, head, header = _find_delimiter(file, keys)
     width, quoted = max([1, *map(len, head)]), file.has_quotes()
     try:
-        with file.open() as stream:
-            grid = pd.read_csv(
-                file.path or stream,  # pandas reads a path on several cores
-                sep=delimiter,
-                encoding=file.encoding,
-                compression=None,
-                header=None,
-                names=range(width),
-                # Arrow's text is several times faster to read and to code than Python's.
-                dtype="large_string[pyarrow]" if find_spec("pyarrow") else object,
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=quoted,  # slow, and only needed before a quote
-            )
+        grid = pd.read_csv(
+            file.source(),
+            sep=delimiter,
+            encoding=file.encoding,
+            compression=None,
+            header=None,
+            names=range(width),
+            # Arrow's text is several times faster to read and to code than Python's.
+            dtype="large_string[pyarrow]" if find_spec("pyarrow") else object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=quoted,  # slow, and only needed before a quote
+        )
+    except UnicodeError as error:
+        raise file.wrong_encoding(error) from None
     except pd.errors.ParserError as error:
         raise ValueError(
             f"Cannot read {file.name} as a table split at {delimiter!r}: {str(error).strip()}. Put "

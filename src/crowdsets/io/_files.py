@@ -11,10 +11,9 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -26,8 +25,8 @@ PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON = (".json", ".jsonl", ".ndjson")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
-_PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_DAMAGED = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
+_PACKED: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+_DAMAGED = (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 _EMPTY_MEMBER = len("[]\r\n")  # bytes: what an archive holds for someone who has no answers
 
 
@@ -36,31 +35,29 @@ class File:
     """One file's content, wherever it is kept, and how the user said to read it."""
 
     name: str
-    opener: Callable[[], IO[bytes]]
-    kind: str  # the ending that tells the format
-    label: str  # short, and unlike that of the other files read with it
+    content: Path | bytes  # the path if it lies on disk as it is
     encoding: str = "utf-8"
-    path: Path | None = None  # if the content lies on disk as it is
+    label: str = ""  # short, and unlike that of the other files read with it
     delimiter: str | None = None
     sheet: str | int | None = None
     table: InputTable | None = None  # once it has been read
 
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        with self.opener() as stream:
-            try:
-                yield stream
-            except (UnicodeError, LookupError) as error:
-                raise self._wrong_encoding(error) from None
-            except _DAMAGED as error:
-                raise _cannot_unpack(self.name, error) from None
+    @property
+    def plain_name(self) -> Path:
+        name = Path(self.name)
+        return name.with_suffix("") if name.suffix.lower() in _PACKED else name
 
-    def content(self) -> Path | io.BytesIO:
-        """For the libraries that jump about in a file."""
-        if self.path:
-            return self.path
-        with self.open() as stream:
-            return io.BytesIO(stream.read())
+    @property
+    def kind(self) -> str:
+        """The ending that tells the format."""
+        return self.plain_name.suffix.lower()
+
+    def source(self) -> Path | io.BytesIO:
+        """What the libraries for each format take."""
+        return self.content if isinstance(self.content, Path) else io.BytesIO(self.content)
+
+    def open(self) -> IO[bytes]:
+        return source.open("rb") if isinstance(source := self.source(), Path) else source
 
     def has_quotes(self) -> bool:
         with self.open() as stream:
@@ -68,10 +65,16 @@ class File:
 
     def text(self, length: int = -1) -> str:
         """The whole text, or its start."""
-        with self.open() as stream, io.TextIOWrapper(stream, self.encoding, newline="") as reader:
-            text = reader.read(length)
+        try:
+            with (
+                self.open() as stream,
+                io.TextIOWrapper(stream, self.encoding, newline="") as reader,
+            ):
+                text = reader.read(length)
+        except (UnicodeError, LookupError) as error:
+            raise self.wrong_encoding(error) from None
         if "\0" in text:
-            raise self._wrong_encoding("it holds NUL characters")
+            raise self.wrong_encoding("it holds NUL characters")
         return text.removeprefix("\ufeff")
 
     @cached_property
@@ -105,16 +108,12 @@ class File:
     def is_empty(self) -> ValueError:
         return ValueError(f"There are no answers: {self.name} is empty.")
 
-    def _wrong_encoding(self, evidence: Any) -> ValueError:
+    def wrong_encoding(self, evidence: Any) -> ValueError:
         return ValueError(
             f"{self.name} is not text in the encoding {self.encoding!r} ({evidence}). Pass the one "
             "it was saved in, such as encoding='cp1252' or encoding='utf-16'. A workbook, a "
             "Parquet file or a packed file needs a path with its usual ending."
         )
-
-
-def _cannot_unpack(name: Any, problem: Any) -> ValueError:
-    return ValueError(f"Cannot unpack {name}: {problem}. Unpack or export it again.")
 
 
 def files(paths: Any, encoding: str, delimiter: str | None = None, sheet: Any = None) -> list[File]:
@@ -136,16 +135,11 @@ def files(paths: Any, encoding: str, delimiter: str | None = None, sheet: Any = 
                 f"Expected a path or a list of paths, not {type(source).__name__}. "
                 "For a data frame use Annotations.from_long."
             )
-    alike = len({file.label for file in found}) < len({file.name for file in found})
-    for file in found:
-        file.label = file.name if alike else file.label
-        file.delimiter, file.sheet = delimiter, sheet
+    labels = [file.label or file.plain_name.stem for file in found]
+    alike = len(set(labels)) < len({file.name for file in found})
+    for file, label in zip(found, labels, strict=True):
+        file.label, file.delimiter, file.sheet = file.name if alike else label, delimiter, sheet
     return found
-
-
-def _named(name: str, opener: Callable[[], IO[bytes]], encoding: str) -> File:
-    plain = Path(name).with_suffix("") if Path(name).suffix.lower() in _PACKED else Path(name)
-    return File(name, opener, plain.suffix.lower(), plain.stem, encoding)
 
 
 def _opened(source: Any, name: str, encoding: str) -> File:
@@ -156,9 +150,7 @@ def _opened(source: Any, name: str, encoding: str) -> File:
             f"{name} was opened with the wrong encoding ({error}). Pass its path, and encoding= "
             "such as 'cp1252'."
         ) from None
-    if isinstance(data, str):
-        data, encoding = data.encode(), "utf-8"
-    return _named(name, partial(io.BytesIO, data), encoding)
+    return File(name, data.encode()) if isinstance(data, str) else File(name, data, encoding)
 
 
 def _on_disk(name: str, encoding: str) -> list[File]:
@@ -169,27 +161,24 @@ def _on_disk(name: str, encoding: str) -> list[File]:
             f"{name} is not a file. Pass several files as a list, such as "
             "sorted(Path('answers').glob('*.csv'))."
         )
-    if ending == ".zip":
-        return _members(name, path, encoding)
-    if not (path.is_file() or path.is_dir()):  # a pipe can be read only once
-        return [_opened(io.BytesIO(path.read_bytes()), name, encoding)]
-    file = _named(name, partial(_PACKED.get(ending, open), path, "rb"), encoding)
-    file.path = None if ending in _PACKED else path
-    return [file]
-
-
-def _members(name: str, path: Path, encoding: str) -> list[File]:
+    if ending not in (".zip", *_PACKED):  # a pipe can be read only once
+        return [
+            File(name, path if path.is_file() or path.is_dir() else path.read_bytes(), encoding)
+        ]
+    data = path.read_bytes()
     try:
-        archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))
-    except zipfile.BadZipFile as error:
-        raise _cannot_unpack(name, error) from None
-    found = [
-        _named(f"{name}/{member.filename}", partial(archive.open, member), encoding)
-        for member in archive.infolist()
-        if member.file_size > _EMPTY_MEMBER and not Path(member.filename).name.startswith(".")
-    ]
+        if ending in _PACKED:
+            return [File(name, _PACKED[ending].decompress(data), encoding)]
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        found = [
+            File(f"{name}/{member.filename}", archive.read(member), encoding)
+            for member in archive.infolist()
+            if member.file_size > _EMPTY_MEMBER and not Path(member.filename).name.startswith(".")
+        ]
+    except _DAMAGED as error:
+        raise ValueError(f"Cannot unpack {name}: {error}. Unpack or export it again.") from None
     if not found:
-        raise _cannot_unpack(name, "it is empty")
+        raise File(name, data).is_empty()
     if len(found) == 1:
         found[0].label = Path(path.stem).stem
     return found

@@ -35,12 +35,12 @@ def records_of(file: File) -> list[dict[str, Any]]:
         return file.records
     import pyarrow.parquet
 
-    return pyarrow.parquet.read_table(file.content()).to_pylist()
+    return pyarrow.parquet.read_table(file.source()).to_pylist()
 
 
 def _parquet_table(file: File) -> InputTable:
     try:
-        table = InputTable.of(pd.read_parquet(file.content(), dtype_backend="pyarrow"))
+        table = InputTable.of(pd.read_parquet(file.source(), dtype_backend="pyarrow"))
     except ValueError as error:
         raise ValueError(f"Cannot read {file.name} as Parquet: {error}") from None
     table.source = file.name

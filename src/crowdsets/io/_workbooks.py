@@ -47,10 +47,10 @@ class _Book:
     def __init__(self, file: File) -> None:
         from python_calamine import CalamineWorkbook
 
-        self.name, content = file.name, file.content()
+        self.name = file.name
         self.parts: dict[str, str] = {}
         if file.kind != ".xls":
-            self.archive = zipfile.ZipFile(content)
+            self.archive = zipfile.ZipFile(file.source())
             sheets = "xl/worksheets/"
             self.shared = sum(
                 part.file_size
@@ -59,7 +59,7 @@ class _Book:
             )
             self._check_size(self.shared)
             self.parts = {} if file.kind == ".ods" else self._sheet_parts()
-        self.book = CalamineWorkbook.from_object(file.content())
+        self.book = CalamineWorkbook.from_object(file.source())
         self.titles: list[str] = self.book.sheet_names
         self.merges = file.kind != ".ods"
 
