@@ -13,5 +13,5 @@ class Table(pd.DataFrame):
         return Table
 
     def _repr_html_(self) -> str | None:
-        with pd.option_context("display.html.use_mathjax", False):
-            return super()._repr_html_()
+        html = super()._repr_html_()
+        return html and f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
