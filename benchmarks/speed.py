@@ -4,8 +4,8 @@
     python -m benchmarks.speed --sizes 250000 --kinds single
     python -m benchmarks.speed --no-peers
 
-The crowds have 10 classes, 5 answers an item and 200 answers an annotator. Each library gets its
-own input ready-made; crowd-kit's is a table of integer codes.
+Except for the panel, the crowds have 10 classes, 5 answers an item and 200 answers an
+annotator. Each library gets its own input ready-made; crowd-kit's is a table of integer codes.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
@@ -31,15 +32,36 @@ TITLES = {
     "single": "Single labels: CandidateEM beside DawidSkene",
     "multilabel": "Multi-label: BNC.from_paper and BMMB() beside BinaryRelevance(DawidSkene)",
     "few-ticks": "Multi-label with a third of the false ticks",
+    "skills": "Single labels, right at a skill from 0.4 to 0.95 and otherwise random",
+    "exclusive": "Ten labels that exclude each other, with the same skills and false ticks at 0.1",
+    "panel": "Five annotators of those skills answer every item, on four classes",
 }
-LEAST_SPEED_UP = {  # on crowd-kit's 20 iterations, from 250,000 answers up
-    "single": {PAPER: 15, THREADS: 25, DEFAULT: 4},
-    "multilabel": {PAPER: 60, THREADS: 100, DEFAULT: 15},
-}
-LEAST_SPEED_UP["few-ticks"] = LEAST_SPEED_UP["multilabel"]
+ONE_CLASS = "single", "skills", "panel"
+# Speed-ups on crowd-kit's 20 iterations at a million answers, for one class and for several labels.
+LEAST_SPEED_UP = {True: {PAPER: 15, THREADS: 25}, False: {PAPER: 60, THREADS: 100}}
+LEAST_DEFAULT = dict(zip(TITLES, (20, 35, 35, 20, 25, 60), strict=True))
+
+
+def skilled_answers(kind: str, n_answers: int) -> crowdsets.Annotations:
+    rng, n_items = np.random.default_rng(0), n_answers // 5
+    n_annotators, n_classes = (5, 4) if kind == "panel" else (max(5, n_answers // 200), 10)
+    seats = rng.integers(n_annotators // 5, size=(n_items, 5)) * 5 + np.arange(5)
+    annotator, item = seats.ravel(), np.repeat(np.arange(n_items), 5)
+    truth = rng.integers(n_classes, size=n_items)[item]
+    right = rng.random(len(item)) < rng.uniform(0.4, 0.95, n_annotators)[annotator]
+    if kind == "exclusive":
+        ticks = rng.random((len(item), n_classes)) < 0.1
+        ticks[np.arange(len(item)), truth] = right
+    else:
+        said = np.where(right, truth, rng.integers(n_classes, size=len(item)))
+        ticks = said[:, None] == np.arange(n_classes)
+    table = pd.DataFrame(ticks.astype(np.int8), columns=[f"c{c}" for c in range(n_classes)])
+    return crowdsets.Annotations.from_indicators(table.assign(item=item, annotator=annotator))
 
 
 def make_answers(kind: str, n_answers: int) -> crowdsets.Annotations:
+    if kind in ("skills", "exclusive", "panel"):
+        return skilled_answers(kind, n_answers)
     make = partial(make_multilabel_crowd, false_tick_scale=1 / 3 if kind == "few-ticks" else 1)
     if kind == "single":
         make = partial(make_candidate_crowd, single_label=True)
@@ -48,7 +70,7 @@ def make_answers(kind: str, n_answers: int) -> crowdsets.Annotations:
 
 
 def our_models(kind: str) -> dict[str, object]:
-    single = kind == "single"
+    single = kind in ONE_CLASS
     paper = (crowdsets.CandidateEM if single else crowdsets.BNC).from_paper
     fixed = partial(paper, max_iter=N_ITER, tol=0, n_init=1, random_state=0)
     default = (crowdsets.CandidateEM if single else crowdsets.BMMB)(random_state=0)
@@ -59,7 +81,7 @@ def peer_fit(kind: str, answers: crowdsets.Annotations) -> Callable[..., list]:
     """A function of DawidSkene's parameters that fits crowd-kit and lists the fitted models."""
     from benchmarks import peers  # crowd-kit is optional
 
-    if kind == "single":
+    if kind in ONE_CLASS:
         table = peers.row_per_tick(answers)
         return lambda **params: [peers.DawidSkene(**params).fit(table)]
     table = peers.row_per_answer(answers)
@@ -95,8 +117,8 @@ def measure(kind: str, sizes: list[int], with_peers: bool, targets: list[Target]
             speed_up = f"{peer / taken:.1f}" if with_peers else ""
             yield [f"{size:,}", name, model.n_iter_, taken, speed_up, f"{peak:.0f}"]
 
-            if with_peers and size >= 250_000:
-                least = LEAST_SPEED_UP[kind][name]
+            if with_peers and size >= 10**6:
+                least = (LEAST_SPEED_UP[kind in ONE_CLASS] | {DEFAULT: LEAST_DEFAULT[kind]})[name]
                 targets.append(Target(f"{label}: speed-up", peer / taken, least))
             if with_peers and size == 1000 and name == DEFAULT:
                 lead = best_time(fit) / taken

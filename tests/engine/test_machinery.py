@@ -61,11 +61,11 @@ def test_products_equal_sums_over_answers(statistic, offers):
     for seed in range(6):
         (given, answers), rng = random_answers(seed, offers), np.random.default_rng(seed)
         weights = rng.random(len(given)) if seed % 2 else np.ones(len(given))
-        block = Block(answers).but(weights=weights if seed % 2 else None).narrowed()
+        block = Block(answers).but(weights=weights if seed % 2 else None).compact()
         assert (block.shape[1] <= 3) == (offers == "closed")
         out = block.ruled_out()
         posterior = rng.random(block.shape) * (1 if out is None else ~out)
-        wide = block.widened(posterior)
+        wide = block.expanded(posterior)
         shape = {"pair": (3, 7, 7), "crowd_pair": (1, 7, 7)}.get(statistic.kind)
         table = rng.random(shape or (3, 7 if statistic.per_class else 1))
         evidence, counts = np.zeros((4, 7)), np.zeros_like(table)
@@ -82,7 +82,7 @@ def test_products_equal_sums_over_answers(statistic, offers):
                 weight = own * WEIGHT[statistic.weighting](len(ticked), len(shown))
                 evidence[item, c] += weight * table[cell] * (wide[item, c] > 0)
                 counts[cell] += weight * wide[item, c]
-        np.testing.assert_allclose(block.widened(block.evidence({statistic: table})), evidence)
+        np.testing.assert_allclose(block.expanded(block.evidence({statistic: table})), evidence)
         np.testing.assert_allclose(block.expected_counts([statistic], posterior)[statistic], counts)
 
 

@@ -5,8 +5,9 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks
+from crowdsets._engine.gold import Gold
 from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS
 from crowdsets._selection.picking import Picking
 from crowdsets._selection.regression import Design, Weights, _loss

@@ -4,67 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from crowdsets._engine.answers import Answers, Array, pointers
+from crowdsets._engine.gold import Gold
+from crowdsets._engine.hashing import content_keys
 from crowdsets._engine.layout import Layout, Operator
 from crowdsets._engine.rows import TINY, column_sums, row_sums
 from crowdsets._engine.statistics import Statistic, Tables
 
+T = TypeVar("T")
+
 MAX_PIECE_CELLS = 2**20
-
-
-@dataclass(frozen=True, eq=False)
-class Gold:
-    """Known truth: `labels[j]` is the boolean row of classes true of item `rows[j]`."""
-
-    rows: Array  # ascending
-    labels: Array
-    known: Array | None = None  # like `labels`: the cells that were checked. None: all of them
-    exclusive: bool = False  # one class is true, so ruling some out raises the others
-
-    @property
-    def mask(self) -> Array:
-        return np.broadcast_to(True, self.labels.shape) if self.known is None else self.known
-
-    @property
-    def complete(self) -> Array:
-        """Whether each item's truth is known in full."""
-        return np.asarray(self.mask.all(axis=1))
-
-    def only(self, kept: Array) -> Gold | None:
-        """Without the gold items that are false in `kept`."""
-        taken = self.take(self.rows[kept])
-        return taken and replace(taken, rows=self.rows[kept])
-
-    def scorable(self) -> Gold | None:
-        """Without the items whose one class is only narrowed down."""
-        return self.only(self.complete) if self.exclusive else self
-
-    def take(self, rows: Array) -> Gold | None:
-        """The gold of the items `rows`, renumbered by their place in it."""
-        found = np.minimum(np.searchsorted(self.rows, rows), len(self.rows) - 1)
-        held = self.rows[found] == rows
-        known = None if self.known is None else self.known[found[held]]
-        taken = Gold(np.flatnonzero(held), self.labels[found[held]], known, self.exclusive)
-        return taken if held.any() else None
+PROBE_ITEMS = 1024  # a block is searched for equal items if a quarter of so many repeat another
 
 
 class Block:
     """Some items' answers, with the sparse matrices built from them on first use.
 
-    Its arrays are items x columns, and the columns are the classes unless it is `narrowed`.
+    Its arrays are items x columns, and the columns are the classes unless it is `compact`.
     `keys()` gives the integer that seeds each item's random draws; by default its position.
     """
 
     outside: Array | None = None  # items x columns: evidence that is not the answers'
     weights: Array | None = None  # what each answer counts for in every sum; by default 1
+    copies: Array | None = None  # how many equal items each row stands for; by default 1
+    _rows: Array | None = None  # of those items
 
     def __init__(
         self, answers: Answers, gold: Gold | None = None, keys: Callable[[], Array] | None = None
@@ -91,16 +63,40 @@ class Block:
         vars(new).update({"layout": self.layout} | changes)
         return new
 
-    def narrowed(self) -> Self:
-        """With a column for each of an item's own options, where that saves work."""
-        if self.gold or not self.answers.offers or self.layout.options is not None:
+    def cached(self, name: str, version: object, compute: Callable[[], T]) -> T:
+        """`compute()`, which the block and its likes keep until `version` changes."""
+        if (kept := self.layout.cache.get(name)) is None or kept[0] != version:
+            kept = self.layout.cache[name] = version, compute()
+        return kept[1]
+
+    def compact(self, merge: bool = True) -> Block:
+        """The same in less space, which `expanded` undoes. Gold needs all rows and columns.
+
+        Few options among many classes become the columns. With `merge`, equal items share a row.
+        """
+        if self.gold or self.copies is not None or self.layout.options is not None:
             return self
-        if (layout := self.layout.narrowed) is self.layout:
-            return self
-        new = self.but(layout=layout, shape=(self.shape[0], layout.width))
-        if self.outside is not None and layout.classes is not None:
-            new.outside = np.take_along_axis(self.outside, layout.classes, axis=1)
-        return new
+        if self.answers.offers and (layout := self.layout.narrowed) is not self.layout:
+            new = self.but(layout=layout, shape=(self.shape[0], layout.width))
+            if self.outside is not None and layout.classes is not None:
+                new.outside = np.take_along_axis(self.outside, layout.classes, axis=1)
+            return new
+        plain = merge and self.outside is None and self.weights is None
+        return (plain and self.cached("merged", None, self._merged)) or self
+
+    def _merged(self) -> Block | None:
+        if self.shape[0] < 2 * PROBE_ITEMS:
+            return None
+        if len(np.unique(content_keys(self.answers.span(0, PROBE_ITEMS)))) > 0.75 * PROBE_ITEMS:
+            return None
+        rows, keys = pd.factorize(content_keys(self.answers))
+        example = np.empty(len(keys), dtype=np.intp)
+        example[rows] = np.arange(len(rows))
+        return Block(self.answers.take(example)).but(copies=np.bincount(rows) * 1.0, _rows=rows)
+
+    def counted(self, values: Array) -> Array:
+        """Values with a row per item, each times the items that it stands for."""
+        return values if self.copies is None else (values.T * self.copies).T
 
     def by_column(self, by_class: Array) -> Array:
         """A value for each class, laid out so that it broadcasts to items x columns."""
@@ -109,11 +105,13 @@ class Block:
     def class_sums(self, values: Array) -> Array:
         """The sum of an items x columns array for each class."""
         if (classes := self.layout.classes) is None:
-            return column_sums(values)
+            return column_sums(self.counted(values))
         return np.bincount(classes.ravel() + 1, values.ravel(), self.answers.n_classes + 1)[1:]
 
-    def widened(self, values: Array) -> Array:
-        """An items x columns array as items x classes, with 0 beyond an item's options."""
+    def expanded(self, values: Array) -> Array:
+        """A compact block's array with a row for each item and a column for each class."""
+        if self._rows is not None:
+            return values.take(self._rows, axis=0)
         options, classes = self.layout.options, self.layout.classes
         if options is None or classes is None:
             return values
@@ -172,6 +170,7 @@ class Block:
         """The expected counts of each statistic. Entries may share memory."""
         forms = {statistic: self._form(statistic) for statistic in statistics}
         operators = {form: self._operator(form) for form, _ in forms.values()}
+        posterior = self.counted(posterior)
         counts = {form: operator.expected_counts(posterior) for form, operator in operators.items()}
         return {
             statistic: counts[form] if factor == 1 else factor * counts[form]
@@ -206,7 +205,7 @@ class Block:
 
     def by_annotator(self, values: Array) -> Array:
         """Each annotator's sum of the rows of `values` over the items that they answered."""
-        return self._operator(Statistic("answer", per_class=False)).transposed @ values
+        return self._operator(Statistic("answer", per_class=False)).transposed @ self.counted(values)
 
     def with_gold(self, proba: Array) -> Array:
         """`proba`, overwritten by the truth where that is known."""
@@ -267,5 +266,5 @@ class LeaveOneOut(Block):
     def ruled_out(self) -> Array | None:
         return None if (out := self.whole.ruled_out()) is None else out[self.items]
 
-    def narrowed(self) -> Self:
+    def compact(self, merge: bool = True) -> Block:
         return self

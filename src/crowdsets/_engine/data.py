@@ -11,7 +11,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from crowdsets._engine.answers import Answers, Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.gold import Gold
 
 T = TypeVar("T")
 Sums = dict[Any, Any]  # numbers and arrays that add over blocks, key by key

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -45,6 +45,7 @@ class Layout:
         offers = answers.offers
         self.n_shown = np.diff(offers.ptr) if offers else np.array(answers.n_classes)
         self.operators: dict[Statistic, Operator] = {}
+        self.cache: dict[str, tuple[object, Any]] = {}
 
     def repeat(self, values: Array, kind: str) -> Array:
         """Each answer's value, once for each of its entries in the matrix of that kind."""

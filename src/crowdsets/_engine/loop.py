@@ -32,7 +32,6 @@ class Iterate:
 
 def e_step(block: Block, carry: Any, tables: Tables, truth: TruthModel) -> tuple[Sums, Any]:
     """Expected counts and the log-likelihood of one block."""
-    block = truth.view(block)
     posterior = truth.posterior(block.evidence(tables), block, carry)
     sums: Sums = {"log_likelihood": posterior.log_likelihood, **posterior.counts}
     return sums | block.expected_counts(tables, posterior.proba), posterior.carry
@@ -40,7 +39,6 @@ def e_step(block: Block, carry: Any, tables: Tables, truth: TruthModel) -> tuple
 
 def constants(block: Block, statistics: tuple[Statistic, ...], truth: TruthModel) -> Sums:
     """The counts of one block that no E-step changes."""
-    block = truth.view(block)
     totals = [statistic for statistic in statistics if statistic.total]
     return truth.constants(block) | (block.totals(totals) if totals else {})
 
@@ -48,7 +46,6 @@ def constants(block: Block, statistics: tuple[Statistic, ...], truth: TruthModel
 def _first_step(
     block: Block, carry: None, guess: Guess, statistics: tuple[Statistic, ...], truth: TruthModel
 ) -> tuple[Sums, Any]:
-    block = truth.view(block)
     posterior = truth.start(guess(block), block)
     counts = block.expected_counts((s for s in statistics if not s.total), posterior.proba)
     return posterior.counts | counts | constants(block, statistics, truth), posterior.carry

@@ -91,10 +91,6 @@ class TruthModel(Protocol):
 
     def m_step(self, counts: Sums) -> Self: ...
 
-    def view(self, block: Block) -> Block:
-        """The block with the columns that this model works on."""
-        return block
-
     def constants(self, block: Block) -> Sums:
         """Counts that the M-step needs and that no E-step changes."""
         return {}

@@ -10,21 +10,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdsets._engine.answers import Answers, Array
+from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Data, Sums
-from crowdsets._engine.hashing import mix, set_keys, uniform
+from crowdsets._engine.hashing import answer_keys, content_keys, mix, uniform
 from crowdsets._engine.summary import Summary
-
-
-def _answer_keys(answers: Answers, class_keys: Array) -> Array:
-    return set_keys(class_keys[answers.tick], answers.tick_ptr)
 
 
 def _annotator_keys(block: Block, class_keys: Array) -> Sums:
     """An annotator is known by the sets they gave."""
     keys = np.zeros(block.answers.n_annotators, dtype=np.uint64)
-    np.add.at(keys, block.answers.annotator, _answer_keys(block.answers, class_keys))
+    own = answer_keys(block.answers, class_keys)
+    if block.copies is not None:
+        own *= np.repeat(block.copies, block.n_answers).astype(np.uint64)
+    np.add.at(keys, block.answers.annotator, own)
     return {"keys": keys}
 
 
@@ -38,9 +37,7 @@ class _Keyer:
 
     def __call__(self, block: Block) -> tuple[Array, Array]:
         """The eligible rows and their keys."""
-        answers = block.answers
-        keys = mix(self.annotator_keys[answers.annotator] + _answer_keys(answers, self.class_keys))
-        keys = set_keys(keys, answers.item_ptr)
+        keys = content_keys(block.answers, self.annotator_keys, self.class_keys)
         if block.gold:
             keys[block.gold.rows] += block.gold.labels @ self.class_keys
         if not self.gold_only:
@@ -50,24 +47,32 @@ class _Keyer:
 
 
 def _bucket(keys: Array, n_buckets: int) -> Array:
-    return (keys % np.uint64(n_buckets)).astype(np.intp)
+    return (keys & np.uint64(n_buckets - 1)).astype(np.intp)
 
 
 def _histogram(block: Block, keyer: _Keyer, n_buckets: int) -> Sums:
-    return {"items": np.bincount(_bucket(keyer(block)[1], n_buckets), minlength=n_buckets)}
+    return {"items": np.bincount(_bucket(keyer(block)[1], n_buckets), block.copies, n_buckets)}
+
+
+def _one_of_each(block: Block, keys: Array, copies: Array) -> tuple[Block, Array, Array]:
+    """Annotators who said the same share a key. Which of their items is kept goes by number."""
+    order = np.argsort(content_keys(block.answers))
+    keys, first, same = np.unique(keys[order], return_index=True, return_inverse=True)
+    return block.take(order[first]), keys, np.bincount(same, copies[order])
 
 
 def _shortlist(block: Block, keyer: _Keyer, chance: Array) -> tuple[Block, Array, Array]:
     """One item for each key that is drawn, the keys, and how many items share each."""
     rows, keys = keyer(block)
     drawn = uniform(keys) < chance[_bucket(keys, len(chance))]
-    keys, first, copies = np.unique(keys[drawn], return_index=True, return_counts=True)
-    return block.take(rows[drawn][first]), keys, copies
+    copies = np.ones(drawn.sum()) if block.copies is None else block.copies[drawn]
+    return _one_of_each(block.take(rows[drawn]), keys[drawn], copies)
 
 
 def _whole(block: Block, gold_only: bool) -> Block:
     if not gold_only:
-        return Block(block.answers, block.gold)
+        copies = 1 if block.copies is None else block.copies.astype(int)
+        return block.take(np.repeat(np.arange(block.shape[0]), copies))
     return block.take(block.gold.rows if block.gold else np.arange(0))
 
 
@@ -77,15 +82,15 @@ def draw_sample(data: Data, summary: Summary, n_answers: int, gold_only: bool = 
     Items are drawn by a key of their content. Equal items would then be all in or all out, so
     common keys get a higher chance and enter with their fair number of copies.
     """
-    n_items = summary.n_gold if gold_only else summary.n_items
+    n_items = int(summary.n_gold if gold_only else summary.n_items)
     rate = max(n_answers * summary.n_items / max(summary.n_answers, 1), 32) / n_items
     if rate >= 1:
         return Block.concat(list(data.map(_whole, gold_only)))
     class_keys = mix(summary.by_class)
     keyer = _Keyer(class_keys, mix(data.sum(_annotator_keys, class_keys)["keys"]), gold_only)
-    histogram = data.sum(_histogram, keyer, min(n_items, 2**18))["items"]
+    histogram = data.sum(_histogram, keyer, min(1 << n_items.bit_length(), 2**16))["items"]
     chance = np.minimum(rate * np.maximum(histogram / max(np.median(histogram), 1), 1), 1)
     blocks, *found = zip(*data.map(_shortlist, keyer, chance), strict=True)
-    keys, first, same = np.unique(np.concatenate(found[0]), return_index=True, return_inverse=True)
-    fair = np.bincount(same, np.concatenate(found[1])) * rate / chance[_bucket(keys, len(chance))]
-    return Block.concat(blocks).take(np.repeat(first, (fair + uniform(mix(keys))).astype(int)))
+    drawn, keys, copies = _one_of_each(Block.concat(blocks), *map(np.concatenate, found))
+    fair = copies * rate / chance[_bucket(keys, len(chance))]
+    return drawn.take(np.repeat(np.arange(len(keys)), (fair + uniform(mix(keys))).astype(int)))

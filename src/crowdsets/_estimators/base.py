@@ -18,7 +18,9 @@ from crowdsets._annotations import Annotations
 from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.gold import Gold
+from crowdsets._engine.hashing import content_keys
 from crowdsets._estimators import cluster
 from crowdsets._estimators.cluster import is_distributed
 from crowdsets._estimators.gold import as_gold, with_gold_classes
@@ -28,7 +30,7 @@ from crowdsets._estimators.inputs import (
     item_weights,
     within,
 )
-from crowdsets._estimators.item_keys import content_keys, id_keys, text_keys
+from crowdsets._estimators.item_keys import id_keys, text_keys
 from crowdsets._estimators.learning import Learning
 from crowdsets._estimators.matching import carries_ids, find
 from crowdsets._estimators.parameters import Rule

@@ -9,8 +9,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from crowdsets._annotations.ids import objects
-from crowdsets._engine.answers import Answers, Array
-from crowdsets._engine.hashing import mix, set_keys
+from crowdsets._engine.answers import Array
+from crowdsets._engine.hashing import mix
 
 
 def item_keys(ids: Any, rows: slice) -> Array:
@@ -38,9 +38,3 @@ def id_keys(ids: Array) -> Array:
 def text_keys(ids: Array) -> Array:
     """`id_keys` by which a number and its text are one id. It is too slow for all items."""
     return id_keys(objects(map(str, objects(ids))))
-
-
-def content_keys(answers: Answers) -> Array:
-    """For items without ids: a hash of who ticked what."""
-    ticks = set_keys(mix(answers.tick), answers.tick_ptr)
-    return set_keys(mix(mix(answers.annotator) + ticks), answers.item_ptr)

@@ -13,8 +13,9 @@ import pandas as pd
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks
+from crowdsets._engine.gold import Gold
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.base import BaseAggregator
 from crowdsets._reports.evaluation import evaluation_table

@@ -18,8 +18,9 @@ from sklearn.utils.validation import check_is_fitted
 from crowdsets._annotations import Annotations, positions
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Answers, Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks, Data, without_gold
+from crowdsets._engine.gold import Gold
 from crowdsets._engine.loop import Iterate
 from crowdsets._engine.protocols import Rates
 from crowdsets._engine.summary import Summary

@@ -10,7 +10,7 @@ import pandas as pd
 
 from crowdsets import metrics
 from crowdsets._annotations import Annotations
-from crowdsets._engine.blocks import Gold
+from crowdsets._engine.gold import Gold
 from crowdsets._reports.random_gold import GoldNotRandomError
 from crowdsets.metrics._inputs import NothingToCompareError
 

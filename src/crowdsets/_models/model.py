@@ -40,5 +40,4 @@ class Model:
 
     def posterior(self, block: Block) -> Array:
         """Items x classes, from the answers alone."""
-        block = self.truth.view(block)
-        return block.widened(self.truth.predict(self.evidence(block), block))
+        return self.truth.predict(self.evidence(block), block)

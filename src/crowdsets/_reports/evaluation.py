@@ -7,7 +7,7 @@ import pandas as pd
 
 from crowdsets._annotations.ids import objects
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Gold
+from crowdsets._engine.gold import Gold
 from crowdsets._reports.intervals import exact
 from crowdsets._table import Table
 

@@ -10,8 +10,9 @@ from scipy.special import stdtrit
 
 from crowdsets._annotations.column import id_index
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Data, Sums
+from crowdsets._engine.gold import Gold
 from crowdsets._engine.rows import column_sums
 from crowdsets._table import Table
 

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Data, Sums
+from crowdsets._engine.gold import Gold
 from crowdsets._engine.rows import TIE, column_sums, row_maxima
 from crowdsets._models.targets import Target
 

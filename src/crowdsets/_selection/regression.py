@@ -10,7 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.gold import Gold
 from crowdsets._engine.rows import CERTAIN, TIE, column_sums, logistic, row_sums, softmax_rows
 from crowdsets._engine.statistics import Statistic, padded
 from crowdsets._models.defaults import GOLD_SCALE

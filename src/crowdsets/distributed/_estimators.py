@@ -15,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._annotations import Annotations, positions
 from crowdsets._engine.answers import Answers, Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
+from crowdsets._engine.gold import Gold
 from crowdsets._estimators.item_keys import text_keys
 from crowdsets._estimators.label_sets import PairwiseIBCC, PowersetIBCC
 from crowdsets._estimators.reports import Aggregator

@@ -11,7 +11,7 @@ import pandas as pd
 from crowdsets._annotations import positions
 from crowdsets._annotations.ids import objects, shown
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Gold
+from crowdsets._engine.gold import Gold
 from crowdsets._estimators.cluster import is_distributed
 from crowdsets._estimators.gold import _entries, as_gold
 from crowdsets._estimators.matching import find

@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from crowdsets._annotations import Annotations, positions
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Gold
+from crowdsets._engine.gold import Gold
 from crowdsets._estimators.gold import as_gold
 from crowdsets._estimators.inputs import item_weights
 from crowdsets._estimators.item_keys import text_keys

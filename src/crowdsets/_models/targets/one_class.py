@@ -46,6 +46,9 @@ def _share_choosing(single: float, rates: Rates, n_shown: Array) -> Array:
 class OneClass(Target):
     multilabel = False
 
+    def compact(self, block: Block, merge: bool = True) -> Block:
+        return block.compact(merge)
+
     def options(self, proba: Array) -> Array:
         return proba[:, None, :]
 

@@ -26,6 +26,10 @@ class Target(Protocol):
     def multilabel(self) -> bool:
         """For the wording and the forms of input and output only."""
 
+    def compact(self, block: Block, merge: bool = True) -> Block:
+        """`Block.compact`, if the truth models of this kind can work on that."""
+        return block
+
     def options(self, proba: Array) -> Array:
         """Items x decisions x options: one decision among the classes, or a no or yes per label."""
 

@@ -38,9 +38,6 @@ class Categorical(TruthModel):
         state_prior = normalised(counts["states"] + self.pseudo)
         return replace(self, log_prior=log_prior, state_prior=state_prior, penalty=penalty)
 
-    def view(self, block: Block) -> Block:
-        return self.states.view(block)
-
     def start(self, guess: Array, block: Block) -> Posterior:
         if gold := block.gold:
             allowed = (guess[gold.rows] + TINY) * self.states.allowed(gold)
@@ -60,7 +57,7 @@ class Categorical(TruthModel):
         if gold := block.gold:
             evidence[gold.rows] = np.where(self.states.allowed(gold), evidence[gold.rows], -np.inf)
         proba, log_sums = self._normalise(evidence, block)
-        return Posterior(proba, float(log_sums.sum()), {"states": block.class_sums(proba)})
+        return Posterior(proba, float(block.counted(log_sums).sum()), {"states": block.class_sums(proba)})
 
     def predict(self, evidence: Array, block: Block) -> Array:
         proba = self._normalise(evidence, block)[0]

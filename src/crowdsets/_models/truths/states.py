@@ -9,14 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block, Gold
+from crowdsets._engine.gold import Gold
 
 
 class StateSpace(Protocol):
-    def view(self, block: Block) -> Block:
-        """The block with the columns that suit these states."""
-        return block
-
     def to_classes(self, by_state: Array) -> Array:
         """Probabilities of states, on the last axis, as probabilities of classes."""
 
@@ -30,9 +26,6 @@ class StateSpace(Protocol):
 @dataclass(frozen=True)
 class Classes(StateSpace):
     """Each class is a state."""
-
-    def view(self, block: Block) -> Block:
-        return block.narrowed()
 
     def to_classes(self, by_state: Array) -> Array:
         return by_state

@@ -1,0 +1,45 @@
+"""Known truth, matched to the rows of some answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdsets._engine.answers import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Gold:
+    """Known truth: `labels[j]` is the boolean row of classes true of item `rows[j]`."""
+
+    rows: Array  # ascending
+    labels: Array
+    known: Array | None = None  # like `labels`: the cells that were checked. None: all of them
+    exclusive: bool = False  # one class is true, so ruling some out raises the others
+
+    @property
+    def mask(self) -> Array:
+        return np.broadcast_to(True, self.labels.shape) if self.known is None else self.known
+
+    @property
+    def complete(self) -> Array:
+        """Whether each item's truth is known in full."""
+        return np.asarray(self.mask.all(axis=1))
+
+    def only(self, kept: Array) -> Gold | None:
+        """Without the gold items that are false in `kept`."""
+        taken = self.take(self.rows[kept])
+        return taken and replace(taken, rows=self.rows[kept])
+
+    def scorable(self) -> Gold | None:
+        """Without the items whose one class is only narrowed down."""
+        return self.only(self.complete) if self.exclusive else self
+
+    def take(self, rows: Array) -> Gold | None:
+        """The gold of the items `rows`, renumbered by their place in it."""
+        found = np.minimum(np.searchsorted(self.rows, rows), len(self.rows) - 1)
+        held = self.rows[found] == rows
+        known = None if self.known is None else self.known[found[held]]
+        taken = Gold(np.flatnonzero(held), self.labels[found[held]], known, self.exclusive)
+        return taken if held.any() else None
