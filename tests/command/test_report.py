@@ -70,7 +70,6 @@ def test_several_labels_with_gold(page):
     assert "going by 60 checked items" in text
 
 
-@pytest.mark.xfail(reason="annotator_report has no column near_copies yet")
 def test_copies_are_named(page):
     rng = np.random.default_rng(0)
     codes = np.where(

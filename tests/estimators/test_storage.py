@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import crowdsets as cs
-from crowdsets._estimators import storage
+from crowdsets._estimators import encoding, storage
 from crowdsets.datasets import make_candidate_crowd
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -124,3 +124,12 @@ def test_a_pickle_from_another_version_fails(monkeypatch):
     monkeypatch.setattr(storage, "_version", lambda: "9.0")
     with pytest.raises(ValueError, match="Fit it again"):
         pickle.loads(pickled)
+
+
+def test_no_two_stored_types_share_a_name():
+    source = "".join(path.read_text() for path in Path(cs.__file__).parent.rglob("*.py"))
+    assert [
+        name
+        for name in encoding._records()
+        if source.count(f"class {name}(") + source.count(f"class {name}:") != 1
+    ] == []

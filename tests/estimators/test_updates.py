@@ -76,7 +76,7 @@ def test_kept_answers_are_let_go(monkeypatch):
 
 @pytest.mark.usefixtures("long_history")
 def test_the_iterations_see_only_the_batch(monkeypatch):
-    model, seen, e_step = cs.CandidateEM().fit(SETS.answers[1:]), set(), loop.e_step
+    model, seen, e_step = cs.IBCC(prior="flat").fit(SETS.answers[1:]), set(), loop.e_step
 
     def watched(block, *args):
         seen.add((block.answers.n_items, block.answers.n_annotators))

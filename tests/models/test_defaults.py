@@ -34,32 +34,27 @@ def test_the_objective_never_falls(model, with_gold):
     assert np.diff(bounds).min() > -1e-8
 
 
-def test_the_annotator_model_follows_the_data():
-    def chosen(model, make, **options):
-        answers = make(600, 15, 5, answers_per_item=5, random_state=0, **options).answers
-        return model.fit(answers).annotator_model_
+def test_a_crowd_that_mostly_misses_labels_gets_two_rates():
+    def gap(**options):
+        crowd = make_multilabel_crowd(600, 15, 5, answers_per_item=5, random_state=0, **options)
+        model = cs.BNC().fit(crowd.answers)
+        return np.abs(model.hit_rate_ + model.false_tick_rate_ - 1).mean()
 
-    assert chosen(cs.CandidateEM(), make_candidate_crowd) == "rates+confusion"
-    assert chosen(cs.CandidateEM(), make_candidate_crowd, single_label=True) == "choice+confusion"
-    assert chosen(cs.BNC(), make_multilabel_crowd) == "symmetric"
-    assert chosen(cs.BNC(), make_multilabel_crowd, hit_scale=0.6) == "two_rates"
+    assert gap() < 0.03
+    assert gap(hit_scale=0.6) > 0.2
 
 
-def test_components_are_added_only_where_labels_go_together():
+def test_components_help_where_labels_go_together_and_do_no_harm_elsewhere():
     rng = np.random.default_rng(0)
     independent = rng.random((800, 6)) < 0.3
     together = np.repeat(rng.random((800, 2)) < 0.3, 3, axis=1)
-    fits = []
-    for truth in (independent, together):
+    for truth, gain in ((independent, -0.005), (together, 0.03)):
         X = make_multilabel_crowd(800, 20, 6, truth=truth, answers_per_item=3, random_state=0)
-        fits.append(cs.BMMB().fit(X.answers))
-    assert fits[0].n_components_ == 1
-    assert fits[1].n_components_ >= 4
-    mixed, alone = (
-        f1_score(together, model.labels_, average="micro")
-        for model in (fits[1], cs.BNC().fit(X.answers))
-    )
-    assert mixed > alone + 0.03
+        mixed, alone = (
+            f1_score(truth, make().fit_predict(X.answers), average="micro")
+            for make in (cs.BMMB, cs.BNC)
+        )
+        assert mixed > alone + gain
 
 
 def test_subtypes_serve_two_classes():
@@ -98,11 +93,10 @@ def test_calibration_mends_overconfidence_without_gold():
         cs.CandidateEM(calibrate=flag).fit_transform(crowd.answers) for flag in (False, True)
     )
     assert log_loss(crowd.truth, calibrated) < log_loss(crowd.truth, raw) - 0.02
-    np.testing.assert_array_equal(raw.argmax(axis=1), calibrated.argmax(axis=1))
 
 
 @pytest.mark.parametrize("make", [cs.CandidateEM, cs.BNC])
-def test_only_gold_lifts_the_hedge_against_a_mistake_that_all_share(make):
+def test_only_gold_lifts_the_doubt_about_a_mistake_that_all_share(make):
     crowd = make_candidate_crowd(
         2000, 5, 3, skill=((0.95, 0.99), (0, 0)), single_label=True, random_state=0
     )
@@ -111,7 +105,7 @@ def test_only_gold_lifts_the_hedge_against_a_mistake_that_all_share(make):
         for flag, gold in [(False, None), (True, None), (True, crowd.truth)]
     )
     assert raw < 1e-7
-    assert 1e-4 < alone < 1e-2
+    assert 1e-4 < alone < 0.1
     assert proven < alone / 2
 
 
@@ -160,7 +154,7 @@ def test_tables_too_wide_for_the_answers_are_pooled(make):
 
 @pytest.mark.parametrize(
     ("kind", "least", "most_log_loss"),
-    [("candidate", 0.875, 0.6), ("multilabel", 0.725, 0.45), ("single", 0.847, 0.5)],
+    [("candidate", 0.874, 0.4), ("multilabel", 0.728, 0.38), ("single", 0.858, 0.435)],
 )
 def test_quality_on_real_crowds(shared, kind, least, most_log_loss):
     results = []

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self, TypeVar
@@ -18,7 +17,7 @@ from crowdsets._engine.gold import Gold
 from crowdsets._engine.hashing import content_keys
 from crowdsets._engine.layout import Layout, Operator
 from crowdsets._engine.rows import TINY, column_sums, row_sums
-from crowdsets._engine.statistics import Statistic, Tables
+from crowdsets._engine.statistics import ANSWERS, Statistic, Tables
 
 T = TypeVar("T")
 
@@ -35,6 +34,8 @@ class Block:
 
     outside: Array | None = None  # items x columns: evidence that is not the answers'
     weights: Array | None = None  # what each answer counts for in every sum; by default 1
+    offset: Array | None = None  # items x columns: what who answered adds to the log prior
+    temper: Array | None = None  # items x (columns or 1): a factor on the log-odds
     copies: Array | None = None  # how many equal items each row stands for; by default 1
     _rows: Array | None = None  # of those items
 
@@ -58,7 +59,7 @@ class Block:
         return Layout(self.answers)
 
     def but(self, **changes: Any) -> Self:
-        """The same block with other `gold`, `weights` or `outside`. It shares the matrices."""
+        """The same block with other `gold`, `weights` and so on. It shares the matrices."""
         new = copy(self)
         vars(new).update({"layout": self.layout} | changes)
         return new
@@ -97,6 +98,10 @@ class Block:
     def counted(self, values: Array) -> Array:
         """Values with a row per item, each times the items that it stands for."""
         return values if self.copies is None else (values.T * self.copies).T
+
+    def answer_copies(self) -> Array:
+        """For each answer, the items that its row stands for."""
+        return np.repeat(self.counted(np.ones(self.shape[0])), self.n_answers)
 
     def by_column(self, by_class: Array) -> Array:
         """A value for each class, laid out so that it broadcasts to items x columns."""
@@ -190,9 +195,26 @@ class Block:
         """Items x columns, or x 1 without offers: the answers that were shown each box."""
         if self.answers.offers:
             return self._per_cell(self.layout.shown_cells, Statistic("shown"))
+        return self.total_weight()
+
+    def total_weight(self) -> Array:
+        """Items x 1: the answers' weights, added."""
         if self.weights is None:
             return self.n_answers[:, None] * 1.0
-        return np.bincount(self.answers.items(), self.weights, self.shape[0])[:, None]
+        return self.evidence_of(ANSWERS, np.ones((self.answers.n_annotators, 1)))
+
+    def evidence_of(self, statistic: Statistic, table: Array) -> Array:
+        """Like `evidence` for one table, but with a single column if all columns are equal."""
+        form, factor = self._form(statistic)
+        return self._operator(form).evidence(table if factor == 1 else factor * table)
+
+    def per_answer(self, values: Array, kind: str) -> Array:
+        """For each answer, the sum of items x columns `values` over its "tick" or "shown" boxes."""
+        if kind == "shown" and not self.answers.offers:
+            return np.repeat(row_sums(values), self.n_answers)
+        cells = self.layout.tick_cells if kind == "tick" else self.layout.shown_cells
+        answer = self.layout.repeat(np.arange(self.answers.n_answers), kind)
+        return np.bincount(answer, values.ravel()[cells], self.answers.n_answers)
 
     def ruled_out(self) -> Array | None:
         """Items x columns: true for a class that is none of the item's options."""
@@ -205,7 +227,7 @@ class Block:
 
     def by_annotator(self, values: Array) -> Array:
         """Each annotator's sum of the rows of `values` over the items that they answered."""
-        return self._operator(Statistic("answer", per_class=False)).transposed @ self.counted(values)
+        return self._operator(ANSWERS).transposed @ self.counted(values)
 
     def with_gold(self, proba: Array) -> Array:
         """`proba`, overwritten by the truth where that is known."""
@@ -237,34 +259,3 @@ class Block:
         """The counts of each statistic if every class were true of every item."""
         out = self.ruled_out() if self.layout.options is not None else None
         return self.expected_counts(statistics, np.ones(self.shape) if out is None else 1.0 - out)
-
-
-class LeaveOneOut(Block):
-    """A row for each answer, which holds the other answers on its item. It serves to predict."""
-
-    def __init__(
-        self, answers: Answers, gold: Gold | None = None, keys: Callable[[], Array] | None = None
-    ) -> None:
-        super().__init__(answers)
-        self.shape = answers.n_answers, answers.n_classes
-        self.whole, self.items = Block(answers), answers.items()
-        self.left_out = Block(replace(answers, item_ptr=np.arange(answers.n_answers + 1)))
-
-    @cached_property
-    def n_answers(self) -> Array:
-        return self.whole.n_answers[self.items] - 1
-
-    def evidence(self, tables: Tables) -> Array:
-        return self.whole.evidence(tables)[self.items] - self.left_out.evidence(tables)
-
-    def votes(self, weighting: str = "one") -> Array:
-        return self.whole.votes(weighting)[self.items] - self.left_out.votes(weighting)
-
-    def shown(self) -> Array:
-        return self.whole.shown()[self.items] - self.left_out.shown()
-
-    def ruled_out(self) -> Array | None:
-        return None if (out := self.whole.ruled_out()) is None else out[self.items]
-
-    def compact(self, merge: bool = True) -> Block:
-        return self

@@ -13,6 +13,7 @@ import numpy as np
 from crowdsets._engine.answers import Answers, Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.gold import Gold
+from crowdsets._engine.statistics import by_annotator, padded
 
 T = TypeVar("T")
 Sums = dict[Any, Any]  # numbers and arrays that add over blocks, key by key
@@ -37,6 +38,17 @@ def add_up(parts: Iterable[Sums]) -> Sums:
             else:
                 total[key] = value
     return total
+
+
+def add_batch(old: Sums, batch: Sums, spare_rows: int = 0) -> Sums:
+    """`old` plus a batch, which may have further annotators and gets `spare_rows` for more."""
+    new = (
+        batch | {s: padded(c, len(c) + spare_rows) for s, c in by_annotator(batch).items()}
+        if spare_rows
+        else batch
+    )
+    shorter = {s: padded(c, len(new[s])) for s, c in by_annotator(old).items() if s in new}
+    return add_up([old | shorter, new])
 
 
 class Data(Protocol):

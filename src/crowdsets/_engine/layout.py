@@ -79,7 +79,7 @@ class Layout:
         )
         return classes
 
-    def _cells(self, offsets: Array, classes: Array) -> Array:
+    def cells(self, offsets: Array, classes: Array) -> Array:
         """The places in a flattened items x columns array of classes listed item by item."""
         rows, options = owners(offsets).astype(self.index), self.options
         if options is not None:
@@ -90,13 +90,13 @@ class Layout:
 
     @cached_property
     def tick_cells(self) -> Array:
-        return self._cells(self.tick_offsets, self.answers.tick)
+        return self.cells(self.tick_offsets, self.answers.tick)
 
     @cached_property
     def shown_cells(self) -> Array:
         offers = self.answers.offers
         assert offers
-        return self._cells(offers.ptr[self.answers.item_ptr], offers.box)
+        return self.cells(offers.ptr[self.answers.item_ptr], offers.box)
 
     @cached_property
     def annotator_ticks(self) -> Array:

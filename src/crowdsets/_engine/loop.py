@@ -32,23 +32,28 @@ class Iterate:
 
 def e_step(block: Block, carry: Any, tables: Tables, truth: TruthModel) -> tuple[Sums, Any]:
     """Expected counts and the log-likelihood of one block."""
-    posterior = truth.posterior(block.evidence(tables), block, carry)
-    sums: Sums = {"log_likelihood": posterior.log_likelihood, **posterior.counts}
-    return sums | block.expected_counts(tables, posterior.proba), posterior.carry
+    found = truth.posterior(block.evidence(tables), block, carry)
+    sums: Sums = {"log_likelihood": found.log_likelihood, **found.counts}
+    return sums | block.expected_counts(tables, found.proba), found.carry
 
 
-def constants(block: Block, statistics: tuple[Statistic, ...], truth: TruthModel) -> Sums:
+def posterior(block: Block, tables: Tables, truth: TruthModel) -> Array:
+    """The `Guess` of fitted models."""
+    return truth.predict(block.evidence(varying(tables)), block)
+
+
+def constants(block: Block, statistics: tuple[Statistic, ...]) -> Sums:
     """The counts of one block that no E-step changes."""
     totals = [statistic for statistic in statistics if statistic.total]
-    return truth.constants(block) | (block.totals(totals) if totals else {})
+    return block.totals(totals) if totals else {}
 
 
 def _first_step(
     block: Block, carry: None, guess: Guess, statistics: tuple[Statistic, ...], truth: TruthModel
 ) -> tuple[Sums, Any]:
-    posterior = truth.start(guess(block), block)
-    counts = block.expected_counts((s for s in statistics if not s.total), posterior.proba)
-    return posterior.counts | counts | constants(block, statistics, truth), posterior.carry
+    found = truth.start(truth.from_classes(guess(block)), block)
+    counts = block.expected_counts((s for s in statistics if not s.total), found.proba)
+    return found.counts | counts | constants(block, statistics), found.carry
 
 
 def begin(data: Data, annotators: AnnotatorModel, truth: TruthModel, guess: Guess) -> Iterate:
@@ -73,17 +78,12 @@ def run(
     max_iter: int,
     stop: Callable[[Iterate, Iterate], bool],
     *,
-    before: Callable[[Iterate], Iterate] = lambda current: current,
     after: Callable[[Iterate], object] = lambda current: None,
 ) -> Iterate:
-    """Iterate until ``stop(old, new)`` or `max_iter`. The bounds start afresh.
-
-    `before` may change the priors ahead of each iteration. If it does not, the bounds never fall.
-    """
+    """Iterate until ``stop(old, new)`` or `max_iter`. The bounds start afresh, and never fall."""
     current = replace(current, used=None, bounds=(), converged=False)
     for _ in range(max_iter):
-        old = before(current)
-        current = iterate(data, old)
+        old, current = current, iterate(data, current)
         after(current)
         if stop(old, current):
             return replace(current, converged=True)

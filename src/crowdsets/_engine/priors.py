@@ -103,6 +103,10 @@ class Prior(Protocol):
 
     def centre(self, counts: Array) -> Self: ...
 
+    @property
+    def of_annotators(self) -> Array:
+        """2 x 1: the pseudo-counts for an annotator's rate over all classes."""
+
 
 @dataclass(frozen=True, eq=False)
 class Fixed:
@@ -116,6 +120,10 @@ class Fixed:
     def beta(cls, successes: float, failures: float, variational: bool = False) -> Self:
         """The same two pseudo-counts for every annotator and class."""
         return cls(np.maximum([successes, failures], GUARD).reshape(2, 1, 1), variational)
+
+    @property
+    def of_annotators(self) -> Array:
+        return self.pseudo[:, 0]
 
     def learn(self, counts: Array, strengths: bool) -> Self:
         return self
@@ -145,6 +153,11 @@ class Pooled:
     pseudo: Array = None  # type: ignore[assignment]  # set by `centre`
     variational = False
     pooled = True
+
+    @property
+    def of_annotators(self) -> Array:
+        assert self.crowd is not None
+        return self.annotator_strength * self.crowd[:, 0]
 
     def learn(self, counts: Array, strengths: bool) -> Self:
         """Refit the crowd's rate and the class effects, and on request the costlier strengths."""

@@ -91,10 +91,6 @@ class TruthModel(Protocol):
 
     def m_step(self, counts: Sums) -> Self: ...
 
-    def constants(self, block: Block) -> Sums:
-        """Counts that the M-step needs and that no E-step changes."""
-        return {}
-
     def start(self, guess: Array, block: Block) -> Posterior:
         """Take `guess`, shaped like the evidence, as the posterior to start from."""
 
@@ -103,6 +99,14 @@ class TruthModel(Protocol):
 
     def predict(self, evidence: Array, block: Block) -> Array:
         """The classes' probabilities, from the evidence and the items' options alone."""
+
+    def from_classes(self, proba: Array) -> Array:
+        """A guess of the classes as one that `start` takes."""
+        return proba
+
+    def to_classes(self, proba: Array) -> Array:
+        """A posterior's `proba` as that of the classes."""
+        return proba
 
     def expected_log_prior(self, counts: Sums) -> float:
         """What items that are known only by their counts add to the objective."""

@@ -6,7 +6,7 @@ play no part, so a renamed, shuffled or distributed copy of the data gives the s
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from crowdsets._engine.summary import Summary
 def _annotator_keys(block: Block, class_keys: Array) -> Sums:
     """An annotator is known by the sets they gave."""
     keys = np.zeros(block.answers.n_annotators, dtype=np.uint64)
-    own = answer_keys(block.answers, class_keys)
+    own = answer_keys(replace(block.answers, confidence=None), class_keys)
     if block.copies is not None:
         own *= np.repeat(block.copies, block.n_answers).astype(np.uint64)
     np.add.at(keys, block.answers.annotator, own)
@@ -34,10 +34,12 @@ class _Keyer:
     class_keys: Array
     annotator_keys: Array
     gold_only: bool
+    with_confidence: bool  # not if all are the same, which then changes nothing
 
     def __call__(self, block: Block) -> tuple[Array, Array]:
         """The eligible rows and their keys."""
-        keys = content_keys(block.answers, self.annotator_keys, self.class_keys)
+        answers = block.answers if self.with_confidence else replace(block.answers, confidence=None)
+        keys = content_keys(answers, self.annotator_keys, self.class_keys)
         if block.gold:
             keys[block.gold.rows] += block.gold.labels @ self.class_keys
         if not self.gold_only:
@@ -87,7 +89,12 @@ def draw_sample(data: Data, summary: Summary, n_answers: int, gold_only: bool = 
     if rate >= 1:
         return Block.concat(list(data.map(_whole, gold_only)))
     class_keys = mix(summary.by_class)
-    keyer = _Keyer(class_keys, mix(data.sum(_annotator_keys, class_keys)["keys"]), gold_only)
+    keyer = _Keyer(
+        class_keys,
+        mix(data.sum(_annotator_keys, class_keys)["keys"]),
+        gold_only,
+        summary.confidence_varies,
+    )
     histogram = data.sum(_histogram, keyer, min(1 << n_items.bit_length(), 2**16))["items"]
     chance = np.minimum(rate * np.maximum(histogram / max(np.median(histogram), 1), 1), 1)
     blocks, *found = zip(*data.map(_shortlist, keyer, chance), strict=True)

@@ -47,6 +47,13 @@ class Statistic(NamedTuple):
 
 
 Tables = dict[Statistic, Array]
+ANSWERS = Statistic("answer", per_class=False)
+
+
+def box_statistics(per_class: bool) -> tuple[Statistic, Statistic, Statistic, Statistic]:
+    """True boxes that were ticked and that were shown, then all boxes ticked and shown."""
+    tick, shown = Statistic("tick", "one", per_class), Statistic("shown", "one", per_class)
+    return tick, shown, tick._replace(total=True), shown._replace(total=True)
 
 
 def varying(tables: Tables) -> Tables:

@@ -19,7 +19,7 @@ class Summary:
     n_gold: int
     n_outside: int  # items with evidence that is not the answers'
     n_hidden: int  # boxes that an answer was not shown
-    n_confident: int  # answers with a confidence
+    confidence: Array  # the number of confidences, their sum and the sum of their squares
     by_annotator: Array  # answers given
     by_class: Array  # ticks received
     by_size: Array  # answers with 0, 1, ... ticks
@@ -31,6 +31,21 @@ class Summary:
     @property
     def n_answers(self) -> int:
         return int(self.by_size.sum())
+
+    @property
+    def confidence_varies(self) -> bool:
+        n, total, squares = self.confidence
+        return bool(n * squares > total**2 * (1 + 1e-10))
+
+    @property
+    def boxes_per_answer(self) -> float:
+        return self.n_classes - self.n_hidden / max(self.n_answers, 1)
+
+    @property
+    def tick_rate(self) -> float:
+        """The share of the boxes shown that got a tick."""
+        rate = self.by_class.sum() / max(self.n_answers * self.boxes_per_answer, 1)
+        return float(np.clip(rate, 1e-3, 1 - 1e-3))
 
     @property
     def n_classes(self) -> int:
@@ -60,12 +75,14 @@ class Summary:
 
 def _count(block: Block) -> Sums:
     answers, offers = block.answers, block.answers.offers
+    stated = np.empty(0) if answers.confidence is None else answers.confidence
+    stated = stated[np.isfinite(stated)]
     return {
         "n_items": answers.n_items,
         "n_gold": len(block.gold.rows) if block.gold else 0,
         "n_outside": 0 if block.outside is None else answers.n_items,
         "n_hidden": answers.n_answers * answers.n_classes - len(offers.box) if offers else 0,
-        "n_confident": 0 if answers.confidence is None else np.isfinite(answers.confidence).sum(),
+        "confidence": np.array([len(stated), stated.sum(), stated @ stated]),
         "by_annotator": np.bincount(answers.annotator, minlength=answers.n_annotators),
         "by_class": np.bincount(answers.tick, minlength=answers.n_classes),
         "by_size": np.bincount(answers.sizes(), minlength=answers.n_classes + 1),

@@ -6,9 +6,8 @@ import numpy as np
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.data import Sums
 from crowdsets._engine.draws import gamma
-from crowdsets._engine.rows import row_maxima, row_sums
+from crowdsets._engine.rows import row_sums
 
 
 def class_shares(block: Block, weighting: str = "share") -> Array:
@@ -26,11 +25,19 @@ def class_shares(block: Block, weighting: str = "share") -> Array:
     return votes
 
 
-def wins(block: Block) -> Sums:
-    """How many items each class wins by candidate voting, with ties split."""
-    shares = class_shares(block)
-    best = shares >= row_maxima(shares)[:, None] - 1e-9
-    return {"wins": block.class_sums(best * ((block.n_answers > 0) / row_sums(best))[:, None])}
+def even_shares(block: Block) -> Array:
+    """Items x columns: the same probability for each of an item's possible classes."""
+    possible = only_possible(np.ones(block.shape), block)
+    return np.divide(possible, row_sums(possible)[:, None], out=possible)
+
+
+def weighted_shares(block: Block, tick_rate: float) -> Array:
+    """Each class's share of the weighted ticks. A box that was not shown gets `tick_rate`."""
+    votes = block.votes()
+    if block.answers.offers:
+        votes += tick_rate * (block.total_weight() - block.shown())
+    votes = only_possible(np.maximum(votes, 1e-9, out=votes), block)
+    return np.multiply(votes, 1 / row_sums(votes)[:, None], out=votes)
 
 
 def label_shares(block: Block, unseen: float = 0.0) -> Array:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
@@ -19,7 +20,7 @@ from crowdsets._annotations import Annotations, positions
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Answers, Array
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.data import Blocks, Data, without_gold
+from crowdsets._engine.data import Blocks, Data, View, without_gold
 from crowdsets._engine.gold import Gold
 from crowdsets._engine.loop import Iterate
 from crowdsets._engine.protocols import Rates
@@ -29,6 +30,7 @@ from crowdsets._estimators.inputs import annotator_rows, enrol
 from crowdsets._estimators.learning import Renumbering
 from crowdsets._estimators.measuring import Sample
 from crowdsets._estimators.reports import Aggregator
+from crowdsets._models.truths.labels import adjusted
 from crowdsets._reports import sets
 from crowdsets._reports.box_counts import BoxCounts
 from crowdsets._selection.correction import Correction, Predictor
@@ -81,6 +83,9 @@ class ModelAggregator(Aggregator):
     def _run(self, procedure: Procedure) -> Fitted:
         raise NotImplementedError
 
+    def _absorb_pooled(self, procedure: Procedure) -> Fitted:
+        raise NotImplementedError
+
     def _check_answers(self, offers: bool, confidence: bool) -> None:
         """Refuse answers that have what the model cannot hold."""
 
@@ -93,7 +98,7 @@ class ModelAggregator(Aggregator):
         return tuple(check_random_state(source).randint(2**31 - 1, size=self.n_init))
 
     @contextmanager
-    def _progress(self) -> Iterator[Callable[[str, Iterate], None]]:
+    def _progress(self) -> Iterator[Callable[[str, Iterate | None], None]]:
         if not self.verbose:
             yield lambda stage, state: None
             return
@@ -101,8 +106,9 @@ class ModelAggregator(Aggregator):
 
         with tqdm(desc=type(self).__name__, unit=" iterations") as bar:
 
-            def show(stage: str, state: Iterate) -> None:
-                bar.set_postfix(stage=stage, objective=f"{state.bounds[-1]:.6g}", refresh=False)
+            def show(stage: str, fit: Iterate | None) -> None:
+                objective = {"objective": f"{fit.bounds[-1]:.6g}"} if fit else {}
+                bar.set_postfix(stage=stage, **objective, refresh=False)
                 bar.update()
 
             yield show
@@ -116,6 +122,7 @@ class ModelAggregator(Aggregator):
         return (
             self.warm_start
             and self._fitted_structure == self._structure()
+            and not self._fitted.pooled
             and np.array_equal(positions(classes, self.classes_), np.arange(len(self.classes_)))
             and summary.n_answers <= MAX_WARM_GROWTH * self._boxes.n_answers.sum()
         )
@@ -143,6 +150,9 @@ class ModelAggregator(Aggregator):
     def _applied(self) -> Correction | None:
         """The correction that acts on the predictions, if any."""
         return self._correction if self._gold_corrects else None
+
+    def _error_correlation(self) -> sparse.csr_array | None:
+        return self._fitted.correlation
 
     def _own_rates(self) -> Rates | None:
         return None if self._applied else self._fitted.rates()
@@ -173,7 +183,8 @@ class ModelAggregator(Aggregator):
         stops = np.cumsum([block.shape[0] for block in data.blocks])
         for block, evidence in zip(data.blocks, np.split(outside, stops), strict=False):
             block.outside = evidence
-        self._solve(partial(resume, fitted=self._fitted, rows=np.arange(data.n_annotators)), data)
+        again = partial(resume, fitted=self._fitted, rows=np.arange(data.n_annotators))
+        self._solve(self._run if self._fitted.pooled else again, data)
         self._learn_gold(data)
         self._boxes = self._judged(data)
 
@@ -195,7 +206,11 @@ class ModelAggregator(Aggregator):
         super()._add_batch(answers, gold)
 
     def _absorb(self, data: Data, places: Array, n_annotators: int) -> None:
-        self._solve(lambda procedure: absorb(procedure, self._fitted, places, n_annotators), data)
+        if not self._fitted.pooled:
+            run = partial(absorb, fitted=self._fitted, places=places, n_annotators=n_annotators)
+            return self._solve(run, data)
+        (among_all := View(data, Renumbering(places, n_annotators))).n_annotators = n_annotators
+        return self._solve(self._absorb_pooled, among_all)
 
     def _solve(self, run: Callable[[Procedure], Fitted], data: Data) -> None:
         data = without_gold(data) if self.calibrate else data
@@ -203,7 +218,7 @@ class ModelAggregator(Aggregator):
             search = self.max_iter, self.tol, STOP_RULES[self.stop], self.init == "vote"
             settings = Settings(*search, self._seeds(), self.calibrate, progress)
             summary = Summary.of(data)
-            self._check_answers(summary.n_hidden > 0, summary.n_confident > 0)
+            self._check_answers(summary.n_hidden > 0, summary.confidence[0] > 0)
             self._fitted = run(Procedure(data, summary, settings, self._target))
         self._fitted_structure, self._gold_corrects = self._structure(), self.calibrate
         if not self._fitted.converged:
@@ -237,7 +252,8 @@ class ModelAggregator(Aggregator):
         model = self._fitted.members[0]
         if len((prior := model.truth.components())[0]) == 1:
             return super()._block_sets(block, proba, least, most)
-        return sets.mixture_sets(prior, model.evidence(block), proba, least, most)
+        view = self._fitted.context(block)
+        return sets.mixture_sets(prior, adjusted(model.evidence(view), view), proba, least, most)
 
     @property
     def _model(self) -> Fitted:

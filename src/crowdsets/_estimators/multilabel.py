@@ -44,7 +44,7 @@ class _LabelModel(ModelAggregator):
     def _run(self, procedure: Procedure) -> Fitted:
         named = {"pooled": None, "by_answers": labels.prior_by_answers(procedure.summary)}
         rate_prior, label_prior = (
-            named[prior] if isinstance(prior, str) else prior
+            named[prior] if isinstance(prior, str) else (prior[0], prior[1])
             for prior in (self.rate_prior, self.label_prior)
         )
         choices = labels.Choices(
@@ -55,6 +55,9 @@ class _LabelModel(ModelAggregator):
             self.inference == "mean_field",
         )
         return labels.fit_labels(procedure, choices)
+
+    def _absorb_pooled(self, procedure: Procedure) -> Fitted:
+        return labels.absorb_pooled(procedure, self._fitted)
 
     @property
     def reliability_(self) -> Array:
@@ -70,12 +73,12 @@ class _LabelModel(ModelAggregator):
     @property
     def weights_(self) -> Array:
         """The share of items in each component."""
-        return self._model.members[0].truth.components()[0]
+        return self._model.components()[0]
 
     @property
     def components_(self) -> Array:
         """Components x labels: the chance of each label within each component."""
-        return self._model.members[0].truth.components()[1]
+        return self._model.components()[1]
 
     def label_set_proba(self, label_sets: Any) -> Array:
         """The probability that an item, before any answer is seen, has exactly each set of labels.

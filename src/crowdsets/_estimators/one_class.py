@@ -22,7 +22,14 @@ from crowdsets._selection.procedure import Procedure
 OWN_MODEL = rules.Rule(lambda value: isinstance(value, AnnotatorModel), "an annotator model")
 
 
-class CandidateEM(ModelAggregator):
+class _ClassModel(ModelAggregator):
+    _target = ONE_CLASS
+
+    def _absorb_pooled(self, procedure: Procedure) -> Fitted:
+        return one_class.absorb_pooled(procedure, self._fitted)
+
+
+class CandidateEM(_ClassModel):
     """One true class per item, from the sets of classes that annotators thought possible.
 
     Learns how far to trust each annotator, with no gold and no tuning. Single labels work too.
@@ -93,7 +100,6 @@ class CandidateEM(ModelAggregator):
     True
     """
 
-    _target = ONE_CLASS
     _rules: ClassVar = ModelAggregator._rules | {
         "annotator_model": rules.one_of("auto", *one_class.ANNOTATOR_MODELS) | OWN_MODEL,
         "smoothing": rules.one_of("pooled") | rules.NON_NEGATIVE,
@@ -183,17 +189,21 @@ class CandidateEM(ModelAggregator):
         return model
 
     def _run(self, procedure: Procedure) -> Fitted:
-        name = self.annotator_model
+        name, summary = self.annotator_model, procedure.summary
         if not isinstance(name, str):
-            return one_class.fit_given(procedure, name)
-        if isinstance(self.smoothing, str):
-            return one_class.fit_pooled(procedure, None if name == "auto" else name)
-        if self.annotator_model not in ("auto", "rates"):
-            raise ValueError(
-                f"smoothing={self.smoothing} applies to annotator_model='rates' only. Use "
-                f"smoothing='pooled' with {self.annotator_model!r}."
-            )
-        return one_class.fit_smoothed(procedure, self.smoothing)
+            fit = one_class.fit_pooled if name.pooled else one_class.fit_fixed
+            return fit(procedure, one_class.Named(type(name).__name__, name))
+        if not isinstance(self.smoothing, str):
+            if name not in ("auto", "rates"):
+                raise ValueError(
+                    f"smoothing={self.smoothing} applies to annotator_model='rates' only. Use "
+                    f"smoothing='pooled' with {name!r}."
+                )
+            return one_class.fit_fixed(procedure, one_class.smoothed_rates(summary, self.smoothing))
+        if name == "auto":
+            return one_class.fit_default(procedure)
+        named = one_class.Named(name, *one_class.ANNOTATOR_MODELS[name](summary))
+        return one_class.fit_pooled(procedure, named)
 
 
 def _probabilities(name: str, values: ArrayLike, shape: tuple[int, int] | None = None) -> Array:
@@ -208,7 +218,7 @@ def _probabilities(name: str, values: ArrayLike, shape: tuple[int, int] | None =
     return np.broadcast_to(array.reshape(shape[0], -1), shape)
 
 
-class IBCC(ModelAggregator):
+class IBCC(_ClassModel):
     """Bayesian Dawid-Skene: one true class, and a confusion matrix for each annotator.
 
     It is meant for single labels. A set of ticks counts as one answer shared among them.
@@ -232,7 +242,6 @@ class IBCC(ModelAggregator):
         The other attributes are those of `CandidateEM`.
     """
 
-    _target = ONE_CLASS
     _rules: ClassVar = ModelAggregator._rules | {
         "prior": rules.one_of("pooled", "flat") | rules.POSITIVE_PAIR,
         "inference": rules.one_of("map", "variational"),
@@ -277,7 +286,8 @@ class IBCC(ModelAggregator):
                 f"prior={self.prior!r} has no mode, since a number is below 1. Give numbers from 1 "
                 "up, or use inference='variational', which takes it as it is."
             )
-        return one_class.fit_matrices(procedure, prior, variational)
+        fit = one_class.fit_fixed if prior is not None else one_class.fit_pooled
+        return fit(procedure, one_class.matrices(procedure.summary, prior, variational))
 
     @property
     def confusion_matrices_(self) -> Array:

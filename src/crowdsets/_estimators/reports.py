@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._engine.answers import Array
@@ -20,6 +21,7 @@ from crowdsets._reports import items, sets
 from crowdsets._reports.annotators import AnnotatorReport
 from crowdsets._reports.gain import answer_worth, expected_gain, squared_error
 from crowdsets._reports.items import ItemColumns
+from crowdsets._selection.copies import error_correlation
 from crowdsets._selection.correction import Correction
 
 COVERAGE = rules.Rule(lambda v: rules.NON_NEGATIVE.accepts(v) and 0 < v <= 1, "above 0, up to 1")
@@ -39,8 +41,12 @@ def _size_limits(min_labels: Any, max_labels: Any, n_classes: int) -> tuple[int,
 class Aggregator(Measuring):
     """An aggregator with its reports."""
 
+    def _error_correlation(self) -> sparse.csr_array | None:
+        """Of each two annotators, if the fit measured it."""
+        return None
+
     def _annotators(self) -> AnnotatorReport:
-        known = self._rates(), self._correction is not None
+        known = self._rates(), self._correction is not None, self._error_correlation()
         return AnnotatorReport(
             self._annotator_ids, self.classes_, self._target, self._boxes, *known
         )
@@ -60,7 +66,8 @@ class Aggregator(Measuring):
                 boxes = self._count_boxes(data, renumber).corrected(data, correction, judge)
             else:
                 boxes = self._judged(data, renumber)
-        known_of_them = boxes, boxes.rates, correction is not None
+            correlation = error_correlation(data, self._target)
+        known_of_them = boxes, boxes.rates, correction is not None, correlation
         return AnnotatorReport(ids[places], self.classes_, self._target, *known_of_them)
 
     def _block_claims(self, block: Block) -> Array:
@@ -112,8 +119,9 @@ class Aggregator(Measuring):
             of true and of false boxes that get a tick, each with ``_low`` and ``_high``;
             ``against``, which is "inferred labels" or "truth"; ``bits``, what one answer tells
             about an item; ``flag``, which is "ok", "unknown" (too little to go by), "random",
-            "adversarial", "tick_everything" or "tick_nothing"; and ``flagged``, true for the last
-            four.
+            "adversarial", "tick_everything" or "tick_nothing"; ``flagged``, true for the last
+            four; and ``near_copies``, a tuple of those who make the same mistakes. Without `X`,
+            a vote or a fit with ``calibrate=False`` has not looked for those, and lacks the column.
 
         Examples
         --------

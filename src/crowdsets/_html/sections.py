@@ -103,8 +103,6 @@ def annotators(report: pd.DataFrame) -> Section:
         "n_answers", ascending=False, kind="stable"
     )
     report = report.assign(work=report["n_answers"] / report["n_answers"].sum())
-    if "near_copies" not in report:
-        report["near_copies"] = [()] * len(report)
     copies = report["near_copies"].map(len) > 0
     suspect = report["flagged"] | copies
     return {

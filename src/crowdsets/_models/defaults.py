@@ -1,5 +1,65 @@
 """Every chosen constant that shapes the default fit, with its reason."""
 
+# --- Both kinds of truth
+
+# Pseudo-counts that keep a ratio sane where it has next to no data.
+WEAK = 2.0
+
+# The observations at which something of an annotator's own, such as their mix of classes, counts
+# as much as the crowd's.
+OWN = 12.0
+
+# The checked answers that it takes to leave the vote, or to tell two models apart.
+EVIDENCE = 100.0
+
+# How far from chance towards perfect an annotator is taken to be before any answer is checked.
+GUESS = 0.9
+
+# The correlation between annotators' errors at which it is half believed to matter. Real crowds
+# have 0.04 to 0.15, and simulated ones with independent errors have 0.
+SHARED = 0.07
+DEPENDENCE = 0.1
+
+# The power that turns a share or a correlation into nearly a decision: which class won the vote,
+# who is a rule, who is a copy. Small values then do not add up over a large panel.
+STEEP = 8
+COPY_POWER = 6
+
+# Times the log of the answers on an item: the squared z-score that a pair's correlation must pass.
+CHANCE = 0.75
+
+# --- One true class
+
+# A factor on the fitted strength of the prior for an annotator's rate on one class. Expected counts
+# are smoother than real ones, so they understate how much those rates differ.
+CAUTION = 0.3
+
+# The believed share of a pattern that the whole crowd shows, such as a hard class or a confusion.
+# With all of it, a rare class becomes a bin for hard items.
+BELIEF = 0.6
+
+# From n answers an annotator, an agreement of THIN / (OWN + n) is too faint to learn rates from.
+THIN = 2.5
+
+# The vote's least share of the result, since no answer can show a mistake that everyone makes.
+FLOOR = 0.07
+RULE_VOTE = 0.25
+
+# --- Several labels
+
+# A posterior from n boxes is partly made of the ticks that it judges. So a label's effect is
+# believed by n / (n + ECHO), and an annotator's own rate on a label is shrunk ECHO times harder.
+ECHO = 6.0
+
+# False ticks per hit at which a label that draws more ticks is no longer taken to be more common.
+NOISE = 0.35
+HABIT = 0.4
+
+# Where the ticks fall short of the true labels by this share, a tick has two votes.
+LENIENCE = 0.12
+
+# --- Gold
+
 # The prior's standard deviation for the weights by which gold corrects all items or one class. It
 # doubles for a pair of classes and again for an annotator, whose features are that much smaller.
 # Larger values help panels of language models a little and cost crowds of people as much.

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import logit
 
 from crowdsets._annotations.column import id_index
+from crowdsets._annotations.ids import objects
 from crowdsets._engine.answers import Array
 from crowdsets._engine.protocols import Rates
 from crowdsets._engine.rows import row_sums
@@ -21,6 +23,7 @@ from crowdsets._reports.intervals import exact, wilson
 from crowdsets._table import Table
 
 MAX_ROWS = 50_000_000
+NEAR_COPY = 0.5  # the correlation of two annotators' errors from which they are named as copies
 AGAINST = ("inferred labels", "truth")
 
 
@@ -34,6 +37,17 @@ class AnnotatorReport:
     counts: BoxCounts
     rates: Rates  # with a last row for newcomers
     with_gold: bool = False
+    correlation: sparse.csr_array | None = None  # of two annotators' errors, if it was measured
+
+    def _near_copies(self) -> dict[str, Array]:
+        if self.correlation is None:
+            return {}
+        n = len(self.ids)
+        near, copies = sparse.csr_array(self.correlation[:n, :n] > NEAR_COPY), objects([()] * n)
+        for row in np.flatnonzero(np.diff(near.indptr)):
+            others = near.indices[near.indptr[row] : near.indptr[row + 1]]
+            copies[row] = tuple(self.ids[np.sort(others)].tolist())
+        return {"near_copies": copies}
 
     def _rate_columns(
         self, rates: Array, outcomes: Array, confidence: float, shape: tuple[int, int]
@@ -78,6 +92,7 @@ class AnnotatorReport:
             "bits": self.bits,
             "flag": np.array(skills.FLAGS, dtype=object)[codes],
             "flagged": codes > skills.FLAGS.index("unknown"),
+            **self._near_copies(),
         }
         return Table(columns, index=id_index(self.ids, "annotator"))
 

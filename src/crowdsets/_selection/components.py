@@ -1,22 +1,21 @@
-"""Growing a mixture of label sets by splitting components, on a sample and with no randomness."""
+"""Mixtures of label sets, grown by splitting components: on a sample, and with no randomness."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.data import Sums
-from crowdsets._engine.rows import column_sums, logistic
+from crowdsets._engine.rows import logistic
 from crowdsets._models.truths.labels import Labels
 from crowdsets._models.truths.mixture_step import MixtureStep, tiles
-from crowdsets._selection.fitted import Temperature
-from crowdsets._selection.held_out import HeldOut
 
 MAX_COMPONENTS = 16
-SWEEPS = 20  # EM iterations on the sample after each split
-COST = 0.5  # held-out log-likelihood that each added parameter must gain
+SWEEPS = 10  # EM iterations after each split
+SLIGHT = 0.01  # a weight that is not worth a mixture's time
 
 
 def _main_axis(centred: Array, shares: Array) -> tuple[float, Array]:
@@ -25,50 +24,58 @@ def _main_axis(centred: Array, shares: Array) -> tuple[float, Array]:
     return float(sizes[0] ** 2), centred @ axes[0]
 
 
-def _split(truth: Labels, proba: Array, n_components: int) -> Sums:
+def _split(truth: Labels, evidence: Array, unseen: Array | None, n_components: int) -> Sums:
     """Counts for more components: the most varied ones are each cut in two."""
-    shares = truth.responsibilities(proba)[0].T
-    axes = [_main_axis(proba - own @ proba / max(own.sum(), 1e-12), own) for own in shares]
+    proba = truth.infer(evidence.copy()).proba
+    shares, seen = truth.responsibilities(proba, unseen)[0].T, 1.0 if unseen is None else ~unseen
+    axes = [_main_axis((proba - own @ proba / (own.sum() + 1e-12)) * seen, own) for own in shares]
     widest = np.argsort([-variance for variance, _ in axes], kind="stable")
     halves = []
     for k in widest[: n_components - len(shares)]:
         place = axes[k][1]
-        halves.append(shares[k] * (0.5 + 0.5 * np.tanh(2 * place / (place.std() + 1e-12))))
+        halves.append(shares[k] * expit(4 * place / (place.std() + 1e-12)))
         shares[k] -= halves[-1]
     shares = np.vstack([shares, *halves])
-    return {"labels": shares @ proba, "unseen": 0, "components": column_sums(shares.T)}
+    hidden = 0 if unseen is None else shares @ unseen
+    return {"labels": shares @ (proba * seen), "unseen": hidden, "components": shares.sum(axis=1)}
 
 
 def grow(
-    truth: Labels, evidence: Array, limit: int, make: Callable[[int], Labels]
-) -> Iterator[tuple[Labels, Sums]]:
-    """Mixtures of 2, 4, 8, ... and `limit` components fitted to `evidence`, with their counts."""
-    sample = [tile for _, tile in tiles(logistic(evidence.copy())[0])]
+    truth: Labels, evidence: Array, unseen: Array | None, limit: int, make: Callable[[int], Labels]
+) -> Iterator[tuple[Labels, float]]:
+    """`truth`, then mixtures of 2, 4, 8, ... and `limit` components, with their log-likelihoods."""
+    sample = list(tiles(logistic(evidence.copy())[0]))
+
+    def sweep(truth: Labels) -> MixtureStep:
+        step = MixtureStep(truth.rates, truth.weights)
+        for rows, tile in sample:
+            step.add(tile, None if unseen is None else unseen[rows])
+        return step
+
+    yield truth, sweep(truth).log_likelihood
     while (k := len(truth.weights)) < limit:
-        counts = _split(truth, truth.infer(evidence.copy()).proba, min(2 * k, limit))
+        counts = _split(truth, evidence, unseen, min(2 * k, limit))
         truth = make(len(counts["components"]))
         for _ in range(SWEEPS):
             truth = truth.m_step(counts)
-            step = MixtureStep(truth.rates, truth.weights)
-            for tile in sample:
-                step.add(tile)
-            counts = step.counts
-        yield truth, counts
+            counts = (step := sweep(truth)).counts
+        yield truth, step.log_likelihood
 
 
-def best_mixture(
-    truth: Labels, held_out: HeldOut, make: Callable[[int], Labels]
-) -> tuple[Labels, Sums] | None:
-    """The mixture that best predicts held-out answers, if any earns its parameters."""
-    n_labels = held_out.block.shape[1]
+def weighed(
+    mixtures: Iterator[tuple[Labels, float]], softness: float, kept: float
+) -> list[tuple[float, Labels]]:
+    """The mixtures while they gain, weighted by Akaike's criterion over `softness`.
 
-    def worth(mixture: Labels) -> float:
-        fit = held_out.forecasts(mixture)(Temperature()).sum()
-        return fit - COST * len(mixture.weights) * n_labels
-
-    best, record = None, worth(truth)
-    for mixture, counts in grow(truth, held_out.item_evidence(), MAX_COMPONENTS, make):
-        if (value := worth(mixture)) <= record:
+    All but the share `kept` of that weight goes to the first, which has one component.
+    """
+    found, fits = [], []
+    for truth, log_likelihood in mixtures:
+        found.append(truth)
+        fits.append((log_likelihood - truth.rates.size) / softness)
+        if fits[-1] < max(fits) or kept < SLIGHT:
             break
-        best, record = (mixture, counts), value
-    return best
+    weights = kept * softmax(fits)
+    weights[0] += 1 - kept
+    weights = np.maximum(weights - SLIGHT, 0)
+    return [(w / weights.sum(), truth) for w, truth in zip(weights, found, strict=True) if w > 0]

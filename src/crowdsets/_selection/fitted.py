@@ -2,36 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
+from scipy import sparse
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.protocols import Rates
+from crowdsets._models.context import Context
 from crowdsets._models.model import Model
 from crowdsets._models.targets import Target
-from crowdsets._selection.agreement import keep_agreement
-
-
-@dataclass(frozen=True)
-class Temperature:
-    """How much an item's log-posterior is flattened, by its number of answers.
-
-    Answers on one item share their mistakes, so each further one says less than the model thinks.
-    And a whole crowd can be wrong, so the `hedge` takes more from the highest odds.
-    """
-
-    growth: float = 0.0
-    scale: float = 1.0
-    hedge: float = 0.0
-
-    def __call__(self, n_answers: Array) -> tuple[Array, Array]:
-        """Each item's temperature and hedge. Without answers it keeps the prior."""
-        counts = np.arange(1, n_answers.max(initial=0) + 1)
-        by_count = np.append(1.0, self.scale * (1.0 + counts) ** self.growth)
-        return by_count[n_answers], self.hedge * (n_answers > 0)
+from crowdsets._selection.blend import Blend
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,29 +24,51 @@ class Fitted:
     name: str
     target: Target
     members: tuple[Model, ...]
-    prior: Array
-    temperature: Temperature = Temperature()
     bounds: tuple[float, ...] = ()
     converged: bool = True
+    context: Context = field(default_factory=Context)
+    blend: Blend | None = None
+    correlation: sparse.csr_array | None = None  # of two annotators' errors, where it was measured
+    main_components: tuple[int, int] | None = None  # the range of the likeliest of several mixtures
+
+    @property
+    def prior(self) -> Array:
+        return reduce(np.add, (member.truth.prior for member in self.members))
+
+    @property
+    def pooled(self) -> bool:
+        """Whether it had a first stage, in which priors were learned from the crowd."""
+        return self.context.mixes is not None
 
     def rates(self) -> Rates | None:
         """The hit and false-tick rates, if those are the parameters."""
         return self.members[0].rates()
 
-    def posterior(self, block: Block) -> Array:
-        """The members' own probabilities for a block's items, from their answers alone."""
+    def components(self) -> tuple[Array, Array]:
+        """The weights and the rates of the likeliest mixture."""
+        weights, rates = self.members[0].truth.components()
+        own = slice(*self.main_components or (None,))
+        return weights[own] / weights[own].sum(), rates[own]
+
+    def calibrated_as(self, other: Fitted) -> Fitted:
+        """With the temper and the vote's share of another fit of the same answers."""
+        context = Context(dependence=other.context.dependence)
+        return replace(self, context=context, blend=other.blend, correlation=other.correlation)
+
+    def _predict(self, block: Block, blend: Blend | None) -> Array:
         width = max(table.shape[-1] for table in self.members[0].tables.values())
-        parts = [
-            reduce(np.add, (member.posterior(piece) for member in self.members))
-            for piece in block.pieces(width)
-        ]
+        parts = []
+        for piece in block.pieces(width):
+            view = self.context(self.target.compact(piece.but(gold=None, outside=None)))
+            seen = blend.tempered(view) if blend else view
+            proba = reduce(np.add, (member.posterior(seen) for member in self.members))
+            parts.append(view.expanded(blend(proba, view) if blend else proba))
         return np.concatenate(parts) if parts[1:] else parts[0]
 
-    def proba(self, block: Block, soften: bool = True) -> Array:
-        """The calibrated probabilities. Unless softened, they serve only to decide by."""
-        proba = posterior = self.posterior(block)
-        if self.temperature == Temperature():
-            return posterior
-        if soften:
-            proba = self.target.soften(posterior, self.prior)(*self.temperature(block.n_answers))
-        return keep_agreement(proba, posterior, self.prior, self.target.multilabel, block)
+    def posterior(self, block: Block) -> Array:
+        """The members' own probabilities for a block's items, from their answers alone."""
+        return self._predict(block, None)
+
+    def proba(self, block: Block) -> Array:
+        """The same, averaged with the vote."""
+        return self._predict(block, self.blend)

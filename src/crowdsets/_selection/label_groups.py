@@ -17,7 +17,7 @@ from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks, Data, Sums
 from crowdsets._engine.draws import gamma
 from crowdsets._engine.loop import Iterate
-from crowdsets._engine.priors import GUARD, Pooled, normalised
+from crowdsets._engine.priors import GUARD, normalised
 from crowdsets._engine.protocols import Rates
 from crowdsets._engine.rows import softmax_rows
 from crowdsets._engine.summary import Summary
@@ -30,13 +30,11 @@ from crowdsets._models.annotators.set_matrix import (
     UsedColumns,
     label_set_keys,
 )
-from crowdsets._models.annotators.two_rates import TwoRates
 from crowdsets._models.truths.categorical import Categorical
-from crowdsets._models.truths.labels import Labels
 from crowdsets._models.truths.states import Sets
 from crowdsets._selection.fitted import Fitted
-from crowdsets._selection.labels import Choices, fit_labels
-from crowdsets._selection.procedure import Entrant, Procedure
+from crowdsets._selection.labels import fit_labels
+from crowdsets._selection.procedure import Procedure
 
 MAX_SETS = 4096
 MAX_CELLS = 30_000_000
@@ -147,19 +145,7 @@ def _fit_group(
     def random(seed: int) -> Iterate:
         return loop.begin(data, first.annotators, truth, partial(_jittered, guess=guess, seed=seed))
 
-    return replace(procedure, data=data).converge(procedure.starts(first, random))
-
-
-def _calibrated(procedure: Procedure, fitted: Fitted) -> Fitted:
-    """With the temperature that suits the annotators' rates under the groups' posterior."""
-    summary = procedure.summary
-    rates = TwoRates.for_labels(Pooled(0.9), Pooled(0.05), summary.affords(4 * summary.n_classes))
-    truth = Labels(np.full((2, 1, 1), GUARD), np.ones(1))
-    counts = loop.begin(procedure.data, rates, truth, fitted.posterior).counts
-    truth = truth.m_step(counts | {"labels": summary.n_items * fitted.prior[None]})
-    fit = Iterate(rates.learn(counts, True), truth, counts, used=counts)
-    temperature = procedure.temperature(Entrant(fitted.name, fit.annotators), fit)
-    return replace(fitted, prior=truth.prior, temperature=temperature)
+    return procedure.on(data).converge(first, random)
 
 
 def fit_sets(procedure: Procedure, pairs: list[list[int]] | None, fixed: Diagonal | None) -> Fitted:
@@ -170,9 +156,8 @@ def fit_sets(procedure: Procedure, pairs: list[list[int]] | None, fixed: Diagona
     else:
         alone = [[label] for label in sorted(set(range(c)).difference(*pairs))]
         spaces = [_all_sets(labels, c) for labels in pairs + alone]
-    plain = replace(procedure.settings, calibrate=False, from_vote=True, seeds=(0,))
-    choices = Choices(None, 1, None, None, False)
-    by_label = None if fixed else fit_labels(replace(procedure, settings=plain), choices)
+    once = replace(procedure, settings=replace(procedure.settings, from_vote=True, seeds=(0,)))
+    by_label = None if fixed else fit_labels(once)
     ends = [_fit_group(procedure, whole, states, fixed, by_label) for states in spaces]
     n_iter = max(len(end.bounds) for end in ends)
     bounds = sum(np.pad(end.bounds, (0, n_iter - len(end.bounds)), mode="edge") for end in ends)
@@ -180,8 +165,9 @@ def fit_sets(procedure: Procedure, pairs: list[list[int]] | None, fixed: Diagona
         "powerset" if pairs is None else "pairwise",
         procedure.target,
         tuple(map(procedure.model, ends)),
-        np.sum([end.truth.prior for end in ends], axis=0),
         bounds=tuple(np.ravel(bounds)),
         converged=all(end.converged for end in ends),
     )
-    return _calibrated(procedure, fitted) if procedure.settings.calibrate else fitted
+    if procedure.settings.calibrate:
+        return fitted.calibrated_as(by_label or fit_labels(once.on_sample()))
+    return fitted

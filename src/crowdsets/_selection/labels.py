@@ -1,7 +1,8 @@
-"""Fitting several true labels per item: the annotator models, the priors and the starts."""
+"""Fitting several true labels per item: the annotator models, the mixtures and the starts."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
@@ -11,36 +12,48 @@ import numpy as np
 from crowdsets._engine import loop
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
+from crowdsets._engine.data import Sums
 from crowdsets._engine.draws import gamma
 from crowdsets._engine.loop import Iterate
 from crowdsets._engine.priors import Fixed, Pooled, Prior
 from crowdsets._engine.protocols import AnnotatorModel
+from crowdsets._engine.statistics import varying
 from crowdsets._engine.summary import Summary
 from crowdsets._engine.votes import label_shares
+from crowdsets._models.annotators.averaged import Averaged
 from crowdsets._models.annotators.symmetric import Symmetric
 from crowdsets._models.annotators.two_rates import TwoRates
-from crowdsets._models.truths.labels import Labels
-from crowdsets._selection.components import best_mixture, grow
+from crowdsets._models.context import Context
+from crowdsets._models.defaults import ECHO, EVIDENCE, GUESS, WEAK
+from crowdsets._models.truths.labels import Labels, adjusted, unseen_cells
+from crowdsets._selection.components import MAX_COMPONENTS, SWEEPS, grow, weighed
 from crowdsets._selection.fitted import Fitted
-from crowdsets._selection.procedure import Entrant, Procedure
-
-LEAST_LEAD = 0.08  # of the crowd's hit rate over its false-tick rate, to tell true from false
-LEAST_ACCORD = 2 / 3  # a crowd that ticks this share of the true labels is not split in two
-MIXTURE_ROUNDS = 10  # of learning the priors again, once there are several components
-# Each label's posterior is partly made of the very ticks it is used to judge, which exaggerates
-# how much labels and annotators differ. So only part of those differences is believed.
-CLASS_SHARE, CAUTION = 0.5, 3.0
+from crowdsets._selection.learning import learn
+from crowdsets._selection.procedure import Procedure
+from crowdsets._selection.recipes.base import HOLD
+from crowdsets._selection.recipes.several_labels import LabelModel, LabelRecipe, independent
 
 
 @dataclass(frozen=True)
 class Choices:
     """The user's choices. None is a value to be learned."""
 
-    annotator_model: str | None
-    n_components: int | None
-    rate_prior: tuple[float, float] | None
-    label_prior: tuple[float, float] | None
-    mean_field: bool
+    annotator_model: str | None = None
+    n_components: int | None = 1
+    rate_prior: tuple[float, float] | None = None
+    label_prior: tuple[float, float] | None = None
+    mean_field: bool = False
+
+    def labels(self, prevalence: Array | float, n_components: int) -> Labels:
+        """The truth model. A learned prior draws each component towards the prevalence."""
+        if self.label_prior is None:
+            pseudo = WEAK * np.reshape([prevalence, 1 - prevalence], (2, 1, -1))
+            return Labels(pseudo, np.ones(n_components), self.mean_field)
+        weights = np.full(n_components, 1 / n_components)
+        return Labels(np.reshape(self.label_prior, (2, 1, 1)), weights, self.mean_field)
+
+
+INDEPENDENT = Choices()
 
 
 def prior_by_answers(summary: Summary) -> tuple[float, float]:
@@ -56,30 +69,33 @@ def _symmetric(right: Prior, wrong: Prior, per_class: bool) -> AnnotatorModel:
 ANNOTATOR_MODELS = {"two_rates": TwoRates.for_labels, "symmetric": _symmetric}
 
 
-def _entrant(name: str, summary: Summary, choices: Choices) -> Entrant:
-    make = ANNOTATOR_MODELS[name]
-    if choices.rate_prior is None:
-        hit, false_tick = (Pooled(guess, CLASS_SHARE, CAUTION) for guess in (0.9, 0.05))
-        return Entrant(name, make(hit, false_tick, summary.affords(4 * summary.n_classes)))
-    summary.require(summary.n_classes, "rates per annotator and label")
-    right, wrong = choices.rate_prior
+def _softness(n_answers: float) -> float:
+    """What log evidence is divided by to weigh models.
 
-    def under(variational: bool) -> AnnotatorModel:
-        return make(
-            Fixed.beta(right, wrong, variational), Fixed.beta(wrong, right, variational), True
-        )
-
-    # Expected log-probabilities sum to less than one, so answers are forecast by the means.
-    return Entrant(name, under(choices.mean_field), under(False) if choices.mean_field else None)
+    It grows as the evidence's noise does, so that one more answer moves no weight far.
+    """
+    return float(np.sqrt(1 + n_answers / EVIDENCE))
 
 
-def _labels(choices: Choices, prevalence: Array | float, n_components: int) -> Labels:
-    """The truth model. A learned prior draws each component towards the labels' prevalence."""
-    if choices.label_prior is None:
-        pseudo = np.reshape([prevalence, 1 - prevalence], (2, 1, -1))
-        return Labels(pseudo, np.ones(n_components), choices.mean_field)
-    weights = np.full(n_components, 1 / n_components)
-    return Labels(np.reshape(choices.label_prior, (2, 1, 1)), weights, choices.mean_field)
+def _pooled_priors(recipe: LabelRecipe) -> tuple[Pooled, Pooled]:
+    shown = recipe.procedure.sample.shown()
+    n = float((shown**2).sum() / max(shown.sum(), 1))  # boxes on a box's cell
+    return Pooled(GUESS, n / (n + ECHO), ECHO), Pooled(1 - GUESS, n / (n + ECHO), ECHO)
+
+
+def _mixtures(
+    procedure: Procedure, choices: Choices, fit: Iterate, context: Context, limit: int
+) -> Iterator[tuple[Labels, float]]:
+    """On the sample, from the one component of `fit`."""
+    sample, prevalence = context(procedure.sample), fit.truth.prior
+    evidence = adjusted(sample.evidence(varying(fit.annotators.m_step(fit.counts)[0])), sample)
+    exact = partial(replace(choices, mean_field=False).labels, prevalence)
+    return grow(independent(prevalence), evidence, unseen_cells(sample), limit, exact)
+
+
+def _counts_of(truth: Labels, n_items: float) -> Sums:
+    items = n_items * truth.weights
+    return {"labels": items[:, None] * truth.rates, "unseen": 0 * truth.rates, "components": items}
 
 
 def _jittered_shares(block: Block, seed: int) -> Array:
@@ -89,92 +105,113 @@ def _jittered_shares(block: Block, seed: int) -> Array:
     return ticked / (ticked + blank)
 
 
-def _upside_down(state: Iterate, summary: Summary) -> bool:
-    """Whether most labels came out true although ticks do not favour true labels over false ones.
-
-    With as many adversaries as honest annotators, the answers fit a truth and its mirror image
-    equally well. Then the sparser one is the better guess. Gold settles the matter by itself.
-    """
-    sums = {(f.kind, f.total): state.counts[f].sum() for f in state.annotators.statistics}
-    true, hits = sums["shown", False], sums["tick", False]
-    false, false_ticks = sums["shown", True] - true, sums["tick", True] - hits
-    undecided = hits * false - false_ticks * true < LEAST_LEAD * true * false
-    disputed = hits < LEAST_ACCORD * true
-    return bool(not summary.n_gold and true > false and undecided and disputed)
-
-
-def _mirrored(state: Iterate) -> Iterate:
-    """The one-component fit with true and false exchanged."""
-    counts = state.counts
-    swapped = {
-        f: counts[f._replace(total=True)] - counts[f]
-        for f in state.annotators.statistics
-        if not f.total
-    }
-    labels = counts["components"] - counts["unseen"] - counts["labels"]
-    return Iterate(state.annotators, state.truth, counts | swapped | {"labels": labels})
-
-
-def fit_labels(procedure: Procedure, choices: Choices) -> Fitted:
-    data, summary = procedure.data, procedure.summary
-    auto = choices.annotator_model is None
-    names = [choices.annotator_model] if choices.annotator_model else list(ANNOTATOR_MODELS)
-    entrants = [_entrant(name, summary, choices) for name in names]
-
-    def from_vote(entrant: Entrant) -> Iterate:
-        return loop.begin(data, entrant.annotators, _labels(choices, 0.5, 1), label_shares)
-
-    k = choices.n_components
-    splits = k is None or (k > 1 and procedure.settings.from_vote)
-    if auto or splits or choices.rate_prior is None:
-        entrant, first = procedure.choose(entrants, from_vote)
-        if _upside_down(first, summary):
-            first = procedure.learn_priors(_mirrored(first))
-    else:
-        entrant, first = entrants[0], from_vote(entrants[0])
-    prevalence = (first.counts["labels"][0] + 0.5) / (
-        summary.n_items - first.counts["unseen"][0] + 1
+def _random_start(procedure: Procedure, first: Iterate, seed: int, prevalence: Array) -> Iterate:
+    """Equally heavy components scattered around the prevalence or, with one, a jittered vote."""
+    begin, k = (
+        partial(loop.begin, procedure.data, first.annotators),
+        len(first.counts["components"]),
     )
-    if splits:
-        first = _split(procedure, choices, entrant, first, prevalence)
-        k = len(first.counts["components"])
-
-    def random(seed: int) -> Iterate:
-        assert k is not None
-        if k == 1 and seed == procedure.settings.seeds[0]:
-            return first  # one component has no symmetry to break, so BMMB then equals BNC
-        if k == 1:
-            return loop.begin(
-                data, first.annotators, first.truth, partial(_jittered_shares, seed=seed)
-            )
-        truth = _random_components(_labels(choices, prevalence, k), prevalence, seed)
-        return loop.begin(data, first.annotators, truth, label_shares)
-
-    return procedure.finish(entrant, procedure.converge(procedure.starts(first, random)))
-
-
-def _random_components(truth: Labels, prevalence: Array, seed: int) -> Labels:
-    """Equally heavy components, scattered around the labels' prevalence."""
-    k, items = len(truth.weight_pseudo), 100.0
+    if k == 1 and seed == procedure.settings.seeds[0]:
+        return first  # one component has no symmetry to break, so BMMB then equals BNC
+    if k == 1:
+        return begin(first.truth, partial(_jittered_shares, seed=seed))
     odds = np.random.default_rng(seed).lognormal(size=(k, len(prevalence)))
     odds *= prevalence / (1 - prevalence)
-    return truth.m_step({"labels": items * odds / (1 + odds), "components": np.full(k, items)})
+    counts = {"labels": 100 * odds / (1 + odds), "components": np.full(k, 100.0)}
+    return begin(first.truth.m_step(counts), label_shares)
 
 
-def _split(
-    procedure: Procedure, choices: Choices, entrant: Entrant, state: Iterate, prevalence: Array
-) -> Iterate:
-    """Give a one-component fit the components that were asked for, or as many as help."""
-    truth = cast(Labels, state.truth)
-    held_out = procedure.held_out(entrant, state)
-    exact = partial(_labels, replace(choices, mean_field=False), prevalence)
-    if choices.n_components is None:
-        found = best_mixture(truth, held_out, exact)
+def _joined(mixtures: list[tuple[float, Labels]]) -> tuple[Labels, tuple[int, int]]:
+    """One mixture of all their components, and the range of the heaviest's."""
+    weights = np.concatenate([weight * truth.weights for weight, truth in mixtures])
+    joined = Labels.held(weights, np.vstack([truth.rates for _, truth in mixtures]), 1.0)
+    ends, main = (
+        np.cumsum([0, *(len(t.weights) for _, t in mixtures)]),
+        np.argmax([w for w, _ in mixtures]),
+    )
+    return joined, (int(ends[main]), int(ends[main + 1]))
+
+
+def _components(
+    procedure: Procedure, choices: Choices, fit: Iterate, context: Context, share: float = 1.0
+) -> tuple[Labels, tuple[int, int] | None]:
+    """The components asked for or, weighted by their fit and at most by `share`, those of all."""
+    grown = _mixtures(procedure, choices, fit, context, choices.n_components or MAX_COMPONENTS)
+    if choices.n_components:
+        return list(grown)[-1][0], None
+    return _joined(weighed(grown, _softness(procedure.sample.answers.n_answers), share))
+
+
+def _fit_fixed(procedure: Procedure, choices: Choices, prior: tuple[float, float]) -> Fitted:
+    """Plain EM or variational Bayes. Any calibration is the default's, on the sample."""
+    summary, name, k = (
+        procedure.summary,
+        choices.annotator_model or "two_rates",
+        choices.n_components,
+    )
+    summary.require(summary.n_classes, "rates per annotator and label")
+    priors = (Fixed.beta(*pair, choices.mean_field) for pair in (prior, prior[::-1]))
+    annotators = ANNOTATOR_MODELS[name](next(priors), next(priors), True)
+    first, main = loop.begin(procedure.data, annotators, choices.labels(0.5, 1), label_shares), None
+    cells = summary.n_items - first.counts["unseen"][0]
+    prevalence = (first.counts["labels"][0] + 0.5) / (cells + 1)
+    if k != 1:
+        counts = {"components": np.zeros(k or 1)}
+        if procedure.settings.from_vote or not k:
+            first = loop.run(procedure.data, first, SWEEPS, lambda old, new: False)
+            mixture, main = _components(procedure, choices, first, Context())
+            counts = _counts_of(mixture, summary.n_items)
+        truth = choices.labels(prevalence, len(counts["components"]))
+        first = Iterate(annotators, truth, first.counts | counts)
+    end = procedure.converge(first, partial(_random_start, procedure, first, prevalence=prevalence))
+    model = procedure.model(end)
+    fitted = Fitted(
+        name, procedure.target, (model,), end.bounds, end.converged, main_components=main
+    )
+    if procedure.settings.calibrate:
+        return fitted.calibrated_as(fit_labels(procedure.on_sample()))
+    return fitted
+
+
+def fit_labels(procedure: Procedure, choices: Choices = INDEPENDENT) -> Fitted:
+    if choices.rate_prior:
+        return _fit_fixed(procedure, choices, choices.rate_prior)
+    recipe, name = LabelRecipe(procedure), choices.annotator_model
+    priors, per_class = _pooled_priors(recipe), recipe.per_class
+    models = TwoRates.for_labels(*priors, per_class), Symmetric.under(priors[0], per_class)
+    averaged = Averaged(*models, _softness(procedure.summary.n_answers))
+    learned = learn(
+        recipe.tally(), ANNOTATOR_MODELS[name](*priors, per_class) if name else averaged
+    )
+    prevalence = recipe.prevalence(learned.counts)
+    learned = replace(learned, truth=independent(prevalence))
+    share = recipe.mixture_share(learned) if not choices.n_components else 1.0
+    mixture, main = _components(procedure, choices, learned, recipe.context, share)
+
+    n_items = procedure.summary.n_items if name else procedure.sample.shape[0]
+    truth = Labels.held(mixture.weights, mixture.rates, HOLD * n_items, choices.mean_field)
+    if choices.label_prior or (choices.n_components or 1) > 1:
+        truth = choices.labels(prevalence, len(mixture.weights)).m_step(
+            _counts_of(mixture, n_items)
+        )
+    random = partial(_random_start, prevalence=prevalence)
+    if name:
+        rest, tables = recipe.likelihood_data(), learned.annotators.m_step(learned.counts)[0]
+        guess = partial(loop.posterior, tables=tables, truth=truth)
+        first = loop.begin(rest.data, learned.annotators, truth, guess)
+        end = rest.converge(first, partial(random, rest, first))
     else:
-        *_, found = grow(truth, held_out.item_evidence(), choices.n_components, exact)
-    if found is None:
-        return state
-    scale = procedure.summary.n_items / held_out.block.shape[0]
-    counts = state.counts | {name: scale * count for name, count in found[1].items()}
-    truth = _labels(choices, prevalence, len(found[0].weights))
-    return procedure.learn_priors(replace(state, truth=truth, counts=counts), MIXTURE_ROUNDS)
+        end = recipe.settle(learned, truth, random)
+        name = "symmetric" if cast(LabelModel, learned.annotators).symmetry > 0.5 else "two_rates"
+    return replace(recipe.fitted(name, learned, end), main_components=main)
+
+
+def absorb_pooled(procedure: Procedure, before: Fitted) -> Fitted:
+    """A pooled fit with a batch added, whose annotators are numbered as in the result."""
+    recipe, (model,) = LabelRecipe(procedure, before), before.members
+    learned, (weights, rates) = learn(recipe.tally(), model.annotators), model.truth.components()
+    worth = model.counts["components"].sum() / procedure.summary.n_items  # of the batch
+    if len(weights) == 1:
+        rates, worth = recipe.prevalence(learned.counts)[None], HOLD
+    end = recipe.settle(learned, Labels.held(weights, rates, worth * procedure.sample.shape[0]))
+    return replace(recipe.fitted(before.name, learned, end), main_components=before.main_components)

@@ -1,191 +1,197 @@
-"""Fitting one true class per item: which annotator models are tried, and how they start."""
+"""Fitting one true class per item: the annotator models by name, and how each is fitted."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
-from scipy import sparse
 
 from crowdsets._engine import loop
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block
-from crowdsets._engine.loop import Guess, Iterate
-from crowdsets._engine.priors import FLAT, GUARD, Fixed, Pooled
+from crowdsets._engine.loop import Iterate
+from crowdsets._engine.priors import FLAT, GUARD, USUAL_STRENGTH, Fixed, Pooled
 from crowdsets._engine.protocols import AnnotatorModel, Rates
 from crowdsets._engine.statistics import Statistic
 from crowdsets._engine.summary import Summary
 from crowdsets._engine.votes import class_shares, dirichlet_start
 from crowdsets._models.annotators.choice import choice
 from crowdsets._models.annotators.confusion import Confusion
+from crowdsets._models.annotators.habits import Habits
 from crowdsets._models.annotators.matrix import Matrix, PooledMatrix
 from crowdsets._models.annotators.product import Product
 from crowdsets._models.annotators.two_rates import TwoRates
+from crowdsets._models.defaults import BELIEF, CAUTION, GUESS
 from crowdsets._models.model import Model
 from crowdsets._models.targets import ONE_CLASS
-from crowdsets._models.truths.categorical import Anchored, Categorical
-from crowdsets._models.truths.states import Sets
+from crowdsets._models.truths.categorical import Categorical
+from crowdsets._models.truths.states import ClearOrContested
 from crowdsets._selection.fitted import Fitted
-from crowdsets._selection.procedure import Entrant, Procedure
+from crowdsets._selection.learning import learn
+from crowdsets._selection.procedure import Procedure
+from crowdsets._selection.recipes.one_class import ClassRecipe
 
-ITEMS_PER_CLASS = 10  # with fewer, one hard item passes for a pattern of confusion
-CAUTION = 0.4  # expected counts are smoother than real ones, so they understate how rates differ
-CLASS_SHARE = 0.6  # with all of its effect, a rare class can become a bin for hard items
-ITEMS_FOR_SUBTYPES = 200
-CONFUSION_POWER = 0.6  # wrong ticks on an item are correlated, so their pattern is discounted
+MAX_CONFUSED_CLASSES = 512  # a limit on time and memory: the crowd's table is classes x classes
 SUBTYPE_PRIOR = 4.0  # right answers for each wrong one that a sub-type is expected to get
-FEW_SETS = 0.1  # below this share of answers with several ticks, answers are single choices
 KNOWN = 1e9  # answers' worth of counts that stand for a rate known exactly
 
 
-def _pooled_rates(summary: Summary) -> TwoRates:
-    hit, false_tick = (Pooled(guess, 1.0, CAUTION) for guess in (0.9, 0.05))
-    c = summary.n_classes
-    return TwoRates.for_one_class(hit, false_tick, summary.affords(4 * c))
+class Named(NamedTuple):
+    """An annotator model to fit, and the truth model if it needs one of its own."""
+
+    name: str
+    annotators: AnnotatorModel
+    truth: Categorical | None = None
+
+
+def _priors(summary: Summary) -> tuple[Pooled, Pooled]:
+    chance = summary.tick_rate
+    guesses = chance + GUESS * (1 - chance), (1 - GUESS) * chance
+    return Pooled(guesses[0], BELIEF, CAUTION), Pooled(guesses[1], BELIEF, CAUTION)
+
+
+def _rates(summary: Summary) -> TwoRates:
+    return TwoRates.for_one_class(*_priors(summary), summary.affords(4 * summary.n_classes))
 
 
 def _choice(summary: Summary) -> AnnotatorModel:
     c = summary.n_classes
-    return choice(c, Pooled(0.9, CLASS_SHARE, CAUTION), summary.affords(4 * c))
+    return choice(
+        max(round(summary.boxes_per_answer), 1), _priors(summary)[0], summary.affords(4 * c)
+    )
 
 
-def _confused(
-    base: AnnotatorModel, summary: Summary, weighting: str, power: float = CONFUSION_POWER
-) -> AnnotatorModel:
+def _confused(base: AnnotatorModel, summary: Summary, weighting: str) -> AnnotatorModel:
+    """Hidden boxes would pass for a pattern of confusion, so then there is none."""
+    if summary.n_classes < 3 or summary.n_hidden:
+        return base
     personal = summary.affords(summary.n_classes**2, answers_per_cell=4)
-    factor = Product((Confusion(personal, weighting),), power)
-    return Product((base, factor)) if summary.n_classes > 2 and not summary.n_hidden else base
+    return Product((base, Product((Confusion(personal, weighting),), BELIEF)))
 
 
-def _single_choices(summary: Summary) -> bool:
-    return summary.by_size[2:].sum() <= FEW_SETS * summary.by_size[1:].sum()
-
-
-def _rates(summary: Summary) -> Entrant:
-    return Entrant("rates", _pooled_rates(summary))
-
-
-def _confused_rates(summary: Summary) -> Entrant:
-    return Entrant("rates+confusion", _confused(_pooled_rates(summary), summary, "one"))
-
-
-def _plain_choice(summary: Summary) -> Entrant:
-    """Sharing an answer among its ticks weakens it, so the mean size is the likelihood's power."""
-    emission = _choice(summary) if _single_choices(summary) else _pooled_rates(summary)
-    return Entrant("choice", Product((_choice(summary),), summary.mean_size), emission)
-
-
-def _confused_choice(summary: Summary) -> Entrant:
-    annotators = Product((_confused(_choice(summary), summary, "share"),), summary.mean_size)
-    emission = _confused(_choice(summary), summary, "share", 1.0)
-    if not _single_choices(summary):
-        emission = _confused_rates(summary).annotators
-    return Entrant("choice+confusion", annotators, emission)
-
-
-def _clear_or_contested(proba: Array) -> Array:
-    """An item starts as clear in the measure that its class is likely."""
-    return np.hstack([proba**2, proba * (1 - proba)])
-
-
-def _subtypes(summary: Summary) -> Entrant:
-    """Annotators who go wrong together make an item contested, not a member of another class."""
+def _subtypes(summary: Summary) -> tuple[AnnotatorModel, Categorical]:
     if summary.n_classes != 2:
         raise ValueError(
             f"annotator_model='subtypes' is for two classes, not {summary.n_classes}: with "
             "more, the sub-types take over what the classes mean. Use 'auto'."
         )
-    members = np.tile(np.eye(2), (2, 1))
-    matrix = Matrix(np.where(members.T, SUBTYPE_PRIOR, 1.0)[:, None, :], True, summary.mean_size)
-    truth = Categorical(np.ones(4), states=Sets(sparse.csr_array(members), np.arange(2)))
-    return Entrant("subtypes", matrix, _plain_choice(summary).emission, truth, _clear_or_contested)
+    states = ClearOrContested.of(2)
+    pseudo = np.where(states.members.toarray().T, SUBTYPE_PRIOR, 1.0)[:, None, :]
+    return Matrix(pseudo, True, summary.mean_size), Categorical(np.ones(4), states=states)
 
 
-ANNOTATOR_MODELS = {
-    "rates": _rates,
-    "choice": _plain_choice,
-    "rates+confusion": _confused_rates,
-    "choice+confusion": _confused_choice,
+# Sharing an answer among its ticks weakens it, so those models have the mean size as a power.
+ANNOTATOR_MODELS: dict[str, Callable[[Summary], tuple[AnnotatorModel, Categorical | None]]] = {
+    "rates": lambda s: (_rates(s), None),
+    "choice": lambda s: (Product((_choice(s),), s.mean_size), None),
+    "rates+confusion": lambda s: (_confused(_rates(s), s, "one"), None),
+    "choice+confusion": lambda s: (
+        Product((_confused(_choice(s), s, "share"),), s.mean_size),
+        None,
+    ),
     "subtypes": _subtypes,
 }
 
 
-def _supported(summary: Summary) -> Sequence[Callable[[Summary], Entrant]]:
-    single = _single_choices(summary)
-    if summary.n_items < ITEMS_PER_CLASS * summary.n_classes:
-        return [_plain_choice if single else _rates]
-    if summary.n_classes > 2:
-        return [_confused_choice] + [_confused_rates] * (not single)
-    two = summary.n_items >= ITEMS_FOR_SUBTYPES and summary.n_classes == 2
-    return [_plain_choice] + [_rates] * (not single) + [_subtypes] * two
+def _habits(recipe: ClassRecipe) -> Habits:
+    summary, free, sample = recipe.summary, recipe.free, recipe.procedure.sample
+    priors, c = _priors(summary), summary.n_classes
+    by_truth = _rates(summary).factors[1] if free > 1e-3 and recipe.per_class else None
+    confused = 2 < c <= MAX_CONFUSED_CLASSES and recipe.per_class and not summary.n_hidden
+    out = sample.ruled_out()
+    n_options = c if out is None else (~out).sum() / len(out)
+    by_box = TwoRates.for_labels(*priors, recipe.per_class)
+    return Habits(by_box, by_truth, free, n_options, USUAL_STRENGTH if confused else None)
 
 
-def _lifted(block: Block, guess: Guess, lift: Callable[[Array], Array]) -> Array:
-    return lift(guess(block))
+def _settled(recipe: ClassRecipe, name: str, learned: Iterate) -> Fitted:
+    truth = recipe.held_truth(recipe.procedure.sample.shape[0])
+    if recipe.own_truth:
+        truth = replace(recipe.own_truth, pseudo=learned.counts["states"] + 1).m_step({"states": 0})
+    return recipe.fitted(name, learned, recipe.settle(learned, truth))
 
 
-def _fit(procedure: Procedure, entrants: list[Entrant], pooled: bool = True) -> Fitted:
-    def start(entrant: Entrant, guess: Guess = class_shares) -> Iterate:
-        lifted = partial(_lifted, guess=guess, lift=entrant.lift)
-        return loop.begin(
-            procedure.data, entrant.annotators, entrant.truth or Anchored(np.empty(0)), lifted
+def fit_default(procedure: Procedure) -> Fitted:
+    """One model that moves smoothly between the named ones, and is called after the nearest."""
+    recipe = ClassRecipe(procedure)
+    habits = _habits(recipe.tally())
+    name = ("rates" if habits.free > 0.5 else "choice") + "+confusion" * bool(
+        habits.confusion_strength
+    )
+    return _settled(recipe, name, learn(recipe, habits))
+
+
+def absorb_pooled(procedure: Procedure, before: Fitted) -> Fitted:
+    """A pooled fit with a batch added, whose annotators are numbered as in the result."""
+    recipe, (model,) = ClassRecipe(procedure, before), before.members
+    if len(model.counts["states"]) != len(before.prior):
+        recipe.own_truth = replace(
+            cast(Categorical, model.truth), pseudo=np.ones(len(model.counts["states"]))
         )
+    return _settled(recipe, before.name, learn(recipe.tally(), model.annotators))
 
-    entrant = entrants[0]
-    first = Iterate(entrant.annotators, entrant.truth or Anchored(np.empty(0)), {})
-    if pooled:
-        entrant, first = procedure.choose(entrants, start)
-    elif procedure.settings.from_vote:
-        first = start(entrant)
 
+def _converge(procedure: Procedure, first: Iterate) -> Iterate:
     def random(seed: int) -> Iterate:
-        learned = Entrant(entrant.name, first.annotators, None, first.truth, entrant.lift)
-        return start(learned, partial(dirichlet_start, seed=seed))
+        guess = partial(dirichlet_start, seed=seed)
+        return loop.begin(procedure.data, first.annotators, first.truth, guess)
 
-    return procedure.finish(entrant, procedure.converge(procedure.starts(first, random)))
-
-
-def fit_pooled(procedure: Procedure, name: str | None) -> Fitted:
-    """Priors learned from the crowd, for the named annotator model or else the best one."""
-    makers = [ANNOTATOR_MODELS[name]] if name else _supported(procedure.summary)
-    return _fit(procedure, [make(procedure.summary) for make in makers])
+    return procedure.converge(first, random)
 
 
-def fit_given(procedure: Procedure, annotators: AnnotatorModel) -> Fitted:
-    """An annotator model from outside the package, with a free class prior."""
-    truth = Categorical(np.ones(procedure.summary.n_classes))
-    entrant = Entrant(type(annotators).__name__, annotators, None, truth)
-    return _fit(procedure, [entrant], annotators.pooled)
+def fit_pooled(procedure: Procedure, named: Named) -> Fitted:
+    """Learn the priors from the crowd, then run EM on all the data."""
+    recipe = ClassRecipe(procedure)
+    recipe.own_truth = named.truth
+    learned = learn(recipe.tally(), named.annotators)
+    rest, truth = (
+        recipe.likelihood_data(),
+        named.truth or recipe.held_truth(procedure.summary.n_items),
+    )
+    guess = partial(
+        loop.posterior, tables=learned.annotators.m_step(learned.counts)[0], truth=learned.truth
+    )
+    first = loop.begin(rest.data, learned.annotators, truth, guess)
+    return recipe.fitted(named.name, learned, _converge(rest, first))
 
 
-def _smoothed_rates(smoothing: float) -> TwoRates:
-    return TwoRates.for_one_class(Fixed.beta(smoothing, smoothing), FLAT, True)
+def fit_fixed(procedure: Procedure, named: Named) -> Fitted:
+    """Plain EM or variational Bayes. Any calibration is the default's, on the sample."""
+    settings, truth = (
+        procedure.settings,
+        named.truth or Categorical(np.ones(procedure.summary.n_classes)),
+    )
+    plain = procedure.on(procedure.compact(merge=not settings.random))
+    first = Iterate(named.annotators, truth, {})
+    if settings.from_vote:
+        first = loop.begin(plain.data, named.annotators, truth, class_shares)
+    end = _converge(plain, first)
+    fitted = Fitted(named.name, ONE_CLASS, (procedure.model(end),), end.bounds, end.converged)
+    return (
+        fitted.calibrated_as(fit_default(procedure.on_sample())) if settings.calibrate else fitted
+    )
 
 
-def fit_smoothed(procedure: Procedure, smoothing: float) -> Fitted:
+def smoothed_rates(summary: Summary, smoothing: float) -> Named:
     """The candidate paper's estimates: maximum likelihood, with the hit rates smoothed."""
-    c = procedure.summary.n_classes
-    procedure.summary.require(c, "rates per annotator and class")
-    entrant = Entrant("rates", _smoothed_rates(smoothing), None, Categorical(np.full(c, GUARD)))
-    return _fit(procedure, [entrant], pooled=False)
+    summary.require(summary.n_classes, "rates per annotator and class")
+    rates = TwoRates.for_one_class(Fixed.beta(smoothing, smoothing), FLAT, True)
+    return Named("rates", rates, Categorical(np.full(summary.n_classes, GUARD)))
 
 
-def fit_matrices(
-    procedure: Procedure, prior: tuple[float, float] | None, variational: bool
-) -> Fitted:
+def matrices(summary: Summary, prior: tuple[float, float] | None, variational: bool) -> Named:
     """A confusion matrix per annotator, under a pooled or a (diagonal, other) Dirichlet prior."""
-    summary, c = procedure.summary, procedure.summary.n_classes
+    c = summary.n_classes
     summary.require(c * c, "a confusion matrix per annotator")
     if prior is None:
         factors = (_choice(summary), *[Confusion(True, "share")] * (c > 2))
-        pooled = PooledMatrix(factors, summary.mean_size)
-        return _fit(procedure, [Entrant("matrix", pooled, Product(factors))])
+        return Named("matrix", PooledMatrix(factors, summary.mean_size))
     # The mode of a Dirichlet has one pseudo-count fewer than its parameters.
     pseudo = np.where(np.eye(c, dtype=bool), *prior)[:, None, :] - (not variational)
     matrix = Matrix(np.maximum(pseudo, GUARD), variational, summary.mean_size)
-    truth = Categorical(np.full(c, variational or GUARD), variational)
-    return _fit(procedure, [Entrant("matrix", matrix, Matrix(matrix.pseudo), truth)], False)
+    return Named("matrix", matrix, Categorical(np.full(c, variational or GUARD), variational))
 
 
 def known_model(rates: Rates, class_prior: Array) -> Fitted:
@@ -198,6 +204,6 @@ def known_model(rates: Rates, class_prior: Array) -> Fitted:
         Statistic("answer", "size"): KNOWN * (rates.hit + (c - 1) * rates.false_tick),
         "states": KNOWN * class_prior,
     }
-    truth = Categorical(np.full(c, GUARD)).m_step(counts)
-    model = Model(_smoothed_rates(0.0), truth, counts, np.full(n_annotators, KNOWN))
-    return Fitted("rates", ONE_CLASS, (model,), truth.prior)
+    truth, annotators = Categorical(np.full(c, GUARD)), TwoRates.for_one_class(FLAT, FLAT, True)
+    model = Model(annotators, truth.m_step(counts), counts, np.full(n_annotators, KNOWN))
+    return Fitted("rates", ONE_CLASS, (model,))

@@ -1,4 +1,4 @@
-"""Going on from a fitted model: on the same or other answers, or with a batch added to its counts.
+"""Going on from a fit under fixed priors: on other answers, or with a batch added to its counts.
 
 In both, `rows` gives the model's row for each annotator of the data. Its last row is a newcomer's.
 """
@@ -15,12 +15,11 @@ from crowdsets._engine import loop
 from crowdsets._engine.answers import Array
 from crowdsets._engine.data import Data, Sums
 from crowdsets._engine.loop import Iterate
-from crowdsets._engine.priors import Pooled
 from crowdsets._engine.protocols import TruthModel
 from crowdsets._engine.statistics import Tables, by_annotator, padded, varying
 from crowdsets._models.model import Model
 from crowdsets._selection.fitted import Fitted
-from crowdsets._selection.procedure import Entrant, Procedure
+from crowdsets._selection.procedure import Procedure
 
 T = TypeVar("T")
 
@@ -34,20 +33,17 @@ def _first_step(data: Data, model: Model, rows: Array) -> Iterate:
     tables = _select(varying(model.tables), rows)
     counts, carries = data.step(loop.e_step, None, tables, model.truth)
     del counts["log_likelihood"]
-    counts |= data.sum(loop.constants, model.annotators.statistics, model.truth)
-    return Iterate(model.annotators.centre(counts), model.truth, counts, carries)
+    counts |= data.sum(loop.constants, model.annotators.statistics)
+    return Iterate(model.annotators, model.truth, counts, carries)
 
 
 def resume(procedure: Procedure, fitted: Fitted, rows: Array) -> Fitted:
     """Fit the procedure's data, starting from the model and keeping the choices that it made."""
     (model,) = fitted.members
-    start = _first_step(procedure.data, model, rows)
-    if model.annotators.pooled:
-        start = procedure.learn_priors(start)
-    c = procedure.summary.n_classes
-    rates = fitted.target.two_rates(Pooled(0.9), Pooled(0.05), procedure.summary.affords(4 * c))
-    entrant = Entrant(fitted.name, model.annotators, None if model.rates() else rates)
-    return procedure.finish(entrant, procedure.converge([start]))
+    end = procedure.converge(_first_step(procedure.data, model, rows))
+    return replace(
+        fitted, members=(procedure.model(end),), bounds=end.bounds, converged=end.converged
+    )
 
 
 @dataclass(eq=False)
@@ -83,22 +79,21 @@ def absorb(procedure: Procedure, fitted: Fitted, places: Array, n_annotators: in
     """The model after a batch of new items, by incremental EM: earlier items keep their counts.
 
     `places` gives each of the batch's annotators their row among the `n_annotators` of the new
-    model. The iterations see these annotators only. The priors are then learned once from all.
+    model. The iterations see these annotators only.
     """
     (model,) = fitted.members
     personal = {s: padded(count, n_annotators) for s, count in by_annotator(model.counts).items()}
     data = _AfterHistory(procedure.data, _select(model.counts | personal, places))
     start = _first_step(data, model, np.minimum(places, len(model.n_answers)))
-    end = replace(procedure, data=data).converge([start])
+    end = procedure.on(data).converge(start)
     for statistic, count in personal.items():
         count[places] = end.counts[statistic]
     counts, n_answers = end.counts | personal, padded(model.n_answers, n_annotators)
     n_answers[places] += procedure.summary.by_annotator
-    model = Model(model.annotators.learn(counts, True), end.truth.m_step(counts), counts, n_answers)
+    model = Model(model.annotators, end.truth.m_step(counts), counts, n_answers)
     return replace(
         fitted,
         members=(model,),
-        prior=model.truth.prior,
         bounds=end.bounds,
         converged=end.converged,
     )

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block, LeaveOneOut
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.leave_one_out import LeaveOneOut
 from crowdsets._engine.protocols import Rates
 from crowdsets._models.targets import Target
 

@@ -10,15 +10,14 @@ import numpy as np
 from crowdsets._engine.data import add_up
 from crowdsets._engine.priors import Prior
 from crowdsets._engine.protocols import Rates
-from crowdsets._engine.statistics import Statistic, Tables
+from crowdsets._engine.statistics import Statistic, Tables, box_statistics
 from crowdsets._models.annotators.product import Product
 from crowdsets._models.annotators.rate import Form, Rate
 
 
 def label_forms(per_class: bool) -> tuple[Form, Form, Form, Form]:
     """Hits, misses, false ticks and boxes rightly left blank, where several labels can be true."""
-    shown, tick = Statistic("shown", "one", per_class), Statistic("tick", "one", per_class)
-    all_shown, all_ticks = shown._replace(total=True), tick._replace(total=True)
+    tick, shown, all_ticks, all_shown = box_statistics(per_class)
     return (
         {tick: 1},
         {shown: 1, tick: -1},
@@ -29,6 +28,8 @@ def label_forms(per_class: bool) -> tuple[Form, Form, Form, Form]:
 
 @dataclass(frozen=True, eq=False)
 class TwoRates(Product[Rate]):
+    symmetry = 0.0
+
     @classmethod
     def for_one_class(cls, hit: Prior, false_tick: Prior, per_class: bool) -> Self:
         """Both rates are by the true class: the candidate paper's model."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,23 +14,12 @@ from crowdsets._engine.rows import TIE, TINY, row_sums, softmax_rows
 from crowdsets._engine.statistics import Statistic
 from crowdsets._engine.votes import class_shares, only_possible
 from crowdsets._models.annotators.two_rates import TwoRates
-from crowdsets._models.targets.protocol import Target, hedged
+from crowdsets._models.targets.protocol import Target
 
 
 def _top(scores: Array) -> Array:
     """Items x classes: true for those that tie for the highest score."""
     return scores >= np.take_along_axis(scores, scores.argmax(axis=1)[:, None], axis=1) - TIE
-
-
-def _hedge_best(proba: Array, hedge: Array) -> Array:
-    """Hedge the odds of each row's best class against all the others, in place."""
-    cells = np.arange(len(proba)), proba.argmax(axis=1)
-    best, proba[cells] = proba[cells], 0
-    others = row_sums(proba)
-    lead = np.maximum(np.log(best / (others + TINY)), 0)
-    proba[cells] = best = best * np.exp(hedged(lead, hedge) - lead)
-    proba *= (1 / (best + others))[:, None]
-    return proba
 
 
 def _share_choosing(single: float, rates: Rates, n_shown: Array) -> Array:
@@ -69,6 +57,9 @@ class OneClass(Target):
 
     def shares(self, block: Block) -> Array:
         return class_shares(block)
+
+    def company(self, block: Block) -> Array:
+        return block.total_weight()
 
     def verdicts(self, block: Block) -> tuple[Array, Array, Array]:
         """A fourth power all but picks the class with most votes, and can drop one vote cheaply."""
@@ -117,19 +108,3 @@ class OneClass(Target):
 
     def information(self, where_true: Array, where_false: Array) -> Array:
         return where_true
-
-    def soften(self, proba: Array, prior: Array) -> Callable[[Array, Array], Array]:
-        log_proba = np.log(np.maximum(proba, TINY))
-
-        def softened(temperature: Array, hedge: Array) -> Array:
-            flat = softmax_rows(log_proba / temperature[:, None])[0]
-            return _hedge_best(flat, hedge) if hedge.any() else flat
-
-        return softened
-
-    def forecast(self, emission: Array) -> Callable[[Array], Array]:
-        given, log_sum = softmax_rows(emission)
-        return lambda proba: np.log(row_sums(proba * given) + TINY) + log_sum
-
-    def log_score(self, proba: Array, labels: Array) -> Array:
-        return np.log(row_sums(proba * labels) + TINY)

@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Protocol
-
-import numpy as np
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.priors import Prior
 from crowdsets._engine.protocols import Rates
 from crowdsets._models.annotators.two_rates import TwoRates
-
-
-def hedged(log_odds: Array, hedge: Array) -> Array:
-    """Log-odds that stay as they are near 0, and far from it grow like their square root."""
-    return log_odds / np.sqrt(np.sqrt(1 + hedge * log_odds**2)) if hedge.any() else log_odds
 
 
 class Target(Protocol):
@@ -51,6 +43,9 @@ class Target(Protocol):
     def shares(self, block: Block) -> Array:
         """The shares of the vote, from which the models start."""
 
+    def company(self, block: Block) -> Array:
+        """Items x (columns or 1): the answers that bear on each decision, at their weights."""
+
     def verdicts(self, block: Block) -> tuple[Array, Array, Array]:
         """The truth by the vote of an item's other answers, which judges each answer.
 
@@ -76,12 +71,3 @@ class Target(Protocol):
 
     def information(self, where_true: Array, where_false: Array) -> Array:
         """What an answer tells, from what its boxes tell where they are true and where false."""
-
-    def soften(self, proba: Array, prior: Array) -> Callable[[Array, Array], Array]:
-        """`proba` as a function of a temperature and a hedge per row. No decision changes."""
-
-    def forecast(self, emission: Array) -> Callable[[Array], Array]:
-        """Each answer's log-probability, up to its constant, as a function of the belief."""
-
-    def log_score(self, proba: Array, labels: Array) -> Array:
-        """The log-probability that each row gives to its known truth."""

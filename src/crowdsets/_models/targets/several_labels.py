@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.priors import FLAT, Prior
 from crowdsets._engine.protocols import Rates
-from crowdsets._engine.rows import TIE, TINY, logistic, row_sums
+from crowdsets._engine.rows import TIE, logistic, row_sums
 from crowdsets._engine.statistics import varying
 from crowdsets._engine.votes import label_shares
 from crowdsets._models.annotators.two_rates import TwoRates
-from crowdsets._models.targets.protocol import Target, hedged
+from crowdsets._models.targets.protocol import Target
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,9 @@ class SeveralLabels(Target):
     def shares(self, block: Block) -> Array:
         return label_shares(block)
 
+    def company(self, block: Block) -> Array:
+        return block.shown()
+
     def verdicts(self, block: Block) -> tuple[Array, Array, Array]:
         lead = block.votes() - block.shown() / 2
         blank, ticked = (block.with_gold(np.clip(lead + 1 - own, 0, 1)) for own in (0, 1))
@@ -69,31 +71,11 @@ class SeveralLabels(Target):
         """Label by label."""
         tables = TwoRates.for_labels(FLAT, FLAT, rates.hit.shape[1] > 1).tables_at(rates)
         if_all_false = row_sums(each.evidence({s: t for s, t in tables.items() if s.total}))
-        return self.forecast(each.evidence(varying(tables)))(belief) + if_all_false
+        gain = np.expm1(np.clip(each.evidence(varying(tables)), -30, 30))
+        return row_sums(np.log1p(belief * gain)) + if_all_false
 
     def free_boxes(self, n_classes: int) -> float:
         return 1.0
 
     def information(self, where_true: Array, where_false: Array) -> Array:
         return where_true + where_false
-
-    def soften(self, proba: Array, prior: Array) -> Callable[[Array, Array], Array]:
-        """Log-odds shrink towards the span from the label's prior to even odds.
-
-        So a rare label that nobody ticked stays rare.
-        """
-        log_odds = np.log(np.maximum(proba, TINY) / np.maximum(1 - proba, 1e-16))
-        usual = np.log(prior / (1 - prior))
-        fixed = np.clip(log_odds, np.minimum(usual, 0), np.maximum(usual, 0))
-        log_odds -= fixed
-        return lambda temperature, hedge: expit(
-            fixed + hedged(log_odds / temperature[:, None], hedge[:, None])
-        )
-
-    def forecast(self, emission: Array) -> Callable[[Array], Array]:
-        gain = np.expm1(np.clip(emission, -30, 30))
-        runs = np.arange(0, gain.shape[1], 20)  # of labels whose product cannot overflow
-        return lambda proba: row_sums(np.log(np.multiply.reduceat(1 + proba * gain, runs, axis=1)))
-
-    def log_score(self, proba: Array, labels: Array) -> Array:
-        return row_sums(np.log(np.where(labels, proba, 1 - proba) + 1e-16))

@@ -10,14 +10,12 @@ import numpy as np
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
-from crowdsets._engine.priors import GUARD, estimate, normalised
+from crowdsets._engine.priors import estimate, normalised
 from crowdsets._engine.protocols import Posterior, TruthModel
 from crowdsets._engine.rows import TINY, by_column, softmax_rows
-from crowdsets._engine.votes import wins
 from crowdsets._models.truths.states import Classes, StateSpace
 
 RULED_OUT = -1e5  # evidence that leaves a probability of exactly 0, unless gold says otherwise
-ANCHOR_ITEMS, EVEN_PULL = 200, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,13 @@ class Categorical(TruthModel):
         if (out := block.ruled_out()) is None:
             by_column(np.add, self.log_prior, evidence)
         else:
-            evidence += block.by_column(self.log_prior) + self.states.to_states(RULED_OUT * out)
+            evidence += block.by_column(self.log_prior)
+        if block.offset is not None:
+            evidence += self.states.to_states(block.offset)
+        if block.temper is not None:
+            evidence *= block.temper
+        if out is not None:
+            evidence += self.states.to_states(RULED_OUT * out)
         return softmax_rows(evidence)
 
     def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
@@ -57,7 +61,9 @@ class Categorical(TruthModel):
         if gold := block.gold:
             evidence[gold.rows] = np.where(self.states.allowed(gold), evidence[gold.rows], -np.inf)
         proba, log_sums = self._normalise(evidence, block)
-        return Posterior(proba, float(block.counted(log_sums).sum()), {"states": block.class_sums(proba)})
+        return Posterior(
+            proba, float(block.counted(log_sums).sum()), {"states": block.class_sums(proba)}
+        )
 
     def predict(self, evidence: Array, block: Block) -> Array:
         proba = self._normalise(evidence, block)[0]
@@ -65,23 +71,11 @@ class Categorical(TruthModel):
             proba[block.n_answers == 0] = self.state_prior
         return self.states.to_classes(proba)
 
+    def from_classes(self, proba: Array) -> Array:
+        return self.states.from_classes(proba)
+
+    def to_classes(self, proba: Array) -> Array:
+        return self.states.to_classes(proba)
+
     def expected_log_prior(self, counts: Sums) -> float:
         return float(counts["states"] @ self.log_prior)
-
-
-@dataclass(frozen=True, eq=False)
-class Anchored(Categorical):
-    """A class prior tied to the winners of the vote, which keeps each class to its meaning.
-
-    The winners' shares are drawn towards even ones as far as chance explains the difference.
-    """
-
-    def constants(self, block: Block) -> Sums:
-        return wins(block)
-
-    def m_step(self, counts: Sums) -> Self:
-        won = counts["wins"]
-        chi_square = np.sum((won - won.mean()) ** 2) / won.mean()
-        chance = min(EVEN_PULL * (len(won) - 1) / max(chi_square, GUARD), 1)
-        shares = normalised((1 - chance) * won + chance * won.mean() + 1)
-        return Categorical.m_step(replace(self, pseudo=shares * (won.sum() + ANCHOR_ITEMS)), counts)

@@ -19,7 +19,7 @@ from crowdsets._models.truths.mixture_step import MixtureStep, tiles
 MEAN_FIELD_SWEEPS = 20
 
 
-def _unseen(block: Block) -> Array | None:
+def unseen_cells(block: Block) -> Array | None:
     """Items x labels: true where no answer was shown the box and nothing else tells of it."""
     if not block.answers.offers or block.outside is not None:
         return None
@@ -27,6 +27,15 @@ def _unseen(block: Block) -> Array | None:
     if block.gold:
         unseen[block.gold.rows] &= ~block.gold.mask
     return unseen
+
+
+def adjusted(evidence: Array, block: Block) -> Array:
+    """The evidence, tempered and with what who answered says, in place."""
+    if block.temper is not None:
+        evidence *= block.temper
+    if block.offset is not None:
+        evidence += block.offset
+    return evidence
 
 
 def _outcomes(counts: Sums) -> Array:
@@ -50,6 +59,13 @@ class Labels(TruthModel):
     rates: Array = None  # type: ignore[assignment]  # components x labels
     weights: Array = None  # type: ignore[assignment]
     penalty: float = 0.0
+
+    @classmethod
+    def held(cls, weights: Array, rates: Array, n_items: float, mean_field: bool = False) -> Self:
+        """This mixture, under a prior that is worth so many items of it."""
+        pseudo = np.array([rates, 1 - rates]) * (n_items * weights)[:, None]
+        counts = {"labels": 0 * rates, "components": 0 * weights}
+        return cls(pseudo, n_items * weights, mean_field).m_step(counts)
 
     @property
     def prior(self) -> Array:
@@ -81,7 +97,7 @@ class Labels(TruthModel):
 
     def start(self, guess: Array, block: Block) -> Posterior:
         """Also finds the components that go with the guess."""
-        return self._count(block.with_gold(guess), _unseen(block))
+        return self._count(block.with_gold(guess), unseen_cells(block))
 
     def _count(self, proba: Array, unseen: Array | None) -> Posterior:
         shares, log_sum = np.ones((len(proba), 1)), np.zeros(0)
@@ -97,6 +113,7 @@ class Labels(TruthModel):
         return self.mean_field and len(self.weight_pseudo) > 1
 
     def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
+        adjusted(evidence, block)
         if block.outside is not None:
             evidence += block.outside
         taken = 0.0  # from the log-likelihood, by making the gold certain
@@ -104,7 +121,7 @@ class Labels(TruthModel):
             given, certain = evidence[gold.rows], np.where(gold.labels, CERTAIN, -CERTAIN)
             taken = float((given - CERTAIN)[gold.labels].sum())
             evidence[gold.rows] = np.where(gold.mask, certain, given)
-        result = self.infer(evidence, _unseen(block), carry)
+        result = self.infer(evidence, unseen_cells(block), carry)
         return result._replace(log_likelihood=result.log_likelihood + taken)
 
     def infer(
@@ -144,9 +161,10 @@ class Labels(TruthModel):
         return Posterior(proba, normaliser + step.log_likelihood, step.counts)
 
     def predict(self, evidence: Array, block: Block) -> Array:
+        adjusted(evidence, block)
         if not self.mean_field:
             return only_possible(self.infer(evidence).proba, block)
-        unseen = _unseen(block)
+        unseen = unseen_cells(block)
         posterior = self.infer(evidence.copy(), unseen)
         for _ in range(MEAN_FIELD_SWEEPS if self._in_turn else 0):
             posterior = self.infer(evidence.copy(), unseen, posterior.carry)

@@ -13,6 +13,10 @@ from crowdsets._engine.gold import Gold
 
 
 class StateSpace(Protocol):
+    def from_classes(self, guess: Array) -> Array:
+        """A guess to start from, by state."""
+        return guess
+
     def to_classes(self, by_state: Array) -> Array:
         """Probabilities of states, on the last axis, as probabilities of classes."""
 
@@ -54,3 +58,16 @@ class Sets(StateSpace):
         """Gold for a part of the labels may suit no state. Then those nearest to it are allowed."""
         mismatches = self.to_states(np.where(gold.labels, -1.0, gold.mask))
         return mismatches == mismatches.min(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class ClearOrContested(Sets):
+    """Two sub-types of each class. Annotators who go wrong together make an item contested."""
+
+    @classmethod
+    def of(cls, n_classes: int) -> ClearOrContested:
+        return cls(sparse.csr_array(np.tile(np.eye(n_classes), (2, 1))), np.arange(n_classes))
+
+    def from_classes(self, guess: Array) -> Array:
+        """An item starts as clear in the measure that its class is likely."""
+        return np.hstack([guess**2, guess * (1 - guess)])

@@ -1,0 +1,102 @@
+"""The mixes of classes, where one class is true."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.data import Sums
+from crowdsets._engine.priors import normalised
+from crowdsets._engine.rows import TINY, row_sums
+from crowdsets._engine.statistics import ANSWERS, Statistic, box_statistics
+from crowdsets._engine.votes import even_shares, weighted_shares
+from crowdsets._models.defaults import OWN, RULE_VOTE, STEEP
+from crowdsets._models.mixes import Mixes
+
+OWN_MIX, EVEN_MIX = Statistic("answer"), Statistic("answer", total=True)
+NO_RULE = 1e-4  # a likeness to a rule that is not worth a pass over the answers
+
+
+@dataclass(frozen=True, eq=False)
+class ClassMixes(Mixes):
+    """The prior is the crowd's mix times each annotator's lift: a team's once, a rule's in full."""
+
+    tick_rate: float
+
+    def tally(self, block: Block) -> Sums:
+        return block.but(weights=None).totals(box_statistics(self.per_class)[2:])
+
+    @cached_property
+    def boxes(self) -> tuple[Array, Array]:
+        """Annotators x (classes or 1): the boxes ticked and shown."""
+        ticks, shown = (self.counts[statistic] for statistic in box_statistics(self.per_class)[2:])
+        return ticks, shown
+
+    @cached_property
+    def rule(self) -> Array:
+        """Annotators x 1: how far each gives the same answer whenever they answer."""
+        ticks, shown = self.boxes
+        crowd = ticks.sum(axis=0) / (shown.sum(axis=0) + 1e-9)
+        varied = row_sums(ticks * (1 - ticks / (shown + 1e-9)))
+        usual = np.maximum(shown - 1, 0) @ (crowd * (1 - crowd))  # a box seen once cannot vary
+        rule = np.maximum(1 - varied / (usual + 1e-9), 0) ** STEEP * usual / (usual + 1)
+        return np.maximum(rule[:, None] - NO_RULE, 0) * self.per_class
+
+    def start(self, block: Block) -> Array:
+        """Nearly the winners of the vote, in which a constant answer counts for little."""
+        if self.rule.any():
+            rule = self.rule[block.answers.annotator, 0] / np.maximum(block.layout.sizes, 1)
+            weights = 1 if block.weights is None else block.weights
+            block = block.but(weights=weights * np.maximum(1 - rule, RULE_VOTE))
+        shares = weighted_shares(block, self.tick_rate)
+        for _ in range(int(np.log2(STEEP))):
+            shares *= shares
+        return np.multiply(shares, 1 / row_sums(shares)[:, None], out=shares)
+
+    def count(self, block: Block, start: Array) -> Sums:
+        """A lone answer counts only as far as it is a rule's, since it would confirm itself."""
+        block, counted = block.but(weights=None), 1.0 * (block.n_answers[:, None] > 1)
+        if self.rule.any():
+            rules = block.evidence_of(ANSWERS, self.rule) / np.maximum(block.n_answers, 1)[:, None]
+            counted = np.maximum(counted, rules)
+        sums: Sums = {}
+        even = (
+            even_shares(block) if block.answers.offers else np.full(block.shape, 1 / block.shape[1])
+        )
+        for name, statistic, proba in (("found", OWN_MIX, start), ("even", EVEN_MIX, even)):
+            proba = proba if counted.min(initial=1) == 1 else counted * proba
+            sums[name] = block.class_sums(proba)
+            sums |= block.expected_counts([statistic] * self.per_class, proba)
+        return sums
+
+    @cached_property
+    def prior(self) -> Array:
+        """Each class is judged by the items where it was an option."""
+        return normalised((self.counts["found"] + 1) / (self.counts["even"] + 1))
+
+    @cached_property
+    def _lifts(self) -> tuple[Array, Array]:
+        """Annotators x classes, and what the rules say by not firing."""
+        own, usual = self.counts[OWN_MIX], self.counts[EVEN_MIX] * self.prior
+        usual *= (row_sums(own) / (row_sums(usual) + TINY))[:, None]
+        lifts = np.log((own + OWN * self.prior) / (usual + OWN * self.prior))
+        return lifts, self.rule[:, 0] @ (usual - own) / (self.counts["found"] + 1)
+
+    def offset(self, block: Block) -> Array | None:
+        if not self.per_class:
+            return None
+        block, (lifts, silence), answered = (
+            block.but(weights=None),
+            self._lifts,
+            block.n_answers > 0,
+        )
+        offset = block.evidence({OWN_MIX: (1 - self.rule) * lifts if silence.any() else lifts})
+        offset *= 1 / np.maximum(block.n_answers, 1)[:, None]
+        if silence.any():
+            offset += block.evidence({OWN_MIX: self.rule * lifts})
+            offset += answered[:, None] * block.by_column(silence)
+        return offset

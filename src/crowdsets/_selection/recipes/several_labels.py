@@ -1,0 +1,146 @@
+"""The first stage of a pooled fit, where several labels can be true."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Protocol, cast
+
+import numpy as np
+from scipy.special import expit, logit
+
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.data import Sums
+from crowdsets._engine.loop import Iterate
+from crowdsets._engine.protocols import AnnotatorModel, TruthModel
+from crowdsets._engine.rows import column_sums
+from crowdsets._engine.statistics import Tables, varying
+from crowdsets._models.defaults import COPY_POWER, DEPENDENCE, HABIT, LENIENCE, NOISE
+from crowdsets._models.mixes.several_labels import LabelMixes, prevalence
+from crowdsets._models.truths.labels import Labels
+from crowdsets._selection.blend import LabelBlend
+from crowdsets._selection.dependence import State
+from crowdsets._selection.fitted import Fitted
+from crowdsets._selection.procedure import Procedure
+from crowdsets._selection.recipes.base import Recipe
+
+
+class LabelModel(AnnotatorModel, Protocol):
+    @property
+    def symmetry(self) -> float:
+        """How far a box is taken to be right at one rate, be its label true or false."""
+
+
+def independent(rates: Array, n_items: float = 1.0) -> Labels:
+    """One component with these rates, which are worth so many items."""
+    return Labels.held(np.ones(1), rates[None], n_items)
+
+
+class LabelRecipe(Recipe):
+    """It learns with independent labels: mixtures would take an annotator's habits for truth."""
+
+    momentum = 0.7  # with it, twelve steps do the work of about forty
+    dependence_steps = 2, 5, 8
+
+    def __init__(self, procedure: Procedure, before: Fitted | None = None) -> None:
+        super().__init__(procedure, before)
+        own = {name: self.history[name] for name in ("labels", "unseen", "components") if before}
+        self.history = self.history | {k: v.sum(axis=0, keepdims=True) for k, v in own.items()}
+        self._log_odds: list[Array] = []  # of the labels: the last two found, then the one in use
+
+    def new_mixes(self) -> LabelMixes:
+        return LabelMixes(self.adaptive and self.per_class)
+
+    def first_truth(self) -> TruthModel:
+        return independent(np.full(self.summary.n_classes, 0.5))
+
+    def _right_way_up(self, counts: Sums) -> Sums:
+        """Where adversaries cancel the honest, a mirror image fits as well. Take the sparser."""
+        hits, true, ticks, shown = (counts[statistic].sum() for statistic in self.boxes)
+        undecided = hits < 2 * (true - hits) and shown - true < 3 * (ticks - hits)
+        if not (undecided and 2 * true > shown) or self.summary.n_gold:
+            return counts
+        return counts | {s: counts[s._replace(total=True)] - counts[s] for s in self.boxes[:2]}
+
+    def m_step(
+        self, annotators: AnnotatorModel, counts: Sums, strengths: bool
+    ) -> tuple[AnnotatorModel, TruthModel, Tables]:
+        counts.update(self._right_way_up(counts))
+        annotators = annotators.learn(counts, strengths)
+        cells = counts["components"][0] - counts["unseen"][0]
+        new = used = logit(prevalence(counts["labels"][0], cells))
+        if self._log_odds:
+            last, used = self._log_odds[-2:]
+            new = used + new - logit(prevalence(cells * self._mean_prior(used), cells))
+            new = self._steadied(new, annotators, counts, cells)
+            used = new + self.momentum * (new - last) * (len(self._log_odds) > 2)
+        self._log_odds += [new, used]
+        return annotators, independent(expit(used)), annotators.m_step(counts)[0]
+
+    def _mean_prior(self, log_odds: Array) -> Array:
+        """Each label's prior, with what who answered says, averaged over the cells shown."""
+        sample = self.procedure.sample
+        if (
+            offset := sample.cached("offset", self.mixes, lambda: self.mixes.offset(sample))
+        ) is None:
+            return expit(log_odds)
+        shown = np.broadcast_to(sample.shown() > 0, sample.shape)
+        sums = column_sums(expit(log_odds + offset) * shown) + 1e-6 * expit(log_odds)
+        return sums / (column_sums(1.0 * shown) + 1e-6)
+
+    def _steadied(
+        self, log_odds: Array, annotators: AnnotatorModel, counts: Sums, cells: Array
+    ) -> Array:
+        """In a noisy crowd, a label that draws more ticks need not be any more often true."""
+        hits, true, ticks, shown = (counts[statistic].sum() for statistic in self.boxes)
+        noise = (ticks - hits) * true / (hits * (shown - true) + 1)
+        pull = (
+            self.adaptive
+            * (1 - cast(LabelModel, annotators).symmetry)
+            * min((noise / NOISE) ** 2, 1)
+        )
+        lift = log_odds - logit(self.mixes.prior)
+        return log_odds - pull * (lift - lift @ cells / (cells.sum() + 1e-9))
+
+    def prevalence(self, counts: Sums) -> Array:
+        """Of the labels, once learned."""
+        cells = counts["components"][0] - counts["unseen"][0]
+        return prevalence(cells * expit(self._log_odds[-3]), cells)
+
+    def flat(self) -> Array:
+        return np.ones(self.procedure.sample.shape)
+
+    def likeness(self, correlation: Array, raw: bool = False) -> Array:
+        return correlation**COPY_POWER
+
+    def _states(self, fit: Iterate, tables: Tables, sample: Block) -> list[State]:
+        proba, rates = (
+            fit.truth.predict(sample.evidence(tables), sample),
+            fit.annotators.rates(fit.counts),
+        )
+        assert rates
+        return [(proba, self.pairs.of(rates.hit)), (1 - proba, self.pairs.of(rates.false_tick))]
+
+    def measure(self, fit: Iterate, tables: Tables) -> None:
+        self.correlate(
+            self._states(fit, tables, self.context(self.procedure.sample).but(temper=None))
+        )
+        dependence = self.rho / DEPENDENCE
+        if self.before and self.before.blend:
+            old, share = self.before.context.dependence, self.before.blend.share_of(self.n_checked)
+            dependence = old + share * (dependence - old)
+        self.context = replace(self.context, dependence=dependence)
+
+    def mixture_share(self, fit: Iterate) -> float:
+        """How far labels that go together may be believed, since an answer's errors do not."""
+        tables, sample = varying(fit.annotators.m_step(fit.counts)[0]), self.procedure.sample
+        spread = self.pairs.overdispersion(self._states(fit, tables, self.context(sample)))
+        return float(np.exp(-((np.log(spread) / HABIT) ** 2)))
+
+    def blend(self, fit: Iterate) -> LabelBlend:
+        """The vote is lenient as far as the crowd was found to miss labels."""
+        missed = 1 - (self.mixes.counts["voted"].sum() + 1) / (fit.counts["labels"].sum() + 1)
+        lenience = 1 + (max(missed, 0) / LENIENCE) ** 2
+        return LabelBlend(
+            np.exp(-self.rho / DEPENDENCE), self.n_checked, lenience, self.mixes.prior
+        )

@@ -1,0 +1,110 @@
+"""Crowds that break the models' assumptions, against the vote."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+import crowdsets as cs
+from benchmarks import crowds, scores
+from benchmarks.comparison import Comparison, defaults
+from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
+
+HARD = {
+    "teams": crowds.teams,
+    "small teams": lambda seed: crowds.teams(team_size=3, shares=(0.05, 0.5), seed=seed),
+    "rules": crowds.rules,
+    "copies": crowds.copies,
+    "own thresholds, two classes": lambda seed: crowds.own_thresholds(n_labels=None, seed=seed),
+    "label teams": crowds.label_teams,
+    "label teams, mostly alone": lambda seed: crowds.label_teams(thrice=0.1, seed=seed),
+    "own thresholds": crowds.own_thresholds,
+    "a question per label": crowds.label_questions,
+    "label copies": crowds.label_copies,
+}
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_the_default_keeps_up_with_the_vote(name):
+    result = Comparison().mean(HARD[name](seed=seed) for seed in range(3))
+    assert result["ours"].quality > result["voting"].quality - 0.01
+
+
+@pytest.mark.parametrize("name", ["teams", "rules", "copies", "own thresholds, two classes"])
+def test_confidence_is_near_accuracy(name):
+    task = HARD[name](seed=0)
+    proba = defaults(task.answers, False)
+    assert proba.max(axis=1).mean() == pytest.approx(scores.accuracy(task.truth, proba), abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("crowd", "make"), [(crowds.copies, cs.CandidateEM), (crowds.label_copies, cs.BMMB)]
+)
+def test_copies_are_named_and_not_ranked_first(crowd, make):
+    X = crowd(seed=0).answers
+    sets = X.to_long().groupby("annotator")["labels"].apply(lambda cells: str(list(cells)))
+    twins = {
+        who: tuple(sets.index[(sets == own) & (sets.index != who)]) for who, own in sets.items()
+    }
+    model = make().fit(X)
+    for report in (model.annotator_report(), model.annotator_report(X[:400])):
+        assert report["near_copies"].to_dict() == twins
+        copied = report["near_copies"].map(bool)
+        assert 0 < report["bits"][copied].max() < report["bits"][~copied].min()
+
+
+def test_one_more_item_moves_few_labels():
+    X = crowds.own_thresholds(n_items=200, n_labels=None, seed=0).answers
+    before, after = (cs.CandidateEM().fit(part).predict(X[:199]) for part in (X[:199], X))
+    assert np.mean(before != after) < 0.01
+
+
+def with_confidence(X, values):
+    return cs.Annotations(
+        replace(X._answers, confidence=values), X.item_ids, X.annotator_ids, X.classes
+    )
+
+
+MAKERS = [(make_candidate_crowd, cs.CandidateEM), (make_multilabel_crowd, cs.BMMB)]
+
+
+@pytest.mark.parametrize(("generate", "make"), MAKERS)
+@pytest.mark.parametrize("n_items", [300, 8000])  # the second exceeds the sample
+def test_a_constant_confidence_or_offering_everything_changes_nothing(generate, make, n_items):
+    X = generate(n_items, 12, 4, answers_per_item=3, random_state=0).answers
+    offered = X.to_long().assign(offered=[list(X.classes)] * X.n_answers, confidence=0.7)
+    same = cs.Annotations.from_long(offered, classes=X.classes)
+    np.testing.assert_allclose(make().fit_transform(same), make().fit_transform(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_a_confidence_helps_on_any_scale_and_does_no_harm_when_shuffled(multilabel):
+    generate, make = MAKERS[multilabel]
+    crowd = generate(2000, 12, 4, answers_per_item=3, confidence=0.8, random_state=0)
+    stated = crowd.answers._answers.confidence
+    forms = (
+        None,
+        stated,
+        norm.ppf(stated.clip(1e-9, 1 - 1e-9)),
+        np.random.default_rng(0).permutation(stated),
+    )
+    none, given, rescaled, shuffled = (
+        scores.score(
+            crowd.truth, make().fit_transform(with_confidence(crowd.answers, form))
+        ).quality
+        for form in forms
+    )
+    assert given > none + 0.005
+    assert rescaled == pytest.approx(given, abs=1e-3)
+    assert shuffled > none - 0.005
+
+
+def test_equal_items_that_share_a_row_give_the_same_fit(monkeypatch):
+    X = make_candidate_crowd(9000, 4, 3, single_label=True, random_state=0).answers
+    merged = cs.CandidateEM().fit(X)
+    proba, rates = merged.predict_proba(X), merged.hit_rate_
+    monkeypatch.setattr("crowdsets._engine.blocks.PROBE_ITEMS", 10**6)
+    plain = cs.CandidateEM().fit(X)
+    np.testing.assert_allclose(plain.predict_proba(X), proba, atol=1e-9)
+    np.testing.assert_allclose(plain.hit_rate_, rates, atol=1e-9)
