@@ -21,7 +21,8 @@ def pointers(counts: Array) -> Array:
 
 def owners(offsets: Array) -> Array:
     """For each element, the number of the run that holds it."""
-    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+    starts = np.bincount(offsets[1:-1], minlength=offsets[-1] + 1)  # np.repeat is slower
+    return np.cumsum(starts[: offsets[-1]], dtype=np.int32)
 
 
 def gather(offsets: Array, runs: Array) -> tuple[Array, Array]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from copy import copy
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Self, TypeVar
 
@@ -15,13 +14,14 @@ from scipy import sparse
 from crowdsets._engine.answers import Answers, Array, pointers
 from crowdsets._engine.gold import Gold
 from crowdsets._engine.hashing import content_keys
-from crowdsets._engine.layout import Layout, Operator
+from crowdsets._engine.layout import Layout, Operator, twin
 from crowdsets._engine.rows import TINY, column_sums, row_sums
 from crowdsets._engine.statistics import ANSWERS, Statistic, Tables
 
 T = TypeVar("T")
 
 MAX_PIECE_CELLS = 2**20
+CELLS_PER_ANSWER = 4
 PROBE_ITEMS = 1024  # a block is searched for equal items if a quarter of so many repeat another
 
 
@@ -60,15 +60,20 @@ class Block:
 
     def but(self, **changes: Any) -> Self:
         """The same block with other `gold`, `weights` and so on. It shares the matrices."""
-        new = copy(self)
+        new = twin(self)
         vars(new).update({"layout": self.layout} | changes)
         return new
 
-    def cached(self, name: str, version: object, compute: Callable[[], T]) -> T:
+    def cached(self, name: Hashable, version: object, compute: Callable[[], T]) -> T:
         """`compute()`, which the block and its likes keep until `version` changes."""
         if (kept := self.layout.cache.get(name)) is None or kept[0] != version:
             kept = self.layout.cache[name] = version, compute()
         return kept[1]
+
+    def cached_array(self, name: str, version: object, compute: Callable[[], T]) -> T:
+        """`cached` for items x columns, which is kept only if it is small beside the answers."""
+        small = self.shape[0] * self.shape[1] <= CELLS_PER_ANSWER * self.answers.n_answers
+        return self.cached(name, version, compute) if small else compute()
 
     def compact(self, merge: bool = True) -> Block:
         """The same in less space, which `expanded` undoes. Gold needs all rows and columns.
@@ -82,7 +87,15 @@ class Block:
             if self.outside is not None and layout.classes is not None:
                 new.outside = np.take_along_axis(self.outside, layout.classes, axis=1)
             return new
-        plain = merge and self.outside is None and self.weights is None
+        return self._merged_or_self() if merge else self
+
+    def distinct(self) -> Block:
+        """Each set of equal items as one row, where that saves work. It serves to count."""
+        return self._merged_or_self().but(_rows=None)
+
+    def _merged_or_self(self) -> Block:
+        extras = self.gold, self.outside, self.weights, self.copies
+        plain = all(extra is None for extra in extras)
         return (plain and self.cached("merged", None, self._merged)) or self
 
     def _merged(self) -> Block | None:
@@ -98,6 +111,12 @@ class Block:
     def counted(self, values: Array) -> Array:
         """Values with a row per item, each times the items that it stands for."""
         return values if self.copies is None else (values.T * self.copies).T
+
+    def answer_counts(self, weights: Array | None = None) -> Array:
+        """Each annotator's sum of a weight per answer."""
+        if self.copies is not None:
+            weights = self.answer_copies() * (1 if weights is None else weights)
+        return np.bincount(self.answers.annotator, weights, self.answers.n_annotators)
 
     def answer_copies(self) -> Array:
         """For each answer, the items that its row stands for."""
@@ -125,7 +144,9 @@ class Block:
 
     def _form(self, statistic: Statistic) -> tuple[Statistic, float]:
         """The statistic as a multiple of the plainest one that it equals on this block."""
-        factor = 1.0 if statistic.weighting == "one" else self.layout.constant(statistic)
+        factor: float | None = 1.0
+        if statistic.weighting != "one":
+            factor = self.cached(statistic, None, partial(self.layout.constant, statistic))
         weighting, factor = (statistic.weighting, 1.0) if factor is None else ("one", factor)
         kind = "answer" if statistic.kind == "shown" and not self.answers.offers else statistic.kind
         return Statistic(kind, weighting, statistic.per_class), factor
@@ -185,7 +206,7 @@ class Block:
     def _per_cell(self, cells: Array, statistic: Statistic) -> Array:
         form, factor = self._form(statistic)
         sums = np.bincount(cells, self._weights(form), self.shape[0] * self.shape[1])
-        return sums.reshape(self.shape) * factor
+        return np.multiply(sums, factor, dtype=float).reshape(self.shape)
 
     def votes(self, weighting: str = "one") -> Array:
         """Items x columns: the ticks, each under the weighting of its answer."""
@@ -255,7 +276,12 @@ class Block:
             gold = Gold(rows, labels, mask, known[0][0].exclusive)
         return Block(Answers.concat([block.answers for block in blocks]), gold)
 
-    def totals(self, statistics: Iterable[Statistic]) -> Tables:
-        """The counts of each statistic if every class were true of every item."""
-        out = self.ruled_out() if self.layout.options is not None else None
-        return self.expected_counts(statistics, np.ones(self.shape) if out is None else 1.0 - out)
+    def totals(self, statistics: Iterable[Statistic], worth: Array | None = None) -> Tables:
+        """The counts of each statistic if every class were true of every item.
+
+        `worth` (items x columns, or x 1) is what each cell counts for.
+        """
+        cells = np.ones(self.shape) if worth is None else np.broadcast_to(worth, self.shape).copy()
+        if self.layout.classes is not None:
+            cells[self.layout.classes < 0] = 0
+        return self.expected_counts(statistics, cells)

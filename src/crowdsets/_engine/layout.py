@@ -6,9 +6,8 @@ options among many classes, that item's own options.
 
 from __future__ import annotations
 
-from copy import copy
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -18,7 +17,16 @@ from crowdsets._engine.answers import Answers, Array, owners
 from crowdsets._engine.rows import row_sums
 from crowdsets._engine.statistics import WEIGHTINGS, Statistic
 
+T = TypeVar("T")
+
 _ONES: WeakValueDictionary[int, Array] = WeakValueDictionary()
+
+
+def twin(value: T) -> T:
+    """A shallow copy. `copy.copy` takes longer than a pass over a small block."""
+    new = object.__new__(type(value))
+    vars(new).update(vars(value))
+    return new
 
 
 def _ones(n: int) -> Array:
@@ -45,15 +53,22 @@ class Layout:
         offers = answers.offers
         self.n_shown = np.diff(offers.ptr) if offers else np.array(answers.n_classes)
         self.operators: dict[Statistic, Operator] = {}
-        self.cache: dict[str, tuple[object, Any]] = {}
+        self.cache: dict[object, tuple[object, Any]] = {}
 
     def repeat(self, values: Array, kind: str) -> Array:
         """Each answer's value, once for each of its entries in the matrix of that kind."""
-        if kind == "shown":
-            return np.repeat(values, self.n_shown)
-        if kind != "answer" and self.distinct_sizes.tolist() != [1]:
-            return np.repeat(values, self.sizes)
-        return values
+        if kind == "answer" or (kind != "shown" and self.distinct_sizes.tolist() == [1]):
+            return values
+        return values.take(self._shown_owners if kind == "shown" else self._tick_owners)
+
+    @cached_property
+    def _tick_owners(self) -> Array:
+        return owners(self.answers.tick_ptr)
+
+    @cached_property
+    def _shown_owners(self) -> Array:
+        assert self.answers.offers
+        return owners(self.answers.offers.ptr)
 
     @cached_property
     def annotator(self) -> Array:
@@ -81,7 +96,7 @@ class Layout:
 
     def cells(self, offsets: Array, classes: Array) -> Array:
         """The places in a flattened items x columns array of classes listed item by item."""
-        rows, options = owners(offsets).astype(self.index), self.options
+        rows, options = owners(offsets).astype(self.index, copy=False), self.options
         if options is not None:
             listed = owners(options.indptr).astype(np.int64) * options.shape[1] + options.indices
             found = np.searchsorted(listed, rows.astype(np.int64) * options.shape[1] + classes)
@@ -167,8 +182,8 @@ class Operator:
 
     def weighted(self, weights: Array) -> Self:
         """The same with other weights, which shares the indices."""
-        new = copy(self)
-        new.matrix, new.transposed = copy(self.matrix), copy(self.transposed)
+        new = twin(self)
+        new.matrix, new.transposed = twin(self.matrix), twin(self.transposed)
         data = weights if self.copies == 1 else np.repeat(weights, self.copies)
         new.matrix.data = new.transposed.data = data.astype(float, copy=False)
         return new

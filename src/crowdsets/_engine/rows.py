@@ -11,7 +11,7 @@ from crowdsets._engine.answers import Array
 CERTAIN = 600.0  # log-odds that no answers outweigh, and whose exponential is still finite
 TINY = 1e-300  # keeps zeros out of logarithms
 TIE = 1e-12  # probabilities this close are equal, whatever order they were summed in
-ROWS_AS_ONE = 1024
+ROWS_AS_ONE = 256
 
 
 def row_sums(matrix: Array) -> Array:
@@ -31,7 +31,7 @@ def by_column(operation: np.ufunc, row: Array, matrix: Array) -> None:
     whole = len(matrix) - len(matrix) % ROWS_AS_ONE if matrix.flags.c_contiguous else 0
     if whole:
         wide = matrix[:whole].reshape(-1, ROWS_AS_ONE * len(row))
-        operation(np.tile(row, ROWS_AS_ONE), wide, out=wide)
+        operation(np.broadcast_to(row, (ROWS_AS_ONE, len(row))).ravel(), wide, out=wide)
     operation(row, matrix[whole:], out=matrix[whole:])
 
 

@@ -85,5 +85,5 @@ def _count(block: Block) -> Sums:
         "confidence": np.array([len(stated), stated.sum(), stated @ stated]),
         "by_annotator": np.bincount(answers.annotator, minlength=answers.n_annotators),
         "by_class": np.bincount(answers.tick, minlength=answers.n_classes),
-        "by_size": np.bincount(answers.sizes(), minlength=answers.n_classes + 1),
+        "by_size": np.bincount(block.layout.sizes, minlength=answers.n_classes + 1),
     }

@@ -17,7 +17,6 @@ from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks, Data, View
 from crowdsets._engine.gold import Gold
 from crowdsets._engine.protocols import Rates
-from crowdsets._engine.summary import Summary
 from crowdsets._estimators.inputs import aligned, enrol
 from crowdsets._estimators.item_keys import item_keys
 from crowdsets._estimators.threads import thread_pool
@@ -47,6 +46,10 @@ def _smoothed_vote(block: Block, target: Target) -> Array:
     """With half an answer that is spread over the classes."""
     n_answers = block.n_answers[:, None]
     return (n_answers * target.shares(block) + 0.5 / block.shape[1]) / (n_answers + 0.5)
+
+
+def _has_gold(block: Block) -> bool:
+    return block.gold is not None
 
 
 class Learning(BaseEstimator):
@@ -104,7 +107,7 @@ class Learning(BaseEstimator):
 
     def _learn_gold(self, data: Data, before: Correction | None = None) -> None:
         self._correction = before
-        if Summary.of(data).n_gold:
+        if any(data.map(_has_gold)):
             self._correction = Correction.fit(data, self._blind(), self._target, before)
 
     def _fit_data(self, data: Data, classes: Array, annotator_ids: Array) -> None:

@@ -72,4 +72,6 @@ class Context:
         if self.dependence:
             others = 1 - 1 / np.maximum(block.shown(), 1)
             temper = 1 / (1 + self.dependence * others)
-        return weighted.but(offset=self.mixes and self.mixes.offset(weighted), temper=temper)
+        mixes = self.mixes
+        offset = mixes and block.cached_array("offset", mixes, lambda: mixes.offset(block))
+        return weighted.but(offset=offset, temper=temper)

@@ -10,7 +10,7 @@ import numpy as np
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.data import Data, Sums, add_up
+from crowdsets._engine.data import Data, Sums, View, add_up
 from crowdsets._engine.priors import FLAT, Pooled, normalised
 from crowdsets._engine.protocols import Rates
 from crowdsets._engine.rows import TINY, row_sums
@@ -49,7 +49,7 @@ class BoxCounts:
         cls, data: Data, target: Target, posterior: Callable[[Block], Array]
     ) -> BoxCounts:
         """Each answer judged by gold, or else by its item's posterior."""
-        return cls(**data.sum(_against_model, target, posterior))
+        return cls(**View(data, Block.distinct).sum(_against_model, target, posterior))
 
     @classmethod
     def against_vote(cls, data: Data, target: Target) -> BoxCounts:
@@ -162,15 +162,15 @@ def _counted(
     model = target.two_rates(FLAT, FLAT, per_class=m * c <= MAX_CELLS)
     tick, shown = model.factors[0].statistics
     totals = [statistic._replace(total=True) for statistic in (shown, tick)]
-    counts = block.expected_counts(totals, np.repeat(worth[:, None], c, axis=1))
+    counts = block.totals(totals, worth[:, None])
     counts |= expected([s for s in model.statistics if not s.total])
     per_item = np.column_stack([worth, 0 * worth if doubt is None else worth * doubt])
     checked, doubt = block.by_annotator(per_item).T
     sizes = block.layout.sizes
     return {
-        "n_answers": np.bincount(answers.annotator, minlength=m),
-        "n_ticks": np.bincount(block.layout.repeat(answers.annotator, "tick"), minlength=m),
-        "n_single": np.bincount(answers.annotator[sizes == 1], minlength=m),
+        "n_answers": block.answer_counts().astype(int),
+        "n_ticks": block.answer_counts(sizes).astype(int),
+        "n_single": block.answer_counts(sizes == 1).astype(int),
         "checked": checked,
         "doubt": doubt,
         "unproven": checked,

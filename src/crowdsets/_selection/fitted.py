@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from scipy import sparse
@@ -55,13 +55,19 @@ class Fitted:
         context = Context(dependence=other.context.dependence)
         return replace(self, context=context, blend=other.blend, correlation=other.correlation)
 
+    def _add(self, view: Block) -> Array:
+        return reduce(np.add, (member.posterior(view) for member in self.members))
+
     def _predict(self, block: Block, blend: Blend | None) -> Array:
         width = max(table.shape[-1] for table in self.members[0].tables.values())
         parts = []
         for piece in block.pieces(width):
             view = self.context(self.target.compact(piece.but(gold=None, outside=None)))
             seen = blend.tempered(view) if blend else view
-            proba = reduce(np.add, (member.posterior(seen) for member in self.members))
+            if seen is view:  # a fit needs it twice: for the annotators' rates, and for the labels
+                proba = view.cached_array("posterior", self, partial(self._add, view)).copy()
+            else:
+                proba = self._add(seen)
             parts.append(view.expanded(blend(proba, view) if blend else proba))
         return np.concatenate(parts) if parts[1:] else parts[0]
 

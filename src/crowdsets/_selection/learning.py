@@ -57,7 +57,7 @@ class _Counter:
         sums |= block.expected_counts(others, self.truth.to_classes(proba)) if others else {}
         if totals:
             wanted = dict.fromkeys(s for s in self.statistics + self.by_class if s.total)
-            sums |= block.expected_counts(wanted, checked * np.ones(block.shape))
+            sums |= block.totals(wanted, checked)
             sums["checked"] = block.counted(block.n_answers * checked.max(axis=1)).sum()
         return sums
 

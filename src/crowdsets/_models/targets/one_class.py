@@ -10,7 +10,7 @@ from crowdsets._engine.answers import Array, owners
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.priors import FLAT, Prior
 from crowdsets._engine.protocols import Rates
-from crowdsets._engine.rows import TIE, TINY, row_sums, softmax_rows
+from crowdsets._engine.rows import TIE, TINY, row_maxima, row_sums, softmax_rows
 from crowdsets._engine.statistics import Statistic
 from crowdsets._engine.votes import class_shares, only_possible
 from crowdsets._models.annotators.two_rates import TwoRates
@@ -19,7 +19,7 @@ from crowdsets._models.targets.protocol import Target
 
 def _top(scores: Array) -> Array:
     """Items x classes: true for those that tie for the highest score."""
-    return scores >= np.take_along_axis(scores, scores.argmax(axis=1)[:, None], axis=1) - TIE
+    return scores >= row_maxima(scores)[:, None] - TIE
 
 
 def _share_choosing(single: float, rates: Rates, n_shown: Array) -> Array:
