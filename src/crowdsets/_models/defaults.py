@@ -60,9 +60,9 @@ LENIENCE = 0.12
 
 # --- Gold
 
-# The prior's standard deviation for the weights by which gold corrects all items or one class. It
-# doubles for a pair of classes and again for an annotator, whose features are that much smaller.
-# Larger values help panels of language models a little and cost crowds of people as much.
+# The prior's standard deviation for the weights by which gold corrects all items or one class; those
+# for a pair of classes or an annotator get multiples of it. Larger values help panels of language
+# models a little and cost crowds of people as much.
 GOLD_SCALE = 0.5
 
 # The variance of the shift in log-odds by which gold may favour a class through how it was picked,

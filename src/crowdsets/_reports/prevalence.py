@@ -36,14 +36,14 @@ def prevalence_table(
 
     `held_out` has the gold items' probabilities from fits that lacked their own gold. Only the
     unchecked items are estimated. A hundred items often hold none of a class's few errors, so the
-    errors' variance is at least what the probabilities claim, and at least half an item's.
+    errors' variance is raised halfway to what the probabilities claim, and to half an item's.
     """
     sums, n = data.sum(_unchecked_sums, predictor), gold.mask.sum(axis=0)
     n_gold, n_rest = np.maximum(n, 1), np.maximum(sums["n"] - n, 1)
     errors = (gold.labels - held_out) * gold.mask
     bias = column_sums(errors) / n_gold
     seen = column_sums(np.square(errors - bias) * gold.mask) / np.maximum(n - 1, 1)
-    variance = np.maximum.reduce([seen, sums["doubt"] / n_rest, 0.25 / n_gold])
+    variance = np.maximum.reduce([seen, (seen + sums["doubt"] / n_rest) / 2, 0.25 / n_gold])
     quantile = stdtrit(np.maximum(n - 1, 1), 0.5 + level / 2)
     reach = quantile * np.sqrt(variance * (1 / n_gold + 1 / n_rest))
     rest = np.clip(sums["proba"] / n_rest + bias, 0, 1)

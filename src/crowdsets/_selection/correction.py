@@ -23,7 +23,7 @@ from crowdsets._selection.regression import Design, Weights
 Predictor = Callable[[Block], Array]
 
 MAX_ITEMS, MAX_CELLS = 5_000, 2**19  # of the gold that one regression is fitted on
-UNTAUGHT: tuple[Weights, ...] = (Weights.untaught(),) * 2
+UNTAUGHT: tuple[Weights, ...] = (Weights.untaught(),) * 3
 FREE = 100.0  # a variance of log-odds that constrains nothing
 
 

@@ -50,11 +50,17 @@ class Design:
         agreement = self.target.evidence(1.0 * likeliest(self.target.options(self.proba))[0])
         return agreement, self.log_odds, self.block.votes(self.ticks.weighting) * self.worth
 
-    def priors(self, picking_variance: Array) -> tuple[Array, Array]:
-        """The weights' variances if the model is only too sure or unsure, and if it is wrong."""
-        scales = np.repeat([1, 1, 2, 4], np.diff([*self.bounds, self.n_weights])) * GOLD_SCALE
-        variances = np.concatenate([picking_variance, scales**2])
-        return variances[: self.n_picking + 1], variances
+    def priors(self, picking_variance: Array) -> tuple[Array, ...]:
+        """The weights' variances under three suppositions about the model.
+
+        It is only too sure or unsure; it errs throughout; or it is far off about annotators.
+        """
+        sizes = np.diff([*self.bounds, self.n_weights])
+        erring, far_off = (
+            np.append(picking_variance, np.repeat([1, 1, 2, own], sizes) * GOLD_SCALE**2)
+            for own in (4, 16)
+        )
+        return erring[: self.n_picking + 1], erring, far_off
 
     def scores(self, weights: Array, as_picked: bool = False) -> Array:
         """The corrected log-odds."""
