@@ -133,7 +133,7 @@ def test_a_failed_batch_leaves_the_model_whole(monkeypatch, kept):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(cs.CandidateEM, "_block_labels", interrupt)
+        patch.setattr(cs.CandidateEM, "_block_decisions", interrupt)
         with pytest.raises(KeyboardInterrupt):
             model.partial_fit(batch)
     both = (each.partial_fit(batch).predict_proba(batch) for each in (model, pickle.loads(before)))

@@ -20,7 +20,7 @@ Sums = dict[Any, Any]  # numbers and arrays that add over blocks, key by key
 
 # Items x classes in a block: enough to hide the cost of a call, and still within the cache.
 BLOCK_CELLS = 2**18
-MAX_BLOCK_CELLS = 2**21
+MAX_BLOCK_CELLS = 2**20
 THREADED_START_ANSWERS = 20_000
 
 

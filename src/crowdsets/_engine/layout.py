@@ -59,21 +59,18 @@ class Layout:
         """Each answer's value, once for each of its entries in the matrix of that kind."""
         if kind == "answer" or (kind != "shown" and self.distinct_sizes.tolist() == [1]):
             return values
-        return values.take(self._shown_owners if kind == "shown" else self._tick_owners)
+        if kind == "shown":
+            return np.repeat(values, self.n_shown)
+        short = len(self.answers.tick) < 4 * len(self.sizes)  # np.repeat is slow on short runs
+        return values.take(self._tick_owners) if short else np.repeat(values, self.sizes)
 
     @cached_property
     def _tick_owners(self) -> Array:
         return owners(self.answers.tick_ptr)
 
     @cached_property
-    def _shown_owners(self) -> Array:
-        assert self.answers.offers
-        return owners(self.answers.offers.ptr)
-
-    @cached_property
     def annotator(self) -> Array:
-        """A copy, or SciPy would make one for each matrix: it keeps no view of a larger array."""
-        return self.answers.annotator.astype(self.index)
+        return self.answers.annotator.astype(self.index, copy=False)
 
     @cached_property
     def answer_offsets(self) -> Array:
@@ -179,6 +176,8 @@ class Operator:
         else:
             self.matrix = sparse.csr_array((ones, entries, offsets), (n, size // width))
         self.transposed = self.matrix.T
+        if not self.by_cell and entries.dtype == self.matrix.indices.dtype:
+            self.matrix.indices = self.transposed.indices = entries  # SciPy copies a small view
 
     def weighted(self, weights: Array) -> Self:
         """The same with other weights, which shares the indices."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from crowdsets._engine.answers import Array
 
@@ -65,3 +67,12 @@ def logistic(log_odds: Array, offset: Array | None = None) -> tuple[Array, float
     log_sum += np.log(flat[:whole].reshape(group, -1).prod(axis=0)).sum()
     log_sum += np.log(flat[whole:]).sum()
     return np.divide(1, values, out=values), float(log_sum)
+
+
+def entries(matrix: Any, rows: Array, columns: Array) -> Array:
+    """``matrix[rows, columns]``. Converting a sparse product sorts it, which makes that quick."""
+    if not len(rows):
+        return np.zeros(0)
+    if sparse.issparse(matrix):
+        matrix = matrix.tocsr() if matrix.format == "csc" else matrix.tocsc()
+    return matrix[rows, columns]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
+from crowdsets._engine.data import Blocks
 from crowdsets._engine.gold import Gold
 from crowdsets._engine.hashing import content_keys
 from crowdsets._estimators import cluster
@@ -113,6 +115,7 @@ class BaseAggregator(TransformerMixin, Learning, Storable):
         """
         with self._draft() as draft:
             draft._seen = draft._told = Seen()
+            draft.__dict__.pop("_decided", None)
             if is_distributed(X):
                 cluster.backend().fit(draft, X, y)
             else:
@@ -123,9 +126,21 @@ class BaseAggregator(TransformerMixin, Learning, Storable):
         answers, gold = self._training_input(X, y, classes)
         with self._blocks(answers._answers, gold, answers.item_ids) as data:
             self._fit_data(data, answers.classes, answers.annotator_ids)
-            self.labels_ = data.stack(self._block_labels)
+            self._decide(data)
         self._note_items(X, answers, gold)
         return Block(answers._answers, gold)
+
+    def _decide(self, data: Blocks) -> None:
+        self.__dict__.pop("labels_", None)
+        self._decided = data.stack(self._block_decisions)
+
+    @cached_property
+    def labels_(self) -> Any:
+        """The labels of the items that were last fitted, with gold kept."""
+        if not hasattr(self, "_decided"):
+            check_is_fitted(self)
+            raise AttributeError("A saved model has no labels_. Call predict on the answers.")
+        return self._target.spelled(self._decided, self.classes_)
 
     def _gold_keys(self, X: Any, answers: Annotations, gold: Gold) -> Array:
         if carries_ids(X):
@@ -185,7 +200,7 @@ class BaseAggregator(TransformerMixin, Learning, Storable):
             if answers.n_answers:
                 draft._add_batch(answers, gold)
             with self._blocks(draft._arrays(answers), gold) as data:
-                draft.labels_ = data.stack(draft._block_labels)
+                draft._decide(data)
         return self
 
     def _per_item(self, X: Any, decide: bool) -> Any:

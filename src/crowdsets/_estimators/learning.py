@@ -71,9 +71,12 @@ class Learning(BaseEstimator):
         """Probabilities, which the shares of a vote are not: one vote of one is no certainty."""
         return self._block_proba(block)
 
+    def _block_decisions(self, block: Block) -> Array:
+        """The decisions on a block's items, with gold kept, in little space."""
+        return self._target.coded(block.with_gold(self._block_proba(block)))
+
     def _block_labels(self, block: Block) -> Array:
-        """The decisions on a block's items, with gold kept."""
-        return self._target.named(block.with_gold(self._block_proba(block)), self.classes_)
+        return self._target.spelled(self._block_decisions(block), self.classes_)
 
     def _beliefs(self, data: Blocks) -> Array:
         """Probabilities from the answers alone, with gold kept."""

@@ -21,7 +21,7 @@ from crowdsets._estimators.encoding import decode, encode
 from crowdsets.io._writing import atomic_path
 
 FORMAT = 1
-_NOT_SAVED = "labels_", "_kept", "_next_refit", "_output", "_sklearn_output_config"
+_NOT_SAVED = "labels_", "_decided", "_kept", "_next_refit", "_output", "_sklearn_output_config"
 _AGGREGATORS = "one_class", "multilabel", "label_sets", "voting"  # the modules that define them
 _VERSION_KEY = "_crowdsets_version"
 

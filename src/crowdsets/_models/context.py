@@ -9,6 +9,7 @@ from scipy import sparse
 
 from crowdsets._engine.answers import Answers, Array
 from crowdsets._engine.blocks import Block
+from crowdsets._engine.rows import entries
 from crowdsets._models.confidence import ConfidenceCurve
 from crowdsets._models.mixes import Mixes
 
@@ -20,7 +21,7 @@ def _alike_on_item(answers: Answers, likeness: sparse.csr_array) -> Array:
         (np.ones(len(column)), column, answers.item_ptr), (answers.n_items, n)
     )
     small = max(answers.n_items, n) * n <= 4 * len(column)
-    return (present @ (likeness.toarray() if small else likeness))[answers.items(), column]
+    return entries(present @ (likeness.toarray() if small else likeness), answers.items(), column)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +37,12 @@ class AnswerWeights:
 
     def once(self, block: Block) -> Array | None:
         """Weights by which copies count as one."""
-        return block.cached("once", self, lambda: self._once(block.answers))
-
-    def _once(self, answers: Answers) -> Array | None:
+        answers, likeness = block.answers, self.likeness
         once = None if self.novelty is None else self.novelty.take(answers.annotator, mode="clip")
-        if self.likeness is not None and self.likeness.nnz and answers.n_answers:
-            shared = (1 + _alike_on_item(answers, self.likeness)) ** -self.copy_power
+        if likeness is not None and likeness.nnz and answers.n_answers:
+            shared = block.cached(
+                "shared", self, lambda: (1 + _alike_on_item(answers, likeness)) ** -self.copy_power
+            )
             once = shared if once is None else once * shared
         return once
 

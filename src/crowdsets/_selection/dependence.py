@@ -11,6 +11,7 @@ from scipy import sparse
 
 from crowdsets._engine.answers import Array, Offers, owners
 from crowdsets._engine.blocks import Block
+from crowdsets._engine.rows import entries
 from crowdsets._models.defaults import CHANCE, COPY_POWER, WEAK
 
 MAX_DENSE = 256  # annotators up to which their products with each other are dense ones
@@ -55,6 +56,13 @@ class Pairs:
         self.n_shared = together.data[others]
         self.chance = CHANCE * np.log(block.n_answers @ block.n_answers / max(len(item), 1) + 1e-9)
 
+    @cached_property
+    def _mirror(self) -> Array:
+        """For each pair, the place of the same two annotators in the other order."""
+        n, place = np.int64(len(self.ids)), np.empty(len(self.first), dtype=np.intp)
+        place[np.argsort(self.first * n + self.second)] = np.argsort(self.second * n + self.first)
+        return place
+
     def _by_item(self, values: Array) -> Array:
         """Items x annotators."""
         entries = values * self.paired, self.column, self.block.answers.item_ptr
@@ -79,12 +87,7 @@ class Pairs:
         matrix = self._boxes.copy()
         matrix.data = values[matrix.data]
         dense = matrix.toarray() if len(self.ids) <= MAX_DENSE else matrix
-        return self._at_pairs(dense.T @ dense)[0]
-
-    def _at_pairs(self, matrix: Array) -> tuple[Array, Array]:
-        if not len(self.first):
-            return np.zeros(0), np.zeros(0)
-        return matrix[self.first, self.second], matrix[self.second, self.first]
+        return entries(dense.T @ dense, self.first, self.second)
 
     def of(self, table: Array) -> Array:
         """Each box's entry in a table of annotators x (classes or 1)."""
@@ -102,7 +105,9 @@ class Pairs:
             residual = np.sqrt(chance).ravel()[self.cell] * (self.tick - rates)
             products += self._products(residual)
             squares += np.bincount(self.answer, residual**2, len(squares))
-        own, other = self._at_pairs(self._by_item(squares).T @ self.present)
+        shared = self._by_item(squares).T @ self.present
+        own = entries(shared, self.first, self.second)
+        other = own[self._mirror]
         measured = np.maximum(products / np.sqrt((own + WEAK) * (other + WEAK)), 1e-9)
         correlation = np.maximum(measured - self.chance / (self.n_shared * measured), 0)
         distinct = (1 - likeness(correlation)) ** COPY_POWER

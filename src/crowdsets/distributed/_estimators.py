@@ -39,7 +39,7 @@ def _as_distributed(X: Any, classes: Any) -> DistributedAnnotations:
 def _portable(estimator: Aggregator) -> Any:
     """A copy to send to the workers, without what has a row for each training item."""
     estimator = copy(estimator)
-    for name in ("labels_", "_kept", "_seen", "_told"):
+    for name in ("labels_", "_decided", "_kept", "_seen", "_told"):
         estimator.__dict__.pop(name, None)
     return estimator
 

@@ -50,10 +50,13 @@ class OneClass(Target):
         return softmax_rows(np.add(evidence, np.log(prior), out=evidence))[0]
 
     def decide(self, proba: Array) -> Array:
-        return _top(proba).argmax(axis=1)[:, None] == np.arange(proba.shape[1])
+        return self.coded(proba)[:, None] == np.arange(proba.shape[1])
 
-    def named(self, proba: Array, classes: Array) -> Array:
-        return classes[_top(proba).argmax(axis=1)]
+    def coded(self, proba: Array) -> Array:
+        return _top(proba).argmax(axis=1)
+
+    def spelled(self, coded: Array, classes: Array) -> Array:
+        return classes[coded]
 
     def shares(self, block: Block) -> Array:
         return class_shares(block)

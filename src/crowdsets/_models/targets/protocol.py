@@ -39,6 +39,13 @@ class Target(Protocol):
 
     def named(self, proba: Array, classes: Array) -> Array:
         """The decisions as `predict` gives them."""
+        return self.spelled(self.coded(proba), classes)
+
+    def coded(self, proba: Array) -> Array:
+        """The decisions as a class's number, or a boolean row, for each item."""
+
+    def spelled(self, coded: Array, classes: Array) -> Array:
+        """`coded` decisions as the user's classes, or as 0 and 1."""
 
     def shares(self, block: Block) -> Array:
         """The shares of the vote, from which the models start."""

@@ -37,8 +37,11 @@ class SeveralLabels(Target):
     def decide(self, proba: Array) -> Array:
         return proba > 0.5 + TIE
 
-    def named(self, proba: Array, classes: Array) -> Array:
-        return self.decide(proba).astype(int)
+    def coded(self, proba: Array) -> Array:
+        return self.decide(proba)
+
+    def spelled(self, coded: Array, classes: Array) -> Array:
+        return coded.astype(int)
 
     def shares(self, block: Block) -> Array:
         return label_shares(block)
