@@ -11,10 +11,11 @@ nav:
   - tutorial.ipynb
   - command.md
   - Answers: [reading.md, annotations.md, agreement.md]
-  - Labels: [estimators.md, gold.md, defaults.md, pipelines.md]
+  - Labels: [estimators.md, gold.md, defaults.md, pipelines.md, saving.md]
   - Decisions: [decisions.md, plots.md]
   - Scale: [speed.md, distributed.md]
   - Background: [candidate-model.md, multilabel-models.md, papers.md, datasets.md]
+  - contributing.md
   - API reference:
       - api/estimators.md
       - api/annotations.md
@@ -32,6 +33,7 @@ validation:
 
 markdown_extensions:
   - pymdownx.highlight
+  - pymdownx.snippets: { check_paths: true }
   - pymdownx.superfences
   - toc: { permalink: true }
 
