@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from crowdsets import BMMB, Annotations, CandidateEM, CandidateVoting
-from crowdsets.datasets import make_multilabel_crowd
+from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 from tests.distributed.helpers import assert_same_fit, cut, dask, shuffled_rows
 
 distributed = pytest.importorskip("crowdsets.distributed")
@@ -131,3 +131,35 @@ def test_dask_is_optional():
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "pip install 'crowdsets[dask]'" in run.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("generate", "make"), [(make_candidate_crowd, CandidateEM), (make_multilabel_crowd, BMMB)]
+)
+def test_the_default_survives_a_kill_with_offers_confidences_and_gold(
+    generate, make, start_cluster, monkeypatch
+):
+    from crowdsets.distributed._data import ClusterData
+    from crowdsets.distributed._tasks import homes
+
+    options = {"answers_per_item": 4, "options_per_item": 3, "confidence": 0.6, "random_state": 0}
+    crowd = generate(6000, 12, 8, **options)  # more answers than the sample holds
+    rows = shuffled_rows(crowd)
+    rows["offered"] = ["|".join(f"c{box}" for box in cell) for cell in rows["offered"]]
+    true = crowd.truth if crowd.truth.ndim == 2 else np.eye(8)[crowd.truth]
+    gold = {f"photo {i}": [f"c{k}" for k in np.flatnonzero(true[i])] for i in range(60)}
+    answers = Annotations.from_long(rows)
+    reference, add, passes = make().fit(answers, gold), ClusterData.sum, []
+
+    def add_after_a_kill(self, *args):
+        passes.append(1)
+        if len(passes) == 9:
+            victim = homes(self.client, self.partitions)[0]
+            os.kill(self.client.run(os.getpid, workers=[victim])[victim], 9)
+        return add(self, *args)
+
+    monkeypatch.setattr(ClusterData, "sum", add_after_a_kill)
+    with start_cluster(2) as cluster, cluster.get_client():
+        X = distributed.from_long(cut(rows, 900, 9000), npartitions=3)
+        assert_same_fit(make().fit(X, gold), X, reference, answers)
+    assert len(passes) > 9

@@ -235,7 +235,7 @@ class Block:
             return np.repeat(row_sums(values), self.n_answers)
         cells = self.layout.tick_cells if kind == "tick" else self.layout.shown_cells
         answer = self.layout.repeat(np.arange(self.answers.n_answers), kind)
-        return np.bincount(answer, values.ravel()[cells], self.answers.n_answers)
+        return np.bincount(answer, values.ravel()[cells], self.answers.n_answers).astype(float)
 
     def ruled_out(self) -> Array | None:
         """Items x columns: true for a class that is none of the item's options."""
