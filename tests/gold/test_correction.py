@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from crowdsets import BMMB, IBCC, Annotations, CandidateEM, CandidateVoting, CrowdClassifier
 from crowdsets._estimators import model as model_module
 from crowdsets._selection import correction
+from crowdsets._selection.lift import f1_counts, lift_for, lifted
 from crowdsets.datasets import make_candidate_crowd
 from tests.gold.crowds import accuracy, drawn, gold_of, harsh_judges, panel, shy_readers
 
@@ -161,3 +162,12 @@ def test_a_model_holds_no_readable_id():
     assert not any(
         item.encode() in pickle.dumps(CandidateEM().fit(JUDGES, GOLD)) for item in list(GOLD)[:5]
     )
+
+
+def test_a_lift_is_just_for_labels_that_truthful_probabilities_would_lose():
+    uncorrected = np.repeat([0.7, 0.1], 100)[:, None]
+    for high, lifts in ((0.4, True), (0.6, False)):
+        corrected = np.repeat([high, 0.05], 100)[:, None]
+        lift = lift_for(f1_counts(uncorrected, corrected))
+        assert (lift > 0) == lifts
+        np.testing.assert_array_equal(lifted(corrected, lift) > 0.5, uncorrected > 0.5)

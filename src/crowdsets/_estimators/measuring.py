@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from crowdsets._reports.evaluation import evaluation_table
 from crowdsets._reports.prevalence import prevalence_table
 from crowdsets._reports.random_gold import require_random
 from crowdsets._selection.correction import Correction
+from crowdsets._selection.lift import NO_COUNTS
 from crowdsets._selection.picking import Picking
 
 N_FOLDS = 10
@@ -143,7 +145,9 @@ class Measuring(BaseAggregator):
         """
         with self._sample(X, gold, confidence) as sample:
             blind, checked = self._blind(), sample.checked
-            correction = Correction.fit(sample.data, blind, self._target)
+            correction = replace(
+                Correction.fit(sample.data, blind, self._target), f1_sums=NO_COUNTS
+            )
             everyone = np.ones_like(sample.told)
             held_out = correction.cross_fit(checked, blind(checked), everyone, sample.folds)
             predictor = partial(correction.predict, blind=blind)

@@ -17,6 +17,7 @@ from crowdsets._engine.statistics import padded
 from crowdsets._engine.summary import Summary
 from crowdsets._models.defaults import PICKING_VARIANCE
 from crowdsets._models.targets import Target
+from crowdsets._selection.lift import NO_COUNTS, f1_counts, lift_for, lifted
 from crowdsets._selection.picking import Picking
 from crowdsets._selection.regression import Design, Weights
 
@@ -54,6 +55,7 @@ class Correction:
     picking: Picking
     n_used: int  # gold items in the regression
     class_sums: Array  # of the regression's probabilities, and last the number of items
+    f1_sums: Array  # of `f1_counts`; zeros with one true class
 
     @classmethod
     def fit(
@@ -67,10 +69,11 @@ class Correction:
         if before:
             start = replace(before, picking=before.picking + picking)
         else:
-            start = cls(target, UNTAUGHT, picking, 0, np.zeros(data.n_classes + 1))
+            start = cls(target, UNTAUGHT, picking, 0, np.zeros(data.n_classes + 1), NO_COUNTS)
         new = start._taught(sample, blind(sample))
-        sums = data.sum(new._class_sums, blind)["sums"] * new.picking.n_gold  # later ones know more
-        return replace(new, n_used=new.n_used + sample.shape[0], class_sums=new.class_sums + sums)
+        sums, weight = data.sum(new._sums, blind), new.picking.n_gold  # later batches know more
+        sums = {name: getattr(new, name) + weight * total for name, total in sums.items()}
+        return replace(new, n_used=new.n_used + sample.shape[0], **sums)
 
     def _taught(self, checked: Block, proba: Array) -> Correction:
         if not checked.gold:
@@ -79,16 +82,23 @@ class Correction:
         each = zip(self.fits, design.priors(_picking_variance(self.picking)), strict=True)
         return replace(self, fits=tuple(fit.learn(design, checked.gold, v) for fit, v in each))
 
-    def _class_sums(self, block: Block, blind: Predictor) -> Sums:
-        proba = self._mixed(block, blind(block), 1.0)
-        return {"sums": np.append(column_sums(proba), len(proba))}
+    def _sums(self, block: Block, blind: Predictor) -> Sums:
+        corrected = self._mixed(block, proba := blind(block), 1.0)
+        return {
+            "class_sums": np.append(column_sums(corrected), len(corrected)),
+            "f1_sums": f1_counts(proba, corrected) if self.target.multilabel else NO_COUNTS,
+        }
 
-    def _mixed(self, block: Block, proba: Array, share: float) -> Array:
+    def _final(self, block: Block, proba: Array) -> Array:
+        return self._mixed(block, proba, self.need * self.reach, lift_for(self.f1_sums))
+
+    def _mixed(self, block: Block, proba: Array, share: float, lift: float = 0.0) -> Array:
         if not (size := len(self.fits[-1].best)):
             return proba.copy()
         chances = softmax([fit.log_evidence for fit in self.fits])
         weights = chances @ np.array([padded(fit.best, size) for fit in self.fits])
-        return proba + share * (Design(block, proba, self.target).predict(weights) - proba)
+        corrected = lifted(Design(block, proba, self.target).predict(weights), lift)
+        return proba + share * (corrected - proba)
 
     @property
     def need(self) -> float:
@@ -108,10 +118,10 @@ class Correction:
 
     def predict(self, block: Block, blind: Predictor) -> Array:
         """The corrected probabilities. They do not depend on the block's own gold."""
-        return self._mixed(block, blind(block), self.need * self.reach)
+        return self._final(block, blind(block))
 
     def judge(self, block: Block, blind: Predictor) -> Array:
-        """The same, if the gold spoke for all items."""
+        """The same without a lift, and as if the gold spoke for all items."""
         return self._mixed(block, blind(block), self.need)
 
     def prior(self, uncorrected: Array) -> Array:
@@ -125,7 +135,7 @@ class Correction:
         `checked` holds gold items only, and `told` marks those whose gold the fit had. What other
         gold has taught stays.
         """
-        result, rows = self._mixed(checked, proba, self.need * self.reach), np.flatnonzero(told)
+        result, rows = self._final(checked, proba), np.flatnonzero(told)
         if not (seen := checked.take(rows)).gold:
             return result
         share, untold = min(self.n_used / self.picking.n_gold, 1), UNTAUGHT
@@ -137,5 +147,5 @@ class Correction:
         for fold in np.unique(folds[rows]):
             train, test = used[folds[used] != fold], rows[folds[rows] == fold]
             new = start._taught(checked.take(train), proba[train])
-            result[test] = new._mixed(checked.take(test), proba[test], new.need * new.reach)
+            result[test] = new._final(checked.take(test), proba[test])
         return result

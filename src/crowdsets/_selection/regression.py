@@ -27,7 +27,7 @@ class Design:
 
     The weights, in order, are for: each class and agreeing with the decision, which describe how
     gold was picked and play no part in predictions; the model's log-odds; all ticks; each class;
-    each class given the probability of each other; and each annotator's ticks. Weights that are
+    each class given each other's probability and vote; and each annotator's ticks. Weights that are
     left off at the end count as 0.
     """
 
@@ -37,7 +37,8 @@ class Design:
         if not target.multilabel:  # only differences count, and centred ones curve least
             self.log_odds -= np.einsum("ij,ij->i", proba, self.log_odds)[:, None]
         n_classes = proba.shape[1]
-        self.sources = proba if n_classes <= MAX_CONFUSED else proba[:, :0]
+        confused = n_classes <= MAX_CONFUSED
+        self.sources = (proba + target.shares(block)) / 2 if confused else proba[:, :0]
         self.ticks = Statistic("tick", "one" if target.multilabel else "share", per_class=False)
         self.worth = np.maximum(block.n_answers, 1)[:, None] ** -0.5  # of a tick on each item
         self.n_annotators, self.n_picking = block.answers.n_annotators, n_classes + 1
@@ -57,8 +58,8 @@ class Design:
         """
         sizes = np.diff([*self.bounds, self.n_weights])
         erring, far_off = (
-            np.append(picking_variance, np.repeat([1, 1, 2, own], sizes) * GOLD_SCALE**2)
-            for own in (4, 16)
+            np.append(picking_variance, np.repeat([1, 1, 4, own], sizes) * GOLD_SCALE**2)
+            for own in (4, 25)
         )
         return erring[: self.n_picking + 1], erring, far_off
 
