@@ -96,7 +96,7 @@ def test_gold_for_one_label_corrects_it_and_keeps_the_others_open():
     assert abs(taught.class_prior_[2] - 0.3) < 0.05 < abs(blind.class_prior_[2] - 0.3)
     np.testing.assert_array_equal(taught.labels_[:200, 2], truth[:200, 2])
     np.testing.assert_array_equal(taught.labels_[:, :2], taught.predict(X)[:, :2])
-    assert np.mean(taught.labels_[:, :2] == blind.labels_[:, :2]) > 0.98
+    np.testing.assert_array_equal(taught.predict_proba(X)[:, :2], blind.predict_proba(X)[:, :2])
 
 
 def test_a_class_that_was_not_offered_stays_impossible():

@@ -75,7 +75,10 @@ class BoxCounts:
         """
         new, reach = BoxCounts.against_model(data, correction.target, judge), correction.reach
         spread = row_sums(new.shown * (new.prevalence * (1 - new.prevalence)))
-        own, everyone = data.sum(_on_gold)["answers"] * reach, correction.picking.n_gold * reach
+        own, everyone = (
+            data.sum(_on_gold)["answers"] * reach,
+            correction.picking.n_checked.mean() * reach,
+        )
         variance = 2 * new.doubt / (spread + TINY) * (1 / (own + ALIKE) + 1 / (everyone + 1))
         mixed = {
             name: old + reach * (getattr(new, name) - old)

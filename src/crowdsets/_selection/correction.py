@@ -25,6 +25,7 @@ Predictor = Callable[[Block], Array]
 
 MAX_ITEMS, MAX_CELLS = 5_000, 2**19  # of the gold that one regression is fitted on
 UNTAUGHT: tuple[Weights, ...] = (Weights.untaught(),) * 3
+FEW_CHECKS = 10  # a label that was checked this seldom gets half of what other labels have taught
 FREE = 100.0  # a variance of log-odds that constrains nothing
 
 
@@ -98,7 +99,10 @@ class Correction:
         chances = softmax([fit.log_evidence for fit in self.fits])
         weights = chances @ np.array([padded(fit.best, size) for fit in self.fits])
         corrected = lifted(Design(block, proba, self.target).predict(weights), lift)
-        return proba + share * (corrected - proba)
+        if not self.target.multilabel:
+            return proba + share * (corrected - proba)
+        checked = self.picking.n_checked / (self.picking.n_checked + FEW_CHECKS)
+        return proba + share * checked / checked.max() * (corrected - proba)
 
     @property
     def need(self) -> float:

@@ -85,6 +85,11 @@ class Picking:
         return int(self.gold[-1].sum())
 
     @property
+    def n_checked(self) -> Array:
+        """For each class, the gold items on which it was checked."""
+        return self.gold[:-1].sum(axis=1)
+
+    @property
     def always_true(self) -> Array:
         """The classes that are true of every gold item."""
         return self.n_true == self.n_gold
