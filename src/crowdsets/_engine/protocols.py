@@ -47,6 +47,10 @@ class AnnotatorModel(Protocol):
         """Refit the prior to the crowd, and on request also its strengths, which costs more."""
         return self
 
+    def learned(self, counts: Tables) -> Self:
+        """The model to predict with, which needs no guard against drift any more."""
+        return self
+
     def centre(self, counts: Tables) -> Self:
         """Refit just the annotators' own part of the prior. They may be others than before."""
         return self

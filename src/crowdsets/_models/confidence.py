@@ -18,15 +18,16 @@ LEVELS = 32  # the resolution of the ranks
 
 @dataclass(frozen=True, eq=False)
 class ConfidenceCurve:
-    """An answer weighs 1 + slope x (the rank of its confidence among its annotator's - 1/2).
+    """An answer weighs 1 + slope x its confidence's rank among its annotator's, from -1 to 1.
 
-    So any scale will do, a missing confidence weighs 1, and so does a constant one. The slope is
-    how fast agreement with the item's other answers rises with the rank, so no answer confirms
-    itself. Each annotator's ranks and slope are shrunk towards the crowd's, which have a last row.
+    So any scale will do, a missing confidence weighs 1, and so does a constant one. The slope,
+    from 0 to 1, is the rise in agreement with the item's other answers from the lowest rank to the
+    highest, over the usual agreement. So no answer confirms itself. Each annotator's ranks and
+    slope are shrunk towards the crowd's, which have a last row.
     """
 
     knots: Array  # the quantiles between the levels
-    ranks: Array  # annotators x levels, from -1/2 to 1/2
+    ranks: Array  # annotators x levels, from -1 to 1
     slopes: Array
 
     @classmethod
@@ -40,14 +41,14 @@ class ConfidenceCurve:
         sums = data.sum(curve._usual, tick_rate)
         used = np.vstack([sums["levels"], np.zeros(LEVELS)])
         used = normalised((used + OWN * normalised(used.sum(axis=0))).T).T
-        curve = replace(curve, ranks=used.cumsum(axis=1) - used / 2 - 0.5)
+        curve = replace(curve, ranks=2 * used.cumsum(axis=1) - used - 1)
         n_checked = sums["checked"].sum() + WEAK
         usual = sums["agreement"] + OWN * sums["agreement"].sum() / n_checked
         sums = data.sum(curve._rise, tick_rate, usual / (sums["checked"] + OWN))
         rise, spread = (np.append(sums[name], 0) for name in ("rise", "spread"))
         noise = sums["noise"] / n_checked + 1e-9
         crowd, prior = rise.sum() / (spread.sum() + noise), OWN * noise
-        return replace(curve, slopes=((rise + prior * crowd) / (spread + prior)).clip(0, 2))
+        return replace(curve, slopes=((rise + prior * crowd) / (spread + prior)).clip(0, 1))
 
     def _levels(self, answers: Answers) -> tuple[Array, Array]:
         """Which answers have a confidence, and its level."""
@@ -79,7 +80,7 @@ class ConfidenceCurve:
     def _rise(self, block: Block, tick_rate: float, usual: Array) -> Sums:
         who, m = block.answers.annotator, block.answers.n_annotators
         agreement, checked = _agreement(block, tick_rate)
-        lever, excess = self._rank(block.answers) * usual[who], agreement - usual[who]
+        lever, excess = self._rank(block.answers) / 2 * usual[who], agreement - usual[who]
         return {
             "rise": np.bincount(who, checked * lever * excess, m),
             "spread": np.bincount(who, checked * lever**2, m),

@@ -12,7 +12,7 @@ from scipy import sparse
 from crowdsets._engine.answers import Array, Offers, owners
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.rows import entries
-from crowdsets._models.defaults import CHANCE, COPY_POWER, WEAK
+from crowdsets._models.defaults import CHANCE, STEEP, WEAK
 
 MAX_DENSE = 256  # annotators up to which their products with each other are dense ones
 NEGLIGIBLE = 1e-4
@@ -110,8 +110,21 @@ class Pairs:
         other = own[self._mirror]
         measured = np.maximum(products / np.sqrt((own + WEAK) * (other + WEAK)), 1e-9)
         correlation = np.maximum(measured - self.chance / (self.n_shared * measured), 0)
-        distinct = (1 - likeness(correlation)) ** COPY_POWER
+        distinct = (1 - likeness(correlation)) ** STEEP
         return correlation, float(max(distinct @ products, 0) / (distinct @ own + WEAK))
+
+    def bloc(self, agreement: Array) -> Array:
+        """How far each pair is among the closest, if those stand apart as a bloc.
+
+        Everyone agrees more with an expert than with each other, and less with a bloc of copies.
+        """
+        close = (agreement / agreement.max(initial=1e-9)) ** STEEP
+        inside = np.zeros(len(self.ids))
+        np.maximum.at(inside, self.first, close)
+        first, other = inside[self.first], 1 - inside[self.second]
+        shares = (self.n_shared * x**2 for x in ((1 - first) * other, first * other * (1 - close)))
+        among, across = ((n @ agreement / (n.sum() + WEAK) + 1e-9) ** STEEP for n in shares)
+        return close * among / (among + across)
 
     def matrix(self, values: Array, n_known: int = 0) -> sparse.csr_array:
         """Annotators x annotators, from a value for each pair, with a last row for newcomers.

@@ -12,7 +12,7 @@ import numpy as np
 from crowdsets._engine import loop
 from crowdsets._engine.answers import Array
 from crowdsets._engine.loop import Iterate
-from crowdsets._engine.priors import FLAT, GUARD, USUAL_STRENGTH, Fixed, Pooled
+from crowdsets._engine.priors import FLAT, GUARD, Fixed, Pooled
 from crowdsets._engine.protocols import AnnotatorModel, Rates
 from crowdsets._engine.statistics import Statistic
 from crowdsets._engine.summary import Summary
@@ -21,6 +21,7 @@ from crowdsets._models.annotators.choice import choice
 from crowdsets._models.annotators.confusion import Confusion
 from crowdsets._models.annotators.habits import Habits
 from crowdsets._models.annotators.matrix import Matrix, PooledMatrix
+from crowdsets._models.annotators.mistakes import Mistakes
 from crowdsets._models.annotators.product import Product
 from crowdsets._models.annotators.two_rates import TwoRates
 from crowdsets._models.defaults import BELIEF, CAUTION, GUESS
@@ -103,13 +104,15 @@ def _habits(recipe: ClassRecipe) -> Habits:
     out = sample.ruled_out()
     n_options = c if out is None else (~out).sum() / len(out)
     by_box = TwoRates.for_labels(*priors, recipe.per_class)
-    return Habits(by_box, by_truth, free, n_options, USUAL_STRENGTH if confused else None)
+    mistakes = Mistakes(summary.affords(c**2, answers_per_cell=4)) if confused else None
+    return Habits(by_box, by_truth, free, n_options, mistakes)
 
 
 def _settled(recipe: ClassRecipe, name: str, learned: Iterate) -> Fitted:
     truth = recipe.held_truth(recipe.procedure.sample.shape[0])
     if recipe.own_truth:
         truth = replace(recipe.own_truth, pseudo=learned.counts["states"] + 1).m_step({"states": 0})
+    learned = replace(learned, annotators=learned.annotators.learned(learned.counts))
     return recipe.fitted(name, learned, recipe.settle(learned, truth))
 
 
@@ -117,9 +120,7 @@ def fit_default(procedure: Procedure) -> Fitted:
     """One model that moves smoothly between the named ones, and is called after the nearest."""
     recipe = ClassRecipe(procedure)
     habits = _habits(recipe.tally())
-    name = ("rates" if habits.free > 0.5 else "choice") + "+confusion" * bool(
-        habits.confusion_strength
-    )
+    name = ("rates" if habits.free > 0.5 else "choice") + "+confusion" * bool(habits.mistakes)
     return _settled(recipe, name, learn(recipe, habits))
 
 

@@ -14,11 +14,18 @@ from crowdsets._engine.priors import normalised
 from crowdsets._engine.rows import TINY, row_sums
 from crowdsets._engine.statistics import ANSWERS, Statistic, box_statistics
 from crowdsets._engine.votes import even_shares, weighted_shares
-from crowdsets._models.defaults import OWN, RULE_VOTE, STEEP
+from crowdsets._models.defaults import RULE_VOTE, STEEP, WEAK
 from crowdsets._models.mixes import Mixes
 
 OWN_MIX, EVEN_MIX = Statistic("answer"), Statistic("answer", total=True)
 NO_RULE = 1e-4  # a likeness to a rule that is not worth a pass over the answers
+
+
+def _ratios(found: Array, expected: Array) -> Array:
+    """Found over expected counts, shrunk towards 1 as far as chance explains their spread."""
+    excess = ((found - expected) ** 2 - expected) / (expected + 1)
+    spread = max(excess.sum(), 0) / ((expected**2 / (expected + 1)).sum() + WEAK)
+    return (1 + spread * found) / (1 + spread * expected)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +83,14 @@ class ClassMixes(Mixes):
     @cached_property
     def prior(self) -> Array:
         """Each class is judged by the items where it was an option."""
-        return normalised((self.counts["found"] + 1) / (self.counts["even"] + 1))
+        return normalised(_ratios(self.counts["found"], self.counts["even"]))
 
     @cached_property
     def _lifts(self) -> tuple[Array, Array]:
         """Annotators x classes, and what the rules say by not firing."""
         own, usual = self.counts[OWN_MIX], self.counts[EVEN_MIX] * self.prior
         usual *= (row_sums(own) / (row_sums(usual) + TINY))[:, None]
-        lifts = np.log((own + OWN * self.prior) / (usual + OWN * self.prior))
+        lifts = np.log(_ratios(own, usual))
         return lifts, self.rule[:, 0] @ (usual - own) / (self.counts["found"] + 1)
 
     def offset(self, block: Block) -> Array | None:

@@ -17,7 +17,7 @@ from crowdsets._engine.rows import row_sums
 from crowdsets._engine.statistics import Tables, padded
 from crowdsets._engine.votes import even_shares
 from crowdsets._models.context import Context
-from crowdsets._models.defaults import BELIEF, FLOOR, OWN, STEEP, THIN, WEAK
+from crowdsets._models.defaults import BELIEF, EVIDENCE, FLOOR, OWN, STEEP, THIN, WEAK
 from crowdsets._models.mixes.one_class import ClassMixes
 from crowdsets._models.truths.categorical import Categorical
 from crowdsets._selection.blend import ClassBlend
@@ -50,7 +50,8 @@ class ClassRecipe(Recipe):
         return self.own_truth or Categorical(np.ones(self.summary.n_classes))
 
     def held_truth(self, n_items: float) -> Categorical:
-        truth = Categorical(HOLD * (n_items + 1) * self.mixes.prior)
+        n_items += EVIDENCE * self.summary.n_classes  # or each class's few items would move it
+        truth = Categorical(HOLD * n_items * self.mixes.prior)
         return truth.m_step({"states": 0 * self.mixes.prior})
 
     @cached_property
@@ -93,7 +94,9 @@ class ClassRecipe(Recipe):
         return even_shares(self.procedure.sample)
 
     def likeness(self, correlation: Array, raw: bool = False) -> Array:
-        return 1 - (1 - correlation**STEEP) ** (STEEP / 2) if raw else correlation
+        if not raw:
+            return correlation
+        return np.maximum(1 - (1 - correlation**STEEP) ** (STEEP / 2), self.pairs.bloc(correlation))
 
     def measure(self, fit: Iterate, tables: Tables) -> None:
         pairs, sample = self.pairs, self.learning_view()(self.procedure.sample)
