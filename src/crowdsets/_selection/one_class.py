@@ -35,6 +35,7 @@ from crowdsets._selection.procedure import Procedure
 from crowdsets._selection.recipes.one_class import ClassRecipe
 
 MAX_CONFUSED_CLASSES = 512  # a limit on time and memory: the crowd's table is classes x classes
+FEW_CELLS = 2**16  # a limit on time: more cells of own confusions need four answers each
 SUBTYPE_PRIOR = 4.0  # right answers for each wrong one that a sub-type is expected to get
 KNOWN = 1e9  # answers' worth of counts that stand for a rate known exactly
 
@@ -104,7 +105,8 @@ def _habits(recipe: ClassRecipe) -> Habits:
     out = sample.ruled_out()
     n_options = c if out is None else (~out).sum() / len(out)
     by_box = TwoRates.for_labels(*priors, recipe.per_class)
-    mistakes = Mistakes(summary.affords(c**2, answers_per_cell=4)) if confused else None
+    personal = len(summary.by_annotator) * c**2 <= max(FEW_CELLS, summary.n_answers / 4)
+    mistakes = Mistakes(personal) if confused else None
     return Habits(by_box, by_truth, free, n_options, mistakes)
 
 
