@@ -53,10 +53,10 @@ ECHO = 6.0
 
 # False ticks per hit at which a label that draws more ticks is no longer taken to be more common.
 NOISE = 0.35
-HABIT = 0.4
 
-# Where the ticks fall short of the true labels by this share, a tick has two votes.
-LENIENCE = 0.12
+# The log of the factor by which errors within an answer vary more, or less, than independent ones
+# would, at which labels that go together are put down to the annotators' habits.
+HABIT = 0.4
 
 # --- Gold
 

@@ -76,6 +76,7 @@ class ClassBlend(Blend):
 @dataclass(frozen=True, eq=False)
 class LabelBlend(Blend):
     lenience: float  # the votes that a tick has, against one for a blank
+    sharpness: float  # the power of the vote's odds
     shares: Array  # of each label in the vote
 
     def vote(self, block: Block) -> tuple[Array, Array]:
@@ -84,4 +85,6 @@ class LabelBlend(Blend):
         total = (self.lenience - 1) * ticks + (shown + 1 / WEAK)
         ticks *= self.lenience
         ticks += self.shares / WEAK
-        return np.divide(ticks, total, out=ticks), shown > 1e-9
+        against = np.maximum(np.divide(total, ticks, out=ticks) - 1, 0, out=ticks)
+        against **= self.sharpness
+        return 1 / (1 + against), shown > 1e-9

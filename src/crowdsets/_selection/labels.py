@@ -78,9 +78,11 @@ def _softness(n_answers: float) -> float:
 
 
 def _pooled_priors(recipe: LabelRecipe) -> tuple[Pooled, Pooled]:
-    shown = recipe.procedure.sample.shown()
-    n = float((shown**2).sum() / max(shown.sum(), 1))  # boxes on a box's cell
-    return Pooled(GUESS, n / (n + ECHO), ECHO), Pooled(1 - GUESS, n / (n + ECHO), ECHO)
+    """A label's effect on the rates is believed less where it may only echo the posterior."""
+    both = recipe.procedure.sample.shown(), recipe.mixes.counts["cells"]
+    boxes, cells = (float((each**2).sum() / max(each.sum(), 1)) for each in both)
+    belief = boxes / (boxes + ECHO) * cells / (cells + WEAK)
+    return Pooled(GUESS, belief, ECHO), Pooled(1 - GUESS, belief, ECHO)
 
 
 def _mixtures(
@@ -176,13 +178,11 @@ def _fit_fixed(procedure: Procedure, choices: Choices, prior: tuple[float, float
 def fit_labels(procedure: Procedure, choices: Choices = INDEPENDENT) -> Fitted:
     if choices.rate_prior:
         return _fit_fixed(procedure, choices, choices.rate_prior)
-    recipe, name = LabelRecipe(procedure), choices.annotator_model
+    recipe, name = LabelRecipe(procedure).tally(), choices.annotator_model
     priors, per_class = _pooled_priors(recipe), recipe.per_class
     models = TwoRates.for_labels(*priors, per_class), Symmetric.under(priors[0], per_class)
     averaged = Averaged(*models, _softness(procedure.summary.n_answers))
-    learned = learn(
-        recipe.tally(), ANNOTATOR_MODELS[name](*priors, per_class) if name else averaged
-    )
+    learned = learn(recipe, ANNOTATOR_MODELS[name](*priors, per_class) if name else averaged)
     prevalence = recipe.prevalence(learned.counts)
     learned = replace(learned, truth=independent(prevalence))
     share = recipe.mixture_share(learned) if not choices.n_components else 1.0

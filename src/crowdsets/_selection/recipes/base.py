@@ -51,6 +51,14 @@ def _checked_only(block: Block, context: Context) -> Block:
     return block.but(weights=weights if block.weights is None else weights * block.weights)
 
 
+def sharpened(block: Block, context: Context) -> Block:
+    """While learning, discounting copies must not flatten the posterior, or it feeds on itself."""
+    if (once := context.weights.once(block)) is None:
+        return context(block)
+    temper = (block.n_answers[:, None] + 1e-9) / (block.but(weights=once).total_weight() + 1e-9)
+    return context(block).but(temper=temper)
+
+
 class Recipe(ABC):
     """The working state of one fit. With `before`, the data is a batch that is added to that.
 

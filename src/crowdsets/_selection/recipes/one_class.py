@@ -16,21 +16,12 @@ from crowdsets._engine.protocols import AnnotatorModel, TruthModel
 from crowdsets._engine.rows import row_sums
 from crowdsets._engine.statistics import Tables, padded
 from crowdsets._engine.votes import even_shares
-from crowdsets._models.context import Context
 from crowdsets._models.defaults import BELIEF, EVIDENCE, FLOOR, OWN, STEEP, THIN, WEAK
 from crowdsets._models.mixes.one_class import ClassMixes
 from crowdsets._models.truths.categorical import Categorical
 from crowdsets._selection.blend import ClassBlend
 from crowdsets._selection.dependence import correlation_within, group_means
-from crowdsets._selection.recipes.base import HOLD, Recipe, half_believed
-
-
-def _sharpened(block: Block, context: Context) -> Block:
-    """While learning, discounting copies must not flatten the posterior, or it feeds on itself."""
-    if (once := context.weights.once(block)) is None:
-        return context(block)
-    temper = (block.n_answers[:, None] + 1e-9) / (block.but(weights=once).total_weight() + 1e-9)
-    return context(block).but(temper=temper)
+from crowdsets._selection.recipes.base import HOLD, Recipe, half_believed, sharpened
 
 
 class ClassRecipe(Recipe):
@@ -88,7 +79,7 @@ class ClassRecipe(Recipe):
         return annotators, truth, annotators.m_step(counts)[0]
 
     def learning_view(self) -> Callable[[Block], Block]:
-        return partial(_sharpened, context=self.context)
+        return partial(sharpened, context=self.context)
 
     def flat(self) -> Array:
         return even_shares(self.procedure.sample)

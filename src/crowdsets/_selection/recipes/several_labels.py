@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Protocol, cast
 
 import numpy as np
@@ -15,14 +17,14 @@ from crowdsets._engine.loop import Iterate
 from crowdsets._engine.protocols import AnnotatorModel, TruthModel
 from crowdsets._engine.rows import column_sums
 from crowdsets._engine.statistics import Tables, varying
-from crowdsets._models.defaults import COPY_POWER, DEPENDENCE, HABIT, LENIENCE, NOISE
+from crowdsets._models.defaults import DEPENDENCE, FLOOR, HABIT, NOISE, STEEP
 from crowdsets._models.mixes.several_labels import LabelMixes, prevalence
 from crowdsets._models.truths.labels import Labels
 from crowdsets._selection.blend import LabelBlend
 from crowdsets._selection.dependence import State
 from crowdsets._selection.fitted import Fitted
 from crowdsets._selection.procedure import Procedure
-from crowdsets._selection.recipes.base import Recipe
+from crowdsets._selection.recipes.base import Recipe, sharpened
 
 
 class LabelModel(AnnotatorModel, Protocol):
@@ -47,6 +49,7 @@ class LabelRecipe(Recipe):
         own = {name: self.history[name] for name in ("labels", "unseen", "components") if before}
         self.history = self.history | {k: v.sum(axis=0, keepdims=True) for k, v in own.items()}
         self._log_odds: list[Array] = []  # of the labels: the last two found, then the one in use
+        self.rho, self._measured = DEPENDENCE, False
 
     def new_mixes(self) -> LabelMixes:
         return LabelMixes(self.adaptive and self.per_class)
@@ -107,11 +110,18 @@ class LabelRecipe(Recipe):
         cells = counts["components"][0] - counts["unseen"][0]
         return prevalence(cells * expit(self._log_odds[-3]), cells)
 
+    def learning_view(self) -> Callable[[Block], Block]:
+        """The raw likeness takes in good annotators too, so it must not flatten the posterior."""
+        return self.context if self._measured else partial(sharpened, context=self.context)
+
     def flat(self) -> Array:
         return np.ones(self.procedure.sample.shape)
 
     def likeness(self, correlation: Array, raw: bool = False) -> Array:
-        return correlation**COPY_POWER
+        """Only by far more than the whole crowd shares: close thresholds make no copies."""
+        if raw:
+            return 1 - (1 - correlation**STEEP) ** (2 * STEEP)
+        return np.maximum(1 - (1 - correlation) / (1 - self.rho) ** (STEEP / 2), 0) ** 2
 
     def _states(self, fit: Iterate, tables: Tables, sample: Block) -> list[State]:
         proba, rates = (
@@ -122,10 +132,9 @@ class LabelRecipe(Recipe):
         return [(proba, self.pairs.of(rates.hit)), (1 - proba, self.pairs.of(rates.false_tick))]
 
     def measure(self, fit: Iterate, tables: Tables) -> None:
-        self.correlate(
-            self._states(fit, tables, self.context(self.procedure.sample).but(temper=None))
-        )
-        dependence = self.rho / DEPENDENCE
+        self.context = replace(self.context, dependence=0)
+        self.correlate(self._states(fit, tables, self.learning_view()(self.procedure.sample)))
+        self._measured, dependence = True, self.rho / DEPENDENCE
         if self.before and self.before.blend:
             old, share = self.before.context.dependence, self.before.blend.share_of(self.n_checked)
             dependence = old + share * (dependence - old)
@@ -138,9 +147,13 @@ class LabelRecipe(Recipe):
         return float(np.exp(-((np.log(spread) / HABIT) ** 2)))
 
     def blend(self, fit: Iterate) -> LabelBlend:
-        """The vote is lenient as far as the crowd was found to miss labels."""
+        """The vote is lenient as far as the crowd was found to miss labels.
+
+        Errors that go together by more than DEPENDENCE are those of readers who each cut one level
+        at their own threshold. Two states put that cut too low, so the majority takes over.
+        """
         missed = 1 - (self.mixes.counts["voted"].sum() + 1) / (fit.counts["labels"].sum() + 1)
-        lenience = 1 + (max(missed, 0) / LENIENCE) ** 2
-        return LabelBlend(
-            np.exp(-self.rho / DEPENDENCE), self.n_checked, lenience, self.mixes.prior
-        )
+        graded = self.rho**STEEP / (self.rho**STEEP + DEPENDENCE**STEEP)
+        lenience = 1 + max(missed / DEPENDENCE - 2 * graded, 0)
+        trust = (1 - FLOOR) * (1 - graded) * np.exp(-self.rho / DEPENDENCE)
+        return LabelBlend(trust, self.n_checked, lenience, 1 + graded, self.mixes.prior)
