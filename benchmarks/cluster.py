@@ -67,17 +67,17 @@ def peak_gigabytes() -> float:
 
 @contextmanager
 def metered() -> Iterator[list[tuple[float, int, int, int]]]:
-    """For each iteration: seconds, and bytes of traffic, of parameters and of statistics."""
-    log, step = [], ClusterData.step
+    """For each pass: seconds, and bytes of traffic, of parameters and of statistics."""
+    log, add = [], ClusterData.sum
 
-    def measured(data, function, states, *args):
+    def measured(data, *call):
         start, sent = time.perf_counter(), loopback_bytes()
-        sums, states = step(data, function, states, *args)
+        sums = add(data, *call)
         spent = time.perf_counter() - start, loopback_bytes() - sent
-        log.append((*spent, len(pickle.dumps(args)), len(pickle.dumps(sums))))
-        return sums, states
+        log.append((*spent, len(pickle.dumps(call)), len(pickle.dumps(sums))))
+        return sums
 
-    with patch.object(ClusterData, "step", measured):
+    with patch.object(ClusterData, "sum", measured):
         yield log
 
 
@@ -102,14 +102,18 @@ def run(folder: Path, client: Client, name: str, memory: float) -> None:
     figures = {
         "load, s": f"{loaded - start:.1f}",
         "fit and labels, s": f"{fitted - loaded:.1f}",
-        "iterations, those of model choice included": len(log),
+        "passes over the answers": len(log),
         "annotator model": model.annotator_model_,
         "items labelled right": right / len(X),
-        "median iteration, s": seconds,
+        "median pass, s": seconds,
         "its parameters, MB": parameters / 1e6,
         "its statistics, MB": statistics / 1e6,
         "its traffic, MB": traffic / 1e6,
-        "mean traffic of an iteration, MB": np.mean([entry[1] for entry in log]) / 1e6,
+        "traffic of all passes, MB": sum(entry[1] for entry in log) / 1e6,
+        "the same by the formula, MB": sum(
+            (len(workers) + 1) * sent + 2 * len(workers) * returned for *_, sent, returned in log
+        )
+        / 1e6,
         "peak of a worker, GB": peak,
         "peak of the driver and scheduler, GB": peak_gigabytes(),
     }

@@ -88,7 +88,7 @@ def test_a_pass_sends_parameters_once_to_a_worker_and_one_sum_back(start_cluster
         total = ClusterData(client, partitions, 10, 4).sum(count, np.ones(3))
         sent = [key for keys in client.run(transfers).values() for key in keys]
     assert total["items"].tolist() == [20 * 400] * 3
-    assert sorted(sent) == sorted([*before, "add", "add", "parameters"])
+    assert sorted(sent) == sorted([*before, "sum", "sum", "parameters"])
 
 
 def test_the_sums_of_many_workers_reach_the_driver_as_one(start_cluster, monkeypatch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain, repeat
@@ -18,6 +19,7 @@ from crowdsets.distributed._tasks import broadcast, fold_by_worker, gather, home
 
 T = TypeVar("T")
 Call = tuple[Callable[..., Any], tuple[Any, ...]]
+Result = tuple[Sums, Any]  # the sums so far, and the states of the last partition's blocks
 
 # Above this share of a worker's memory limit, sparse matrices are built anew for each pass.
 # Dask starts to spill to disk at 0.7.
@@ -61,25 +63,25 @@ def _map(partition: Partition, call: Call) -> list[Any]:
     return list(partition.blocks().map(call[0], *call[1]))
 
 
-def _sum(partition: Partition, call: Call) -> Sums:
-    return partition.blocks().sum(call[0], *call[1])
+def _sum(partition: Partition, call: Call, before: Result | None, states: None) -> Result:
+    return _after(before, partition.blocks().sum(call[0], *call[1])), None
 
 
-def _step(partition: Partition, call: Call, states: Any) -> tuple[Sums, Any]:
+def _step(partition: Partition, call: Call, before: Result | None, states: Any) -> Result:
     sums, states = partition.blocks().step(call[0], states, *call[1])
-    return sums | {_STATEFUL: sum(state is not None for state in states)}, states
+    return _after(before, sums | {_STATEFUL: sum(state is not None for state in states)}), states
 
 
-def _sums_of(result: tuple[Sums, Any]) -> Sums:
-    return result[0]
+def _after(before: Result | None, sums: Sums) -> Sums:
+    return add_up([before[0], sums]) if before else sums
 
 
-def _states_of(result: tuple[Sums, Any]) -> Any:
+def _states_of(result: Result) -> Any:
     return result[1]
 
 
-def _add(*parts: Sums) -> Sums:
-    return add_up(parts)
+def _add(*results: Result) -> Result:
+    return add_up(sums for sums, _ in results), None
 
 
 class ClusterData(Data):
@@ -91,37 +93,41 @@ class ClusterData(Data):
         self.client, self.partitions = client, partitions
         self.n_annotators, self.n_classes = n_annotators, n_classes
 
-    def _each(
-        self, task: Callable[..., Any], call: Call, *columns: Iterable[Any]
-    ) -> tuple[list[Future], list[str | None]]:
-        """``task(partition, call, *row)`` for each partition, and the workers that run them."""
-        workers, shared = homes(self.client, self.partitions), broadcast(self.client, call)
-        futures = [
-            submit(self.client, worker, task, partition, shared, *row)
-            for worker, partition, *row in zip(workers, self.partitions, *columns, strict=False)
-        ]
-        return futures, workers
-
     def map(self, function: Callable[..., T], *args: Any) -> Iterable[T]:
-        return chain.from_iterable(gather(self.client, self._each(_map, (function, args))[0]))
+        client, shared = self.client, broadcast(self.client, (function, args))
+        places = zip(homes(client, self.partitions), self.partitions, strict=True)
+        futures = [submit(client, worker, _map, part, shared) for worker, part in places]
+        return chain.from_iterable(gather(client, futures))
+
+    def _add_up(
+        self, task: Callable[..., Result], call: Call, states: Any = None
+    ) -> tuple[Sums, list[Future]]:
+        """The sum of a pass, and each partition's state if the task has any.
+
+        Each thread of a worker adds up its partitions in one chain of tasks. So none waits in a
+        queue, from which Dask would hand it to an idle worker and send its partition after it.
+        """
+        client, shared, threads = self.client, broadcast(self.client, call), self.client.nthreads()
+        ends: dict[tuple[str | None, int], Future] = {}
+        given: Counter[str | None] = Counter()
+        kept, workers = [], homes(client, self.partitions)
+        for worker, part, state in zip(
+            workers, self.partitions, states or repeat(None), strict=False
+        ):
+            lane = worker, given[worker] % threads.get(worker, len(self.partitions))
+            given[worker] += 1
+            ends[lane] = submit(client, worker, task, part, shared, ends.get(lane), state)
+            if task is _step:
+                kept.append(submit(client, worker, _states_of, ends[lane], priority=1))
+        totals = fold_by_worker(client, _add, list(ends.values()), [worker for worker, _ in ends])
+        return _add(*gather(client, totals))[0], kept
 
     def sum(self, function: Callable[..., Sums], *args: Any) -> Sums:
-        totals = fold_by_worker(self.client, _add, *self._each(_sum, (function, args)))
-        return add_up(gather(self.client, totals))
+        return self._add_up(_sum, (function, args))[0]
 
     def step(
         self, function: Callable[..., tuple[Sums, Any]], states: Any, *args: Any
     ) -> tuple[Sums, Any]:
-        results, workers = self._each(_step, (function, args), states or repeat(None))
-        parts, states = (
-            [
-                submit(self.client, worker, pick, result, priority=1)
-                for worker, result in zip(workers, results, strict=True)
-            ]
-            for pick in (_sums_of, _states_of)
-        )
-        totals = fold_by_worker(self.client, _add, parts, workers)
-        del results, parts  # a future that is held keeps its result in a worker's memory
-        sums = add_up(gather(self.client, totals))
+        sums, states = self._add_up(_step, (function, args), states)
         # A state ties a pass to all before it, which the scheduler must then remember.
         return sums, states if sums.pop(_STATEFUL) else None
