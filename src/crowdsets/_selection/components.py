@@ -52,14 +52,18 @@ def grow(
             step.add(tile, None if unseen is None else unseen[rows])
         return step
 
-    yield truth, sweep(truth).log_likelihood
-    while (k := len(truth.weights)) < limit:
-        counts = _split(truth, evidence, unseen, min(2 * k, limit))
+    def fit(counts: Sums) -> tuple[Labels, float]:
         truth = make(len(counts["components"]))
         for _ in range(SWEEPS):
             truth = truth.m_step(counts)
             counts = (step := sweep(truth)).counts
-        yield truth, step.log_likelihood
+        return truth, step.log_likelihood
+
+    # Its prevalence may have been held back, and freeing that must not pass for a second component.
+    yield truth, fit(sweep(truth).counts)[1] if limit > 1 else 0.0
+    while (k := len(truth.weights)) < limit:
+        truth, log_likelihood = fit(_split(truth, evidence, unseen, min(2 * k, limit)))
+        yield truth, log_likelihood
 
 
 def weighed(
