@@ -41,23 +41,25 @@ class _LabelModel(ModelAggregator):
     inference: str
     n_components: Any = 1
 
-    def _run(self, procedure: Procedure) -> Fitted:
+    def _choices(self, procedure: Procedure) -> labels.Choices:
         named = {"pooled": None, "by_answers": labels.prior_by_answers(procedure.summary)}
         rate_prior, label_prior = (
             named[prior] if isinstance(prior, str) else (prior[0], prior[1])
             for prior in (self.rate_prior, self.label_prior)
         )
-        choices = labels.Choices(
+        return labels.Choices(
             None if self.annotator_model == "auto" else self.annotator_model,
             None if self.n_components == "auto" else self.n_components,
             rate_prior,
             label_prior,
             self.inference == "mean_field",
         )
-        return labels.fit_labels(procedure, choices)
+
+    def _run(self, procedure: Procedure) -> Fitted:
+        return labels.fit_labels(procedure, self._choices(procedure))
 
     def _absorb_pooled(self, procedure: Procedure) -> Fitted:
-        return labels.absorb_pooled(procedure, self._fitted)
+        return labels.absorb_pooled(procedure, self._choices(procedure), self._fitted)
 
     @property
     def reliability_(self) -> Array:

@@ -148,9 +148,14 @@ def _on_gold(block: Block) -> Sums:
     return {"answers": block.by_annotator(known)[:, 0]}
 
 
-def _checks(block: Block) -> Array:
-    """How far each item checks its answers. Outside evidence counts as a further answer."""
-    worth = 1 - 1 / np.maximum(block.n_answers + (block.outside is not None), 1)
+def _checks(block: Block, target: Target) -> Array:
+    """How far each item checks its answers, by the answers that bear on one of their boxes.
+
+    Outside evidence counts as a further answer.
+    """
+    company = target.company(block)
+    n_answers = row_sums(company**2) / (row_sums(company) + TINY)
+    worth = 1 - 1 / np.maximum(n_answers + (block.outside is not None), 1)
     if block.gold:
         worth[block.gold.rows] = 1
     return worth
@@ -160,7 +165,7 @@ def _counted(
     block: Block, target: Target, expected: Callable[[list[Statistic]], Tables], doubt: Array | None
 ) -> Sums:
     """The fields of `BoxCounts`, given the expected counts of statistics over checked answers."""
-    answers, worth = block.answers, _checks(block)
+    answers, worth = block.answers, _checks(block, target)
     m, c = answers.n_annotators, answers.n_classes
     model = target.two_rates(FLAT, FLAT, per_class=m * c <= MAX_CELLS)
     tick, shown = model.factors[0].statistics
@@ -192,14 +197,14 @@ def _against_model(block: Block, target: Target, posterior: Callable[[Block], Ar
         proba = target.posterior(evidence, np.array(0.5))
     proba = block.with_gold(proba)
     doubt = np.einsum("ij,ij->i", proba, 1 - proba)
-    proba *= _checks(block)[:, None]
+    proba *= _checks(block, target)[:, None]
     return _counted(block, target, lambda wanted: block.expected_counts(wanted, proba), doubt)
 
 
 def _against_vote(block: Block, target: Target) -> Sums:
     """An answer's own ticks change the verdict on just those boxes, so the sums stay sparse."""
     blank, ticked, factor = target.verdicts(block)
-    judged = block.but(weights=factor * np.repeat(_checks(block), block.n_answers))
+    judged = block.but(weights=factor * np.repeat(_checks(block, target), block.n_answers))
 
     def expected(wanted: list[Statistic]) -> Tables:
         on_ticks = {statistic: statistic._replace(kind="tick") for statistic in wanted}

@@ -175,6 +175,21 @@ def _fit_fixed(procedure: Procedure, choices: Choices, prior: tuple[float, float
     return fitted
 
 
+def _pooled_truth(
+    recipe: LabelRecipe, choices: Choices, learned: Iterate
+) -> tuple[Labels, tuple[int, int] | None]:
+    """The truth model that the last stage starts from, and the range of its main components."""
+    procedure, prevalence = recipe.procedure, recipe.prevalence(learned.counts)
+    learned = replace(learned, truth=independent(prevalence))
+    share = 1.0 if choices.n_components else recipe.mixture_share(learned)
+    mixture, main = _components(procedure, choices, learned, recipe.context, share)
+    n_items = procedure.summary.n_items if choices.annotator_model else procedure.sample.shape[0]
+    if choices.label_prior or (choices.n_components or 1) > 1:
+        free = choices.labels(prevalence, len(mixture.weights))
+        return free.m_step(_counts_of(mixture, n_items)), main
+    return Labels.held(mixture.weights, mixture.rates, HOLD * n_items, choices.mean_field), main
+
+
 def fit_labels(procedure: Procedure, choices: Choices = INDEPENDENT) -> Fitted:
     if choices.rate_prior:
         return _fit_fixed(procedure, choices, choices.rate_prior)
@@ -183,18 +198,8 @@ def fit_labels(procedure: Procedure, choices: Choices = INDEPENDENT) -> Fitted:
     models = TwoRates.for_labels(*priors, per_class), Symmetric.under(priors[0], per_class)
     averaged = Averaged(*models, _softness(procedure.summary.n_answers))
     learned = learn(recipe, ANNOTATOR_MODELS[name](*priors, per_class) if name else averaged)
-    prevalence = recipe.prevalence(learned.counts)
-    learned = replace(learned, truth=independent(prevalence))
-    share = recipe.mixture_share(learned) if not choices.n_components else 1.0
-    mixture, main = _components(procedure, choices, learned, recipe.context, share)
-
-    n_items = procedure.summary.n_items if name else procedure.sample.shape[0]
-    truth = Labels.held(mixture.weights, mixture.rates, HOLD * n_items, choices.mean_field)
-    if choices.label_prior or (choices.n_components or 1) > 1:
-        truth = choices.labels(prevalence, len(mixture.weights)).m_step(
-            _counts_of(mixture, n_items)
-        )
-    random = partial(_random_start, prevalence=prevalence)
+    truth, main = _pooled_truth(recipe, choices, learned)
+    random = partial(_random_start, prevalence=recipe.prevalence(learned.counts))
     if name:
         rest, tables = recipe.likelihood_data(), learned.annotators.m_step(learned.counts)[0]
         guess = partial(loop.posterior, tables=tables, truth=truth)
@@ -202,16 +207,28 @@ def fit_labels(procedure: Procedure, choices: Choices = INDEPENDENT) -> Fitted:
         end = rest.converge(first, partial(random, rest, first))
     else:
         end = recipe.settle(learned, truth, random)
-        name = "symmetric" if cast(LabelModel, learned.annotators).symmetry > 0.5 else "two_rates"
-    return replace(recipe.fitted(name, learned, end), main_components=main)
+    return replace(recipe.fitted(_name(learned), learned, end), main_components=main)
 
 
-def absorb_pooled(procedure: Procedure, before: Fitted) -> Fitted:
-    """A pooled fit with a batch added, whose annotators are numbered as in the result."""
-    recipe, (model,) = LabelRecipe(procedure, before), before.members
-    learned, (weights, rates) = learn(recipe.tally(), model.annotators), model.truth.components()
+def _name(fit: Iterate) -> str:
+    """Of the annotator model with the larger share."""
+    return "symmetric" if cast(LabelModel, fit.annotators).symmetry > 0.5 else "two_rates"
+
+
+def absorb_pooled(procedure: Procedure, choices: Choices, before: Fitted) -> Fitted:
+    """A pooled fit with a batch added, whose annotators are numbered as in the result.
+
+    A batch with more items than all before it finds the components anew.
+    """
+    recipe, (model,) = LabelRecipe(procedure, before).tally(), before.members
+    learned, (weights, rates) = learn(recipe, model.annotators), model.truth.components()
     worth = model.counts["components"].sum() / procedure.summary.n_items  # of the batch
-    if len(weights) == 1:
-        rates, worth = recipe.prevalence(learned.counts)[None], HOLD
-    end = recipe.settle(learned, Labels.held(weights, rates, worth * procedure.sample.shape[0]))
-    return replace(recipe.fitted(before.name, learned, end), main_components=before.main_components)
+    if worth < 1:
+        truth, main = _pooled_truth(recipe, choices, learned)
+    else:
+        if len(weights) == 1:
+            rates, worth = recipe.prevalence(learned.counts)[None], HOLD
+        truth = Labels.held(weights, rates, worth * procedure.sample.shape[0])
+        main = before.main_components
+    end = recipe.settle(learned, truth)
+    return replace(recipe.fitted(_name(learned), learned, end), main_components=main)
