@@ -22,6 +22,8 @@ HARD = {
     "own thresholds": crowds.own_thresholds,
     "a question per label": crowds.label_questions,
     "label copies": crowds.label_copies,
+    "loose label copies": lambda seed: crowds.label_copies(n_copies=3, alike=0.95, seed=seed),
+    "own thresholds, nine readers": lambda seed: crowds.own_thresholds(n_readers=9, seed=seed),
 }
 
 
@@ -52,6 +54,39 @@ def test_copies_are_named_and_not_ranked_first(crowd, make):
         assert report["near_copies"].to_dict() == twins
         copied = report["near_copies"].map(bool)
         assert 0 < report["bits"][copied].max() < report["bits"][~copied].min()
+
+
+def test_accurate_annotators_are_not_taken_for_copies():
+    task = crowds.plain_labels(n_annotators=5, per_item=5, hit=(0.85, 0.99), false_tick=(0, 0.02))
+    report = cs.BMMB().fit(task.answers).annotator_report()
+    assert not report["near_copies"].map(bool).any()
+
+
+def test_independent_labels_have_one_component_in_a_noisy_crowd():
+    assert cs.BMMB().fit(crowds.plain_labels(false_tick=(0.1, 0.3)).answers).n_components_ == 1
+
+
+@pytest.mark.parametrize("per_label", [1, 2])
+def test_answers_about_other_labels_do_not_narrow_an_interval(per_label):
+    task = crowds.label_questions(per_label=per_label)
+    arrays = task.answers._answers
+    hits, true = (
+        np.bincount(arrays.annotator, boxes.multiply(task.truth[arrays.items()]).sum(axis=1))
+        for boxes in (arrays.tick_matrix(), arrays.offer_matrix())
+    )
+    report = cs.BMMB().fit(task.answers).annotator_report()
+    assert report["hit_rate_low"].le(hits / true).mean() >= 0.95
+    assert report["hit_rate_high"].ge(hits / true).mean() >= 0.95
+
+
+@pytest.mark.parametrize(
+    "task", [crowds.exclusive_labels(), crowds.label_copies(n_copies=3, alike=0.97)]
+)
+def test_a_large_batch_makes_up_for_a_small_first_fit(task):
+    X = task.answers
+    whole, grown = cs.BMMB().fit(X), cs.BMMB().fit(X[:20]).partial_fit(X[20:])
+    once, twice = (scores.micro_f1(task.truth, m.predict_proba(X)) for m in (whole, grown))
+    assert twice > once - 0.01
 
 
 def test_one_more_item_moves_few_labels():

@@ -218,12 +218,12 @@ def _name(fit: Iterate) -> str:
 def absorb_pooled(procedure: Procedure, choices: Choices, before: Fitted) -> Fitted:
     """A pooled fit with a batch added, whose annotators are numbered as in the result.
 
-    A batch with more items than all before it finds the components anew.
+    A batch that outweighs all before it finds the components anew.
     """
     recipe, (model,) = LabelRecipe(procedure, before).tally(), before.members
     learned, (weights, rates) = learn(recipe, model.annotators), model.truth.components()
     worth = model.counts["components"].sum() / procedure.summary.n_items  # of the batch
-    if worth < 1:
+    if not recipe.n_known:
         truth, main = _pooled_truth(recipe, choices, learned)
     else:
         if len(weights) == 1:

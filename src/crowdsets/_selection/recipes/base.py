@@ -73,7 +73,9 @@ class Recipe(ABC):
         self.adaptive = bool(before.blend) if before else procedure.settings.calibrate
         self.per_class = self.summary.affords(4 * self.summary.n_classes)
         self.history: Sums = {}
-        self.n_known = len(before.members[0].n_answers) if before else 0
+        earlier = before.members[0].n_answers if before else np.zeros(0)
+        # The annotators whose likeness stands: nobody, if the batch outweighs all before it.
+        self.n_known = len(earlier) if earlier.sum() >= self.summary.n_answers else 0
         self.correlation = before and before.correlation
         self.rho = self.n_checked = 0.0  # of the data at hand
         self.context = before.context if before else Context(AnswerWeights(), self.new_mixes())
@@ -135,7 +137,7 @@ class Recipe(ABC):
         raw, others = pairs.correlate(states, lambda r: self.likeness(r, raw=True))
         # If nobody else agrees on anything, those who agree are the experts and no copies.
         believed = others**2 / (others**2 + SHARED**2)
-        if self.before:
+        if self.n_known:
             self._set_likeness(believed * self.likeness(raw, raw=True))
         else:
             self._set_likeness(self.likeness(raw, raw=True), believed)
@@ -143,7 +145,7 @@ class Recipe(ABC):
     def _with_known_pairs(self, values: Array, known: sparse.csr_array | None) -> sparse.csr_array:
         """A batch only adds the pairs that hold a newcomer."""
         new = self.pairs.matrix(values, self.n_known)
-        if known is None:
+        if known is None or not self.n_known:
             return new
         offsets = np.pad(known.indptr, (0, new.shape[0] - known.shape[0]), mode="edge")
         return new + sparse.csr_array((known.data, known.indices, offsets), new.shape)

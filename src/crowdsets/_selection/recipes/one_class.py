@@ -98,7 +98,7 @@ class ClassRecipe(Recipe):
             prior = fit.truth.predict(0 * evidence, sample.but(temper=None))
             novelty = self._novelty(proba.ravel()[pairs.cell], prior.ravel()[pairs.cell], hits)
             if self.before and (known := self.before.context.weights.novelty) is not None:
-                novelty[: self.n_known] = known[:-1]
+                novelty[: self.n_known] = known[: self.n_known]
             self.reweigh(novelty=novelty)
 
     def _novelty(self, proba: Array, prior: Array, hits: Array) -> Array:
