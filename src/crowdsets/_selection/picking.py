@@ -19,7 +19,7 @@ N_BINS = 127  # odd, so that a probability of one half is no edge
 # An item of rank r, from 0 to 1, is picked in proportion to exp(tilt * r). Gold from another day or
 # site than the other items is often a little off, which does no harm.
 SLIGHT, TILTS = np.array([-1.0, 0, 1]), np.outer([-1, 1], 2.0 ** np.arange(1, 7)).ravel()
-FOUND = 0.25  # of the items that the answers put outside a class, at least this share truly are
+FOUND = 0.5  # of the items that the answers put outside a class, at least this share truly are
 MISTAKES_ODDS = 30.0  # people report only the wrong labels far more often than all are wrong
 
 
