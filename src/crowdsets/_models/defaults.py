@@ -5,8 +5,8 @@
 # Pseudo-counts that keep a ratio sane where it has next to no data.
 WEAK = 2.0
 
-# The observations at which something of an annotator's own, such as their mix of classes, counts
-# as much as the crowd's.
+# The observations at which something of an annotator's own, such as their use of the confidence
+# scale, counts as much as the crowd's.
 OWN = 12.0
 
 # The checked answers that it takes to leave the vote, or to tell two models apart.
@@ -32,18 +32,15 @@ CHANCE = 0.75
 
 # A factor on the fitted strength of the prior for an annotator's rate on one class. Expected counts
 # are smoother than real ones, so they understate how much those rates differ.
-CAUTION = 0.3
+CAUTION = 0.6
 
-# The believed share of a pattern that the whole crowd shows, such as a hard class or a confusion.
-# With all of it, a rare class becomes a bin for hard items.
+# The believed share of a pattern that the whole crowd shows, such as a hard class or a confusion,
+# and of the doubt that shared errors cast on the model. With all of a pattern, a rare class becomes
+# a bin for hard items.
 BELIEF = 0.6
-
-# From n answers an annotator, an agreement of THIN / (OWN + n) is too faint to learn rates from.
-THIN = 2.5
 
 # The vote's least share of the result, since no answer can show a mistake that everyone makes.
 FLOOR = 0.07
-RULE_VOTE = 0.25
 
 # --- Several labels
 

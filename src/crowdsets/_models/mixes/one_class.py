@@ -14,7 +14,7 @@ from crowdsets._engine.priors import normalised
 from crowdsets._engine.rows import TINY, row_sums
 from crowdsets._engine.statistics import ANSWERS, Statistic, box_statistics
 from crowdsets._engine.votes import even_shares, weighted_shares
-from crowdsets._models.defaults import RULE_VOTE, STEEP, WEAK
+from crowdsets._models.defaults import BELIEF, STEEP, WEAK
 from crowdsets._models.mixes import Mixes
 
 OWN_MIX, EVEN_MIX = Statistic("answer"), Statistic("answer", total=True)
@@ -54,11 +54,13 @@ class ClassMixes(Mixes):
         return np.maximum(rule[:, None] - NO_RULE, 0) * self.per_class
 
     def start(self, block: Block) -> Array:
-        """Nearly the winners of the vote, in which a constant answer counts for little."""
+        """Nearly the winners of the vote. Beside n varying answers, a constant one counts 1 / n²."""
         if self.rule.any():
             rule = self.rule[block.answers.annotator, 0] / np.maximum(block.layout.sizes, 1)
+            others = block.but(weights=None).evidence_of(ANSWERS, 1 - self.rule)[:, 0]
+            spared = np.repeat(1 - 1 / np.maximum(others, 1) ** 2, block.n_answers)
             weights = 1 if block.weights is None else block.weights
-            block = block.but(weights=weights * np.maximum(1 - rule, RULE_VOTE))
+            block = block.but(weights=weights * (1 - rule * spared))
         shares = weighted_shares(block, self.tick_rate)
         for _ in range(int(np.log2(STEEP))):
             shares *= shares
@@ -86,24 +88,33 @@ class ClassMixes(Mixes):
         return normalised(_ratios(self.counts["found"], self.counts["even"]))
 
     @cached_property
-    def _lifts(self) -> tuple[Array, Array]:
-        """Annotators x classes, and what the rules say by not firing."""
+    def _own_and_usual(self) -> tuple[Array, Array]:
+        """Annotators x classes: the winners on their items, and what the prior would give."""
         own, usual = self.counts[OWN_MIX], self.counts[EVEN_MIX] * self.prior
-        usual *= (row_sums(own) / (row_sums(usual) + TINY))[:, None]
-        lifts = np.log(_ratios(own, usual))
-        return lifts, self.rule[:, 0] @ (usual - own) / (self.counts["found"] + 1)
+        return own, usual * (row_sums(own) / (row_sums(usual) + TINY))[:, None]
+
+    @cached_property
+    def _lifts(self) -> Array:
+        return np.log(_ratios(*self._own_and_usual))
+
+    @cached_property
+    def _silence(self) -> Array:
+        """What the rules add for each class on any item, before those that fire have their say.
+
+        A rule speaks by not firing too. And a class wins votes just by having more rules, so the
+        prior is only partly believed as far as it comes from them.
+        """
+        (own, usual), rule = self._own_and_usual, self.rule[:, 0]
+        doubt = (1 - BELIEF) * (rule @ row_sums(own)) / (own.sum() + 1)
+        return rule @ (usual - own) / (self.counts["found"] + 1) - doubt * np.log(self.prior)
 
     def offset(self, block: Block) -> Array | None:
         if not self.per_class:
             return None
-        block, (lifts, silence), answered = (
-            block.but(weights=None),
-            self._lifts,
-            block.n_answers > 0,
-        )
-        offset = block.evidence({OWN_MIX: (1 - self.rule) * lifts if silence.any() else lifts})
-        offset *= 1 / np.maximum(block.n_answers, 1)[:, None]
-        if silence.any():
-            offset += block.evidence({OWN_MIX: self.rule * lifts})
-            offset += answered[:, None] * block.by_column(silence)
+        block, n_answers = block.but(weights=None), block.n_answers[:, None]
+        offset = block.evidence({OWN_MIX: (1 - self.rule) * self._lifts})
+        offset *= 1 / np.maximum(n_answers, 1)
+        if self.rule.any():
+            offset += block.evidence({OWN_MIX: self.rule * self._lifts})
+            offset += (n_answers > 0) * block.by_column(self._silence)
         return offset

@@ -16,7 +16,7 @@ from crowdsets._engine.protocols import AnnotatorModel, TruthModel
 from crowdsets._engine.rows import row_sums
 from crowdsets._engine.statistics import Tables, padded
 from crowdsets._engine.votes import even_shares
-from crowdsets._models.defaults import BELIEF, EVIDENCE, FLOOR, OWN, STEEP, THIN, WEAK
+from crowdsets._models.defaults import BELIEF, EVIDENCE, FLOOR, OWN, STEEP, WEAK
 from crowdsets._models.mixes.one_class import ClassMixes
 from crowdsets._models.truths.categorical import Categorical
 from crowdsets._selection.blend import ClassBlend
@@ -134,7 +134,7 @@ class ClassRecipe(Recipe):
         workload = self.summary.by_annotator
         if self.before:
             workload = workload + padded(self.before.members[0].n_answers, len(workload))
-        noise = THIN * shares @ (1 / (OWN + workload))
+        noise = WEAK * shares @ (1 / (OWN + workload))
         return (1 - shares @ self.mixes.rule[:-1, 0]) * noise**2 / (noise**2 + signal**2)
 
     def blend(self, fit: Iterate) -> ClassBlend:
