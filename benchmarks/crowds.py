@@ -121,17 +121,21 @@ def rules(
     n_rules: int = 6,
     fires: Span = (0.4, 0.05),
     rule_out: bool = False,
+    people: Sequence[float] = (),
     seed: int = 0,
 ) -> Task:
     """Rules that name one fixed class, or with `rule_out` all others, and otherwise abstain.
 
-    `fires` are the chances of firing where that is right, and where it is wrong.
+    `fires` are the chances of firing where that is right, and where it is wrong. `people` are the
+    accuracies of further annotators, who answer every item.
     """
     rng = default_rng(seed)
     truth = rng.integers(n_classes, size=n_items)
     says = np.eye(n_classes, dtype=bool)[np.arange(n_rules) % n_classes] ^ rule_out
     answered = rng.random((n_items, n_rules)) < np.where(says.T[truth], *fires)
-    return _task(truth, np.broadcast_to(says, (n_items, *says.shape)), answered)
+    others = _choose(rng, truth, np.array(people), n_classes)
+    ticks = np.hstack([np.broadcast_to(says, (n_items, *says.shape)), others])
+    return _task(truth, ticks, np.hstack([answered, others.any(axis=2)]))
 
 
 def copies(
@@ -150,6 +154,36 @@ def copies(
     others = _choose(rng, truth, np.array(independent), n_classes)
     copied = _choose(rng, source, np.full(n_copies, alike), n_classes)
     return _with_copies(truth, np.hstack([others, copied]), n_copies)
+
+
+def own_confusions(
+    n_items: int = 1000,
+    n_classes: int = 4,
+    n_annotators: int = 20,
+    adversaries: float = 0.0,
+    seed: int = 0,
+) -> Task:
+    """Dawid and Skene's crowd: five answers an item, each from its annotator's confusion matrix.
+
+    `adversaries` is the share who mostly name another class, always the same for a true one.
+    """
+    rng, eye = default_rng(seed), np.eye(n_classes)
+    truth, shape = rng.integers(n_classes, size=n_items), (n_annotators, n_classes)
+    right, wrong = rng.beta(4, 2, (*shape, 1)), rng.gamma(0.5, size=(*shape, n_classes)) * (1 - eye)
+    matrices = right * eye + (1 - right) * wrong / wrong.sum(axis=2, keepdims=True)
+    for matrix in matrices[: round(adversaries * n_annotators)]:
+        matrix[:] = 0.85 * np.roll(eye, rng.integers(1, n_classes), axis=1) + 0.15 / n_classes
+    ticks = rng.multinomial(1, matrices[:, truth].swapaxes(0, 1)) > 0
+    return _task(truth, ticks, _anyone(rng, n_items, n_annotators, 5))
+
+
+def grades(n_items: int = 1000, n_annotators: int = 15, seed: int = 0) -> Task:
+    """A scale of five grades, which each annotator reads with a bias and a noise of their own."""
+    rng = default_rng(seed)
+    truth, bias = rng.integers(5, size=n_items), rng.normal(0, 0.5, n_annotators)
+    seen = rng.normal(truth[:, None] + bias, rng.uniform(0.3, 1, n_annotators))
+    ticks = np.rint(seen).clip(0, 4)[:, :, None] == np.arange(5)
+    return _task(truth, ticks, _anyone(rng, n_items, n_annotators, 5))
 
 
 def few_double_ticks(n_items: int = 1000, n_double: int = 300, seed: int = 0) -> Task:

@@ -96,6 +96,7 @@ HARD = {
         {"n_classes": 4, "n_rules": 12},
         {"n_rules": 5, "fires": (0.2, 0.05)},
         {"n_classes": 4, "n_rules": 12, "rule_out": True},
+        {"people": (0.75,)},
     )
     | _varied(
         crowds.copies,
@@ -103,7 +104,10 @@ HARD = {
         {"n_classes": 10, "n_copies": 5},
         {"n_classes": 2} | _NEAR_COPIES,
         {"n_copies": 3, "alike": 0.9},
+        {"n_copies": 20, "alike": 0.85},
     )
+    | _varied(crowds.own_confusions, {"adversaries": 0.25}, {"n_classes": 10, "n_annotators": 10})
+    | _varied(crowds.grades)
     | {
         f"own_thresholds(two classes, {name})": partial(crowds.own_thresholds, **_TWO_CLASSES | s)
         for name, s in {
@@ -140,7 +144,10 @@ HARD = {
         {"n_independent": 2},
         {"n_independent": 4, "n_copies": 3, "alike": 0.97},
         {"n_copies": 3, "alike": 0.9},
+        {"n_copies": 20, "alike": 0.85},
     )
+    | _varied(crowds.own_confusions, {"adversaries": 0.25}, {"n_classes": 10, "n_annotators": 10})
+    | _varied(crowds.grades)
     | _varied(crowds.label_rules, {"abstain": False})
     | _varied(crowds.exclusive_labels)
     | _varied(crowds.one_tick_only)

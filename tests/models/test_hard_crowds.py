@@ -15,7 +15,10 @@ HARD = {
     "teams": crowds.teams,
     "small teams": lambda seed: crowds.teams(team_size=3, shares=(0.05, 0.5), seed=seed),
     "rules": crowds.rules,
+    "rules and one person": lambda seed: crowds.rules(people=(0.75,), seed=seed),
+    "rules, more for one class": lambda seed: crowds.rules(n_rules=3, seed=seed),
     "copies": crowds.copies,
+    "many loose copies": lambda seed: crowds.copies(n_copies=20, alike=0.85, seed=seed),
     "own thresholds, two classes": lambda seed: crowds.own_thresholds(n_labels=None, seed=seed),
     "label teams": crowds.label_teams,
     "label teams, mostly alone": lambda seed: crowds.label_teams(thrice=0.1, seed=seed),
@@ -54,6 +57,25 @@ def test_copies_are_named_and_not_ranked_first(crowd, make):
         assert report["near_copies"].to_dict() == twins
         copied = report["near_copies"].map(bool)
         assert 0 < report["bits"][copied].max() < report["bits"][~copied].min()
+
+
+@pytest.mark.parametrize("adversaries", [0, 0.25])
+def test_own_confusions_are_learned_nearly_as_well_as_by_dawid_and_skene(adversaries):
+    task = crowds.own_confusions(adversaries=adversaries)
+    plain = cs.IBCC(prior="flat", calibrate=False).fit_transform(task.answers)
+    ours = defaults(task.answers, False)
+    assert scores.accuracy(task.truth, ours) > scores.accuracy(task.truth, plain) - 0.03
+
+
+def test_experts_among_weak_annotators_are_no_bloc():
+    task = crowds.copies(independent=(0.95, 0.95, *[0.4] * 6), n_copies=1, right=0.4)
+    assert scores.accuracy(task.truth, defaults(task.answers, False)) > 0.96
+
+
+def test_classes_with_few_items_each_get_no_prior_from_noise():
+    crowd = make_candidate_crowd(800, 10, 200, options_per_item=5, random_state=0)
+    prior = cs.CandidateEM().fit(crowd.answers).class_prior_
+    np.testing.assert_allclose(prior, 1 / 200, rtol=0.05)
 
 
 def test_accurate_annotators_are_not_taken_for_copies():

@@ -16,31 +16,28 @@ EVIDENCE = 100.0
 GUESS = 0.9
 
 # The correlation between annotators' errors at which it is half believed to matter. Real crowds
-# have 0.04 to 0.15, and simulated ones with independent errors have 0.
+# have up to 0.15, and simulated ones with independent errors have 0.
 SHARED = 0.07
+
+# The same correlation for several labels, at which many answers on a box count half.
 DEPENDENCE = 0.1
 
 # The power that turns a share or a correlation into nearly a decision: which class won the vote,
 # who is a rule, who is a copy. Small values then do not add up over a large panel.
 STEEP = 8
-COPY_POWER = 6
 
 # Times the log of the answers on an item: the squared z-score that a pair's correlation must pass.
 CHANCE = 0.75
 
-# --- One true class
-
-# A factor on the fitted strength of the prior for an annotator's rate on one class. Expected counts
-# are smoother than real ones, so they understate how much those rates differ.
-CAUTION = 0.6
-
-# The believed share of a pattern that the whole crowd shows, such as a hard class or a confusion,
-# and of the doubt that shared errors cast on the model. With all of a pattern, a rare class becomes
-# a bin for hard items.
-BELIEF = 0.6
-
 # The vote's least share of the result, since no answer can show a mistake that everyone makes.
 FLOOR = 0.07
+
+# --- One true class
+
+# The believed share of what a fit infers from its own labels: that a class is hard, that two get
+# confused, that an annotator is the same on all classes, that shared errors spoil the model. Such
+# findings confirm themselves, and with all of them a rare class becomes a bin for hard items.
+BELIEF = 0.6
 
 # --- Several labels
 

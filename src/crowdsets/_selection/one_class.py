@@ -24,7 +24,7 @@ from crowdsets._models.annotators.matrix import Matrix, PooledMatrix
 from crowdsets._models.annotators.mistakes import Mistakes
 from crowdsets._models.annotators.product import Product
 from crowdsets._models.annotators.two_rates import TwoRates
-from crowdsets._models.defaults import BELIEF, CAUTION, GUESS
+from crowdsets._models.defaults import BELIEF, GUESS
 from crowdsets._models.model import Model
 from crowdsets._models.targets import ONE_CLASS
 from crowdsets._models.truths.categorical import Categorical
@@ -51,7 +51,7 @@ class Named(NamedTuple):
 def _priors(summary: Summary) -> tuple[Pooled, Pooled]:
     chance = summary.tick_rate
     guesses = chance + GUESS * (1 - chance), (1 - GUESS) * chance
-    return Pooled(guesses[0], BELIEF, CAUTION), Pooled(guesses[1], BELIEF, CAUTION)
+    return Pooled(guesses[0], BELIEF, BELIEF), Pooled(guesses[1], BELIEF, BELIEF)
 
 
 def _rates(summary: Summary) -> TwoRates:

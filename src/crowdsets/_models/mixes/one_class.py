@@ -54,7 +54,7 @@ class ClassMixes(Mixes):
         return np.maximum(rule[:, None] - NO_RULE, 0) * self.per_class
 
     def start(self, block: Block) -> Array:
-        """Nearly the winners of the vote. Beside n varying answers, a constant one counts 1 / n²."""
+        """Nearly the vote's winners. Beside n varying answers, a constant one counts 1 / n²."""
         if self.rule.any():
             rule = self.rule[block.answers.annotator, 0] / np.maximum(block.layout.sizes, 1)
             others = block.but(weights=None).evidence_of(ANSWERS, 1 - self.rule)[:, 0]
