@@ -43,28 +43,33 @@ class CandidateEM(_ClassModel):
         answer is one choice shared among its ticks, so a large set says little.
         "rates+confusion" and "choice+confusion" also learn which classes get mistaken for
         which. "subtypes" splits each of two classes into clear and contested items, which absorbs
-        annotators who go wrong together. "auto" picks by the data.
+        annotators who go wrong together. "auto" is one model that moves smoothly between "choice"
+        and "rates" as the sizes of sets vary, with confusions from three classes up.
     smoothing : "pooled" or float, default="pooled"
         "pooled" learns each rate's prior from the crowd. A number adds that many hits and misses
         to each hit rate and leaves the rest to maximum likelihood; the model is then "rates".
     calibrate : bool, default=True
-        Soften the probabilities by the temperature that best predicts held-out answers, and hedge
-        the surest against a mistake that all annotators share. Gold tunes both. The only decisions
-        that change are where the prior alone would overturn reliable annotators who all agree.
+        Heed who answered an item, count copies once, weigh confidences, soften the probabilities
+        as far as annotators err together, and average them with the vote. Gold then corrects the
+        result. All of this can change labels. Under a fixed prior only the softening, the vote and
+        the gold apply. False gives the plain posterior, with gold held fixed in EM.
     init : {"vote", "random"}, default="vote"
         The first start: the vote itself, or a random draw around it like all further starts.
+        The default model, "auto" with pooled priors, has one start, from the vote.
     stop : {"objective", "relative", "rates"}, default="objective"
         What must change by less than `tol`: the objective per answer, the objective relative to
         itself, or either mean rate relative to itself.
     max_iter : int, default=200
-        The most iterations of a start, once the priors have been learned.
+        The most iterations of a start. Pooled priors are learned before that, in up to 12 steps.
+        The default model learns its annotators there too, and then iterates on the class prior.
     tol : float, default=1e-5
         See `stop`. With 0, exactly `max_iter` iterations run.
     n_init : int, default=1
         The number of starts. The one with the highest objective is kept.
     warm_start : bool, default=False
-        Start `fit` from the last solution, in place of `init` and `n_init`. A fit starts afresh
-        if the classes or the model's parameters changed, or the answers grew over fourfold.
+        Under a fixed prior, start `fit` from the last solution, in place of `init` and `n_init`,
+        unless the classes or the model's parameters changed, or the answers grew over fourfold.
+        Pooled priors, the default, always start from the vote; add answers with `partial_fit`.
     random_state : int or generator, optional
         Seeds the random starts. The default fit has none.
     n_jobs : int, optional
@@ -81,6 +86,7 @@ class CandidateEM(_ClassModel):
     hit_rate_, false_tick_rate_ : ndarray of shape (n_annotators, n_classes)
     class_prior_ : ndarray of shape (n_classes,)
     annotator_model_ : str
+        For "auto", the named model that is nearest to the fitted one.
     n_iter_ : int
     converged_ : bool
     lower_bounds_ : ndarray of shape (n_iter_,)
@@ -221,7 +227,9 @@ def _probabilities(name: str, values: ArrayLike, shape: tuple[int, int] | None =
 class IBCC(_ClassModel):
     """Bayesian Dawid-Skene: one true class, and a confusion matrix for each annotator.
 
-    It is meant for single labels. A set of ticks counts as one answer shared among them.
+    It is meant for single labels. A set of ticks counts as one answer shared among them. Its
+    matrices are free throughout the fit, which beats `CandidateEM` where annotators err
+    independently, each in their own way, and lets classes drift where they do not.
 
     Parameters
     ----------
@@ -234,7 +242,8 @@ class IBCC(_ClassModel):
         EM for the posterior mode, which under a flat prior is Dawid and Skene's estimate, or
         variational Bayes, which needs a fixed prior.
     calibrate, init, stop, max_iter, tol, n_init, warm_start, random_state, n_jobs, verbose
-        As in `CandidateEM`.
+        As in `CandidateEM`. So `warm_start` needs a fixed `prior`, and Dawid and Skene's own
+        probabilities need ``calibrate=False``.
 
     Attributes
     ----------
