@@ -47,7 +47,7 @@ class Choices:
     def labels(self, prevalence: Array | float, n_components: int) -> Labels:
         """The truth model. A learned prior draws each component towards the prevalence."""
         if self.label_prior is None:
-            pseudo = WEAK * np.reshape([prevalence, 1 - prevalence], (2, 1, -1))
+            pseudo = WEAK / n_components * np.reshape([prevalence, 1 - prevalence], (2, 1, -1))
             return Labels(pseudo, np.ones(n_components), self.mean_field)
         weights = np.full(n_components, 1 / n_components)
         return Labels(np.reshape(self.label_prior, (2, 1, 1)), weights, self.mean_field)
