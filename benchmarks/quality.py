@@ -14,7 +14,7 @@ items x classes probabilities.
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pkgutil import resolve_name
@@ -22,7 +22,7 @@ from pkgutil import resolve_name
 import numpy as np
 
 import crowdsets
-from benchmarks import data, simulations
+from benchmarks import constants, data, simulations
 from benchmarks.comparison import Comparison, Method, average, defaults, fit_proba
 from benchmarks.scores import Scores, Target, print_table, print_targets
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
@@ -55,6 +55,7 @@ MOST_LOG_LOSS = {
 }
 MOST_OVERCONFIDENCE = 0.05
 MOST_CHANGED = 0.01  # of the other labels, by one more item or tick
+LOG_LOSS_PRICE = 0.1  # in quality, when constants are chosen
 LEAD_ON_PAPERS_BMMB = {"emotions": 0.04, "enron": 0.10}
 
 
@@ -109,6 +110,33 @@ def real(run: Run) -> list[Target]:
         if name in MOST_LOG_LOSS:
             targets.append(Target(f"{name}: log-loss", ours.log_loss, MOST_LOG_LOSS[name], True))
     return targets + [beside_the_vote(t.name, results[t.name], t.known.sum()) for t in tasks]
+
+
+def left_out(run: Run) -> list[Target]:
+    """Each family under the constants that do best on all other sets, among points of a grid."""
+
+    def evaluate() -> dict[str, Result]:
+        return {task.name: run.run(task) for task in tasks}
+
+    def mean(results: dict[str, Result], names: Iterable[str]) -> Scores:
+        return average(results[name] for name in names)["ours"]
+
+    def row(family: str, names: tuple[str, ...]) -> list[str]:
+        others = [mean(point, shipped.keys() - set(names)) for point in points]
+        best = np.argmax([s.quality - LOG_LOSS_PRICE * s.log_loss for s in others])
+        own = [mean(point, names) for point in points]
+        cells = (f"{s.quality:.3f} ({s.log_loss:.2f})" for s in (own[best], mean(shipped, names)))
+        return [family, *cells, f"{min(own).quality:.3f} to {max(own).quality:.3f}"]
+
+    tasks, points = run.real_tasks(), []
+    shipped = evaluate()  # which also imports every module that holds a constant
+    for seed in run.seeds(20):
+        with constants.using(constants.draw(seed)):
+            points.append(evaluate())
+    rows = (row(*group) for group in data.GROUPS.items() if set(group[1]) < shipped.keys())
+    header = ["Family", "Left out", "As shipped", "Range over the grid"]
+    print_table(f"Constants chosen without the family, from {len(points)} points", header, rows)
+    return []
 
 
 def extras(run: Run) -> list[Target]:
@@ -272,6 +300,7 @@ def multilabel_paper(run: Run) -> list[Target]:
 
 SECTIONS = {
     "real": real,
+    "left-out": left_out,
     "extras": extras,
     "thinned": thinned,
     "subsets": subsets,

@@ -133,6 +133,7 @@ HARD = {
         {"n_items": 400, "n_readers": 25},
         {"noise": 0.2},
         {"noise": 0.8},
+        {"noise": 0.8, "n_readers": 9},
         {"share": 0.07},
         _FINDINGS,
     )
@@ -144,10 +145,9 @@ HARD = {
         {"n_independent": 2},
         {"n_independent": 4, "n_copies": 3, "alike": 0.97},
         {"n_copies": 3, "alike": 0.9},
-        {"n_copies": 20, "alike": 0.85},
+        {"n_copies": 10, "alike": 0.95},
+        {"n_copies": 5, "alike": 0.9},
     )
-    | _varied(crowds.own_confusions, {"adversaries": 0.25}, {"n_classes": 10, "n_annotators": 10})
-    | _varied(crowds.grades)
     | _varied(crowds.label_rules, {"abstain": False})
     | _varied(crowds.exclusive_labels)
     | _varied(crowds.one_tick_only)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from benchmarks import data, scores
+from benchmarks import comparison, constants, crowds, data, scores
 from benchmarks.comparison import Comparison, vote
 from crowdsets.datasets import make_candidate_crowd
 
@@ -66,3 +66,11 @@ def test_every_set_with_truth_is_in_one_family(shared):
 def test_thinning_keeps_offers_and_confidences(shared):
     assert data.thin(data.load("crowdtruth_times"), 2, seed=0).answers.has_offers
     assert data.thin(data.load("rafdb_apis"), 2, seed=0).answers.has_confidence
+
+
+def test_other_constants_reach_the_fit_and_are_put_back():
+    X = crowds.own_thresholds(n_items=100).answers
+    before = comparison.defaults(X, True)
+    with constants.using(constants.draw(0)):
+        assert np.abs(comparison.defaults(X, True) - before).max() > 1e-3
+    np.testing.assert_array_equal(comparison.defaults(X, True), before)

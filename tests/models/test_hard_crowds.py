@@ -102,7 +102,7 @@ def test_answers_about_other_labels_do_not_narrow_an_interval(per_label):
 
 
 @pytest.mark.parametrize(
-    "task", [crowds.exclusive_labels(), crowds.label_copies(n_copies=3, alike=0.97)]
+    "task", [crowds.exclusive_labels(3000), crowds.label_copies(n_copies=3, alike=0.97)]
 )
 def test_a_large_batch_makes_up_for_a_small_first_fit(task):
     X = task.answers

@@ -69,7 +69,7 @@ class _LabelModel(ModelAggregator):
 
     @property
     def n_components_(self) -> int:
-        """The number of components that was fitted."""
+        """The number of components; with "auto", of the mixture that has the largest share."""
         return len(self.weights_)
 
     @property
@@ -107,20 +107,23 @@ class _LabelModel(ModelAggregator):
 class BMMB(_LabelModel):
     """Several true labels per item, with a mixture for the labels that go together.
 
-    Learns how far to trust each annotator's ticks and blanks, with no gold and no tuning.
+    Learns how far to trust each annotator's ticks and blanks, with no gold and no tuning. Copies
+    count once, a team's own mix of labels is not held against it, and boxes that were not shown are
+    no evidence. The more annotators err together, the nearer the result keeps to the vote.
 
     Parameters
     ----------
     n_components : "auto" or int, default="auto"
-        "auto" doubles the components, up to 16, while held-out answers are predicted better.
+        "auto" averages mixtures of 1, 2, 4, 8 and 16 components by how well they fit.
     classes : list, optional
         The labels, in column order. By default those of the answers.
     annotator_model : {"auto", "two_rates", "symmetric"}, default="auto"
         A hit rate and a false-tick rate per annotator and label, or one reliability for both.
-        "auto" picks the one that better predicts held-out answers.
+        "auto" averages the two by their evidence.
     rate_prior : "pooled", "by_answers" or (float, float), default="pooled"
         The Beta prior of getting a box right. "pooled" learns it from the crowd. "by_answers" is
-        (12, 1) under two answers per item, (6, 1) under four, and (4, 1) from there on.
+        (12, 1) under two answers per item, (6, 1) under four, and (4, 1) from there on. Only
+        "pooled" allows for teams and copies in the fit.
     label_prior : "pooled" or (float, float), default="pooled"
         The Beta prior of a label within a component. "pooled" centres it on the label's overall
         frequency.
@@ -141,12 +144,14 @@ class BMMB(_LabelModel):
     n_components_ : int
     weights_ : ndarray of shape (n_components,)
     components_ : ndarray of shape (n_components, n_classes)
+        These three describe the mixture with the largest share of the average.
     annotator_model_ : str
+        The annotator model with the larger share.
     n_iter_ : int
     converged_ : bool
     lower_bounds_ : ndarray of shape (n_iter_,)
         The objective after each iteration: the ELBO, or the log-likelihood plus the priors'
-        terms. It never falls.
+        terms. It never falls. Under pooled priors it covers the last stage only.
 
     Notes
     -----

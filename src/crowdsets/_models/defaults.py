@@ -45,8 +45,9 @@ BELIEF = 0.6
 # believed by n / (n + ECHO), and an annotator's own rate on a label is shrunk ECHO times harder.
 ECHO = 6.0
 
-# False ticks per hit at which a label that draws more ticks is no longer taken to be more common.
-NOISE = 0.35
+# A crowd that gets this share of true boxes wrong, and of false ones, cannot tell the labels from
+# their mirror image. The sparser of the two is then taken.
+MIRROR = 1 / 3
 
 # The log of the factor by which errors within an answer vary more, or less, than independent ones
 # would, at which labels that go together are put down to the annotators' habits.

@@ -59,7 +59,7 @@ def grow(
             counts = (step := sweep(truth)).counts
         return truth, step.log_likelihood
 
-    # Its prevalence may have been held back, and freeing that must not pass for a second component.
+    # Fitted like its rivals, or a better prevalence alone would pass for a second component.
     yield truth, fit(sweep(truth).counts)[1] if limit > 1 else 0.0
     while (k := len(truth.weights)) < limit:
         truth, log_likelihood = fit(_split(truth, evidence, unseen, min(2 * k, limit)))

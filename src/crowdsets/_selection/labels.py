@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
@@ -31,7 +30,7 @@ from crowdsets._selection.fitted import Fitted
 from crowdsets._selection.learning import learn
 from crowdsets._selection.procedure import Procedure
 from crowdsets._selection.recipes.base import HOLD
-from crowdsets._selection.recipes.several_labels import LabelModel, LabelRecipe, independent
+from crowdsets._selection.recipes.several_labels import LabelRecipe, independent
 
 
 @dataclass(frozen=True)
@@ -109,10 +108,8 @@ def _jittered_shares(block: Block, seed: int) -> Array:
 
 def _random_start(procedure: Procedure, first: Iterate, seed: int, prevalence: Array) -> Iterate:
     """Equally heavy components scattered around the prevalence or, with one, a jittered vote."""
-    begin, k = (
-        partial(loop.begin, procedure.data, first.annotators),
-        len(first.counts["components"]),
-    )
+    begin = partial(loop.begin, procedure.data, first.annotators)
+    k = len(first.counts["components"])
     if k == 1 and seed == procedure.settings.seeds[0]:
         return first  # one component has no symmetry to break, so BMMB then equals BNC
     if k == 1:
@@ -127,10 +124,8 @@ def _joined(mixtures: list[tuple[float, Labels]]) -> tuple[Labels, tuple[int, in
     """One mixture of all their components, and the range of the heaviest's."""
     weights = np.concatenate([weight * truth.weights for weight, truth in mixtures])
     joined = Labels.held(weights, np.vstack([truth.rates for _, truth in mixtures]), 1.0)
-    ends, main = (
-        np.cumsum([0, *(len(t.weights) for _, t in mixtures)]),
-        np.argmax([w for w, _ in mixtures]),
-    )
+    ends = np.cumsum([0, *(len(truth.weights) for _, truth in mixtures)])
+    main = np.argmax([weight for weight, _ in mixtures])
     return joined, (int(ends[main]), int(ends[main + 1]))
 
 
@@ -146,11 +141,8 @@ def _components(
 
 def _fit_fixed(procedure: Procedure, choices: Choices, prior: tuple[float, float]) -> Fitted:
     """Plain EM or variational Bayes. Any calibration is the default's, on the sample."""
-    summary, name, k = (
-        procedure.summary,
-        choices.annotator_model or "two_rates",
-        choices.n_components,
-    )
+    summary, k = procedure.summary, choices.n_components
+    name = choices.annotator_model or "two_rates"
     summary.require(summary.n_classes, "rates per annotator and label")
     priors = (Fixed.beta(*pair, choices.mean_field) for pair in (prior, prior[::-1]))
     annotators = ANNOTATOR_MODELS[name](next(priors), next(priors), True)
@@ -212,7 +204,9 @@ def fit_labels(procedure: Procedure, choices: Choices = INDEPENDENT) -> Fitted:
 
 def _name(fit: Iterate) -> str:
     """Of the annotator model with the larger share."""
-    return "symmetric" if cast(LabelModel, fit.annotators).symmetry > 0.5 else "two_rates"
+    model = fit.annotators
+    symmetry = model.symmetry if isinstance(model, Averaged) else isinstance(model, Symmetric)
+    return "symmetric" if symmetry > 0.5 else "two_rates"
 
 
 def absorb_pooled(procedure: Procedure, choices: Choices, before: Fitted) -> Fitted:

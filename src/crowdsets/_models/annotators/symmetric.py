@@ -15,8 +15,6 @@ from crowdsets._models.annotators.two_rates import label_forms
 
 @dataclass(frozen=True, eq=False)
 class Symmetric(Rate):
-    symmetry = 1.0
-
     @classmethod
     def under(cls, prior: Prior, per_class: bool) -> Self:
         hits, misses, false_ticks, blanks = label_forms(per_class)

@@ -28,8 +28,6 @@ def label_forms(per_class: bool) -> tuple[Form, Form, Form, Form]:
 
 @dataclass(frozen=True, eq=False)
 class TwoRates(Product[Rate]):
-    symmetry = 0.0
-
     @classmethod
     def for_one_class(cls, hit: Prior, false_tick: Prior, per_class: bool) -> Self:
         """Both rates are by the true class: the candidate paper's model."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Protocol, cast
 
 import numpy as np
 from scipy.special import expit, logit
@@ -17,7 +16,7 @@ from crowdsets._engine.loop import Iterate
 from crowdsets._engine.protocols import AnnotatorModel, TruthModel
 from crowdsets._engine.rows import column_sums
 from crowdsets._engine.statistics import Tables, varying
-from crowdsets._models.defaults import DEPENDENCE, FLOOR, HABIT, NOISE, STEEP
+from crowdsets._models.defaults import DEPENDENCE, FLOOR, HABIT, MIRROR, STEEP
 from crowdsets._models.mixes.several_labels import LabelMixes, prevalence
 from crowdsets._models.truths.labels import Labels
 from crowdsets._selection.blend import LabelBlend
@@ -27,15 +26,9 @@ from crowdsets._selection.procedure import Procedure
 from crowdsets._selection.recipes.base import Recipe, sharpened
 
 
-class LabelModel(AnnotatorModel, Protocol):
-    @property
-    def symmetry(self) -> float:
-        """How far a box is taken to be right at one rate, be its label true or false."""
-
-
-def independent(rates: Array, n_items: float = 1.0) -> Labels:
-    """One component with these rates, which are worth so many items."""
-    return Labels.held(np.ones(1), rates[None], n_items)
+def independent(rates: Array) -> Labels:
+    """One component with these rates."""
+    return Labels.held(np.ones(1), rates[None], 1.0)
 
 
 class LabelRecipe(Recipe):
@@ -48,8 +41,9 @@ class LabelRecipe(Recipe):
         super().__init__(procedure, before)
         own = {name: self.history[name] for name in ("labels", "unseen", "components") if before}
         self.history = self.history | {k: v.sum(axis=0, keepdims=True) for k, v in own.items()}
-        self._log_odds: list[Array] = []  # of the labels: the last two found, then the one in use
-        self.rho, self._measured = DEPENDENCE, False
+        self._found: list[Array] = []  # the labels' log-odds, as each step found them
+        self._in_use: Array | None = None  # the last of those, with momentum
+        self.rho, self._measured = DEPENDENCE, False  # the guess until it is measured
 
     def new_mixes(self) -> LabelMixes:
         return LabelMixes(self.adaptive and self.per_class)
@@ -60,7 +54,7 @@ class LabelRecipe(Recipe):
     def _right_way_up(self, counts: Sums) -> Sums:
         """Where adversaries cancel the honest, a mirror image fits as well. Take the sparser."""
         hits, true, ticks, shown = (counts[statistic].sum() for statistic in self.boxes)
-        undecided = hits < 2 * (true - hits) and shown - true < 3 * (ticks - hits)
+        undecided = true - hits > MIRROR * true and ticks - hits > MIRROR * (shown - true)
         if not (undecided and 2 * true > shown) or self.summary.n_gold:
             return counts
         return counts | {s: counts[s._replace(total=True)] - counts[s] for s in self.boxes[:2]}
@@ -71,44 +65,28 @@ class LabelRecipe(Recipe):
         counts.update(self._right_way_up(counts))
         annotators = annotators.learn(counts, strengths)
         cells = counts["components"][0] - counts["unseen"][0]
-        new = used = logit(prevalence(counts["labels"][0], cells))
-        if self._log_odds:
-            last, used = self._log_odds[-2:]
-            new = used + new - logit(prevalence(cells * self._mean_prior(used), cells))
-            new = self._steadied(new, annotators, counts, cells)
-            used = new + self.momentum * (new - last) * (len(self._log_odds) > 2)
-        self._log_odds += [new, used]
-        return annotators, independent(expit(used)), annotators.m_step(counts)[0]
+        found = logit(prevalence(counts["labels"][0], cells))
+        if (used := self._in_use) is not None:  # the part that who answered explains stays out
+            found += used - logit(prevalence(cells * self._mean_prior(used), cells))
+        ahead = self.momentum * (found - self._found[-1]) if self._found[1:] else 0.0
+        self._found.append(found)
+        self._in_use = found + ahead
+        return annotators, independent(expit(self._in_use)), annotators.m_step(counts)[0]
 
     def _mean_prior(self, log_odds: Array) -> Array:
         """Each label's prior, with what who answered says, averaged over the cells shown."""
         sample = self.procedure.sample
-        if (
-            offset := sample.cached("offset", self.mixes, lambda: self.mixes.offset(sample))
-        ) is None:
+        offset = sample.cached("offset", self.mixes, lambda: self.mixes.offset(sample))
+        if offset is None:
             return expit(log_odds)
         shown = np.broadcast_to(sample.shown() > 0, sample.shape)
         sums = column_sums(expit(log_odds + offset) * shown) + 1e-6 * expit(log_odds)
         return sums / (column_sums(1.0 * shown) + 1e-6)
 
-    def _steadied(
-        self, log_odds: Array, annotators: AnnotatorModel, counts: Sums, cells: Array
-    ) -> Array:
-        """In a noisy crowd, a label that draws more ticks need not be any more often true."""
-        hits, true, ticks, shown = (counts[statistic].sum() for statistic in self.boxes)
-        noise = (ticks - hits) * true / (hits * (shown - true) + 1)
-        pull = (
-            self.adaptive
-            * (1 - cast(LabelModel, annotators).symmetry)
-            * min((noise / NOISE) ** 2, 1)
-        )
-        lift = log_odds - logit(self.mixes.prior)
-        return log_odds - pull * (lift - lift @ cells / (cells.sum() + 1e-9))
-
     def prevalence(self, counts: Sums) -> Array:
         """Of the labels, once learned."""
         cells = counts["components"][0] - counts["unseen"][0]
-        return prevalence(cells * expit(self._log_odds[-3]), cells)
+        return prevalence(cells * expit(self._found[-1]), cells)
 
     def learning_view(self) -> Callable[[Block], Block]:
         """The raw likeness takes in good annotators too, so it must not flatten the posterior."""
@@ -118,16 +96,14 @@ class LabelRecipe(Recipe):
         return np.ones(self.procedure.sample.shape)
 
     def likeness(self, correlation: Array, raw: bool = False) -> Array:
-        """Only by far more than the whole crowd shares: close thresholds make no copies."""
+        """Copies go together far more than the crowd does, unlike readers with close thresholds."""
         if raw:
             return 1 - (1 - correlation**STEEP) ** (2 * STEEP)
         return np.maximum(1 - (1 - correlation) / (1 - self.rho) ** (STEEP / 2), 0) ** 2
 
     def _states(self, fit: Iterate, tables: Tables, sample: Block) -> list[State]:
-        proba, rates = (
-            fit.truth.predict(sample.evidence(tables), sample),
-            fit.annotators.rates(fit.counts),
-        )
+        proba = fit.truth.predict(sample.evidence(tables), sample)
+        rates = fit.annotators.rates(fit.counts)
         assert rates
         return [(proba, self.pairs.of(rates.hit)), (1 - proba, self.pairs.of(rates.false_tick))]
 
