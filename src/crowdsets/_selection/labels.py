@@ -14,7 +14,7 @@ from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
 from crowdsets._engine.draws import gamma
 from crowdsets._engine.loop import Iterate
-from crowdsets._engine.priors import Fixed, Pooled, Prior
+from crowdsets._engine.priors import Fixed, Prior
 from crowdsets._engine.protocols import AnnotatorModel
 from crowdsets._engine.statistics import varying
 from crowdsets._engine.summary import Summary
@@ -23,7 +23,7 @@ from crowdsets._models.annotators.averaged import Averaged
 from crowdsets._models.annotators.symmetric import Symmetric
 from crowdsets._models.annotators.two_rates import TwoRates
 from crowdsets._models.context import Context
-from crowdsets._models.defaults import ECHO, EVIDENCE, GUESS, WEAK
+from crowdsets._models.defaults import EVIDENCE, WEAK
 from crowdsets._models.truths.labels import Labels, adjusted, unseen_cells
 from crowdsets._selection.components import MAX_COMPONENTS, SWEEPS, grow, weighed
 from crowdsets._selection.fitted import Fitted
@@ -74,14 +74,6 @@ def _softness(n_answers: float) -> float:
     It grows as the evidence's noise does, so that one more answer moves no weight far.
     """
     return float(np.sqrt(1 + n_answers / EVIDENCE))
-
-
-def _pooled_priors(recipe: LabelRecipe) -> tuple[Pooled, Pooled]:
-    """A label's effect on the rates is believed less where it may only echo the posterior."""
-    both = recipe.procedure.sample.shown(), recipe.mixes.counts["cells"]
-    boxes, cells = (float((each**2).sum() / max(each.sum(), 1)) for each in both)
-    belief = boxes / (boxes + ECHO) * cells / (cells + WEAK)
-    return Pooled(GUESS, belief, ECHO), Pooled(1 - GUESS, belief, ECHO)
 
 
 def _mixtures(
@@ -186,7 +178,7 @@ def fit_labels(procedure: Procedure, choices: Choices = INDEPENDENT) -> Fitted:
     if choices.rate_prior:
         return _fit_fixed(procedure, choices, choices.rate_prior)
     recipe, name = LabelRecipe(procedure).tally(), choices.annotator_model
-    priors, per_class = _pooled_priors(recipe), recipe.per_class
+    priors, per_class = recipe.priors(), recipe.per_class
     models = TwoRates.for_labels(*priors, per_class), Symmetric.under(priors[0], per_class)
     averaged = Averaged(*models, _softness(procedure.summary.n_answers))
     learned = learn(recipe, ANNOTATOR_MODELS[name](*priors, per_class) if name else averaged)

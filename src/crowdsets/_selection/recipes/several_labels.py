@@ -13,10 +13,11 @@ from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
 from crowdsets._engine.loop import Iterate
+from crowdsets._engine.priors import Pooled
 from crowdsets._engine.protocols import AnnotatorModel, TruthModel
 from crowdsets._engine.rows import column_sums
 from crowdsets._engine.statistics import Tables, varying
-from crowdsets._models.defaults import DEPENDENCE, FLOOR, HABIT, MIRROR, STEEP
+from crowdsets._models.defaults import DEPENDENCE, ECHO, FLOOR, GUESS, HABIT, MIRROR, STEEP, WEAK
 from crowdsets._models.mixes.several_labels import LabelMixes, prevalence
 from crowdsets._models.truths.labels import Labels
 from crowdsets._selection.blend import LabelBlend
@@ -29,6 +30,11 @@ from crowdsets._selection.recipes.base import Recipe, sharpened
 def independent(rates: Array) -> Labels:
     """One component with these rates."""
     return Labels.held(np.ones(1), rates[None], 1.0)
+
+
+def _usual_size(sizes: Array) -> float:
+    """The mean size of the group that a member is in."""
+    return float((sizes**2).sum() / max(sizes.sum(), 1))
 
 
 class LabelRecipe(Recipe):
@@ -50,6 +56,13 @@ class LabelRecipe(Recipe):
 
     def first_truth(self) -> TruthModel:
         return independent(np.full(self.summary.n_classes, 0.5))
+
+    def priors(self) -> tuple[Pooled, Pooled]:
+        """For the two rates. A label's effect is believed less where it may echo the posterior."""
+        boxes = _usual_size(self.procedure.sample.shown())
+        cells = _usual_size(self.mixes.counts["cells"])
+        belief = boxes / (boxes + ECHO) * cells / (cells + WEAK)
+        return Pooled(GUESS, belief, ECHO), Pooled(1 - GUESS, belief, ECHO)
 
     def _right_way_up(self, counts: Sums) -> Sums:
         """Where adversaries cancel the honest, a mirror image fits as well. Take the sparser."""
@@ -127,9 +140,11 @@ class LabelRecipe(Recipe):
 
         Errors that go together by more than DEPENDENCE are those of readers who each cut one level
         at their own threshold. Two states put that cut too low, so the majority takes over.
+        Three answers cannot show this, since two states fit them whatever they are.
         """
         missed = 1 - (self.mixes.counts["voted"].sum() + 1) / (fit.counts["labels"].sum() + 1)
-        graded = self.rho**STEEP / (self.rho**STEEP + DEPENDENCE**STEEP)
+        telling = 1 - (3 / max(_usual_size(self.procedure.sample.shown()), 3)) ** (STEEP / 2)
+        graded = 1 - 1 / (1 + (telling * self.rho / DEPENDENCE) ** STEEP)
         lenience = 1 + max(missed / DEPENDENCE - 2 * graded, 0)
         trust = (1 - FLOOR) * (1 - graded) * np.exp(-self.rho / DEPENDENCE)
         return LabelBlend(trust, self.n_checked, lenience, 1 + graded, self.mixes.prior)
