@@ -144,7 +144,8 @@ class LabelRecipe(Recipe):
         """
         missed = 1 - (self.mixes.counts["voted"].sum() + 1) / (fit.counts["labels"].sum() + 1)
         telling = 1 - (3 / max(_usual_size(self.procedure.sample.shown()), 3)) ** (STEEP / 2)
-        graded = 1 - 1 / (1 + (telling * self.rho / DEPENDENCE) ** STEEP)
-        lenience = 1 + max(missed / DEPENDENCE - 2 * graded, 0)
+        shared = telling * self.rho / DEPENDENCE
+        graded = 1 - 1 / (1 + shared**STEEP)
+        lenience = 1 + max(missed / DEPENDENCE - shared - graded, 0)
         trust = (1 - FLOOR) * (1 - graded) * np.exp(-self.rho / DEPENDENCE)
         return LabelBlend(trust, self.n_checked, lenience, 1 + graded, self.mixes.prior)
