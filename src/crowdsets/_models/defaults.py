@@ -55,9 +55,9 @@ HABIT = 0.4
 
 # --- Gold
 
-# The prior's standard deviation for the weights by which gold corrects all items or one class; those
-# for a pair of classes or an annotator get multiples of it. Larger values help panels of language
-# models a little and cost crowds of people as much.
+# The prior's standard deviation for the weights by which gold corrects all items or one class.
+# Those for a pair of classes or an annotator get multiples of it. Larger values help panels of
+# language models a little and cost crowds of people as much.
 GOLD_SCALE = 0.5
 
 # The variance of the shift in log-odds by which gold may favour a class through how it was picked,
