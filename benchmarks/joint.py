@@ -137,15 +137,14 @@ def cost(options: argparse.Namespace) -> list[Target]:
     def row(n_items: int) -> list[object]:
         crowd = make_candidate_crowd(n_items + 1000, 2000, 10, answers_per_item=5, random_state=0)
         history, batch = crowd.answers[:n_items], crowd.answers[n_items:]
-        model = CandidateEM(warm_start=True).fit(history)
+        model = CandidateEM().fit(history)
         calls = (
             lambda: copy.copy(model).partial_fit(batch),
-            lambda: copy.copy(model).fit(crowd.answers),
             lambda: CandidateEM().fit(crowd.answers),
         )
         return [f"{history.n_answers:,}", *(best_time(call, 3) for call in calls)]
 
-    header = ["Earlier answers", "partial_fit", "Warm fit of all", "Fresh fit of all"]
+    header = ["Earlier answers", "partial_fit", "A fit of all"]
     print_table("Seconds to add 5,000 answers", header, map(row, (2_000, 20_000, 200_000)))
     return []
 
