@@ -165,3 +165,10 @@ def test_equal_items_that_share_a_row_give_the_same_fit(monkeypatch):
     plain = cs.CandidateEM().fit(X)
     np.testing.assert_allclose(plain.predict_proba(X), proba, atol=1e-9)
     np.testing.assert_allclose(plain.hit_rate_, rates, atol=1e-9)
+
+
+@pytest.mark.parametrize(("hit", "name"), [(0.75, "symmetric"), (0.55, "two_rates")])
+def test_rare_labels_do_not_hide_which_annotator_model_is_right(hit, name):
+    rates = {"hit": (hit, hit), "false_tick": (0.25, 0.25), "prevalence": (0.05, 0.2)}
+    task = crowds.plain_labels(4000, per_item=5, **rates)
+    assert cs.BMMB().fit(task.answers).annotator_model_ == name

@@ -145,6 +145,20 @@ class Pairs:
         """For each box, the number of its (annotator, class) among those that occur."""
         return pd.factorize(self.annotator * np.int64(self.block.answers.n_classes) + self.label)[0]
 
+    def squared_asymmetry(self) -> float:
+        """The expected square of the crowd's hit rate plus false-tick rate less 1, by moments.
+
+        That is the third moment of a cell's ticks over their second, less 1 - 2 x the tick rate.
+        It needs no truth, but three answers on a cell.
+        """
+        rate = group_means(self.tick, self.label)
+        n, one, two, three = (np.bincount(self.cell, (self.tick - rate) ** k) for k in range(4))
+        per_pair = (n > 2) / np.maximum(n * (n - 1), 1)
+        second = per_pair * (one**2 - two)
+        third = per_pair * (one**3 - 3 * one * two + 2 * three) / np.maximum(n - 2, 1)
+        gap = third - second * (1 - 2 * np.bincount(self.cell, rate) / np.maximum(n, 1))
+        return float((gap.sum() ** 2 + gap @ gap + 1e-9) / (second.sum() ** 2 + 1e-9))
+
     def overdispersion(self, states: Iterable[State]) -> float:
         """1 if an answer's errors are independent; more with habits, less with one tick each."""
         residual = self.tick - sum(p.ravel()[self.cell] * rates for p, rates in states)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit, logit
@@ -17,7 +17,18 @@ from crowdsets._engine.priors import Pooled
 from crowdsets._engine.protocols import AnnotatorModel, TruthModel
 from crowdsets._engine.rows import column_sums
 from crowdsets._engine.statistics import Tables, varying
-from crowdsets._models.defaults import DEPENDENCE, ECHO, FLOOR, GUESS, HABIT, MIRROR, STEEP, WEAK
+from crowdsets._models.annotators.averaged import Averaged
+from crowdsets._models.defaults import (
+    DEPENDENCE,
+    ECHO,
+    EVIDENCE,
+    FLOOR,
+    GUESS,
+    HABIT,
+    MIRROR,
+    STEEP,
+    WEAK,
+)
 from crowdsets._models.mixes.several_labels import LabelMixes, prevalence
 from crowdsets._models.truths.labels import Labels
 from crowdsets._selection.blend import LabelBlend
@@ -57,12 +68,21 @@ class LabelRecipe(Recipe):
     def first_truth(self) -> TruthModel:
         return independent(np.full(self.summary.n_classes, 0.5))
 
+    @cached_property
+    def _boxes_on_a_cell(self) -> float:
+        return _usual_size(self.procedure.sample.shown())
+
     def priors(self) -> tuple[Pooled, Pooled]:
         """For the two rates. A label's effect is believed less where it may echo the posterior."""
-        boxes = _usual_size(self.procedure.sample.shown())
-        cells = _usual_size(self.mixes.counts["cells"])
+        boxes, cells = self._boxes_on_a_cell, _usual_size(self.mixes.counts["cells"])
         belief = boxes / (boxes + ECHO) * cells / (cells + WEAK)
         return Pooled(GUESS, belief, ECHO), Pooled(1 - GUESS, belief, ECHO)
+
+    @cached_property
+    def _symmetry(self) -> float:
+        """The symmetric model's least share at first: a vote of few answers never favours it."""
+        few = ECHO**2 / (ECHO**2 + self._boxes_on_a_cell**2)
+        return float(few * np.exp(-EVIDENCE * self.pairs.squared_asymmetry()))
 
     def _right_way_up(self, counts: Sums) -> Sums:
         """Where adversaries cancel the honest, a mirror image fits as well. Take the sparser."""
@@ -77,6 +97,8 @@ class LabelRecipe(Recipe):
     ) -> tuple[AnnotatorModel, TruthModel, Tables]:
         counts.update(self._right_way_up(counts))
         annotators = annotators.learn(counts, strengths)
+        if isinstance(annotators, Averaged) and len(self._found) < 3 and not self.n_known:
+            annotators = replace(annotators, symmetry=max(annotators.symmetry, self._symmetry))
         cells = counts["components"][0] - counts["unseen"][0]
         found = logit(prevalence(counts["labels"][0], cells))
         if (used := self._in_use) is not None:  # the part that who answered explains stays out
@@ -143,7 +165,7 @@ class LabelRecipe(Recipe):
         Three answers cannot show this, since two states fit them whatever they are.
         """
         missed = 1 - (self.mixes.counts["voted"].sum() + 1) / (fit.counts["labels"].sum() + 1)
-        telling = 1 - (3 / max(_usual_size(self.procedure.sample.shown()), 3)) ** (STEEP / 2)
+        telling = 1 - (3 / max(self._boxes_on_a_cell, 3)) ** (STEEP / 2)
         shared = telling * self.rho / DEPENDENCE
         graded = 1 - 1 / (1 + shared**STEEP)
         lenience = 1 + max(missed / DEPENDENCE - shared - graded, 0)
