@@ -158,16 +158,16 @@ class LabelRecipe(Recipe):
         return float(np.exp(-((np.log(spread) / HABIT) ** 2)))
 
     def blend(self, fit: Iterate) -> LabelBlend:
-        """The vote is lenient as far as the crowd was found to miss labels.
+        """The vote takes over past DEPENDENCE, and is lenient as far as the crowd misses labels.
 
-        Errors that go together by more than DEPENDENCE are those of readers who each cut one level
-        at their own threshold. Two states put that cut too low, so the majority takes over.
-        Three answers cannot show this, since two states fit them whatever they are.
+        Readers who each cut one level at their own threshold only seem to miss labels, since two
+        states put the cut too low, and their majority is surer than its share. It takes more than
+        three answers to show such a level: two states fit those whatever they are.
         """
         missed = 1 - (self.mixes.counts["voted"].sum() + 1) / (fit.counts["labels"].sum() + 1)
-        telling = 1 - (3 / max(self._boxes_on_a_cell, 3)) ** (STEEP / 2)
-        shared = telling * self.rho / DEPENDENCE
-        graded = 1 - 1 / (1 + shared**STEEP)
-        lenience = 1 + max(missed / DEPENDENCE - shared - graded, 0)
-        trust = (1 - FLOOR) * (1 - graded) * np.exp(-self.rho / DEPENDENCE)
-        return LabelBlend(trust, self.n_checked, lenience, 1 + graded, self.mixes.prior)
+        shared = self.rho / DEPENDENCE
+        trust = (1 - FLOOR) * np.exp(-shared) / (1 + shared**STEEP)
+        level = shared * (1 - (3 / max(self._boxes_on_a_cell, 3)) ** (STEEP / 2))
+        graded = 1 - 1 / (1 + level**STEEP)
+        lenience = 1 + max(missed / DEPENDENCE - level - graded, 0)
+        return LabelBlend(trust, self.n_checked, lenience, 1 + 2 * graded, self.mixes.prior)
