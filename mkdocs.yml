@@ -11,7 +11,7 @@ nav:
   - tutorial.ipynb
   - command.md
   - Answers: [reading.md, annotations.md, agreement.md]
-  - Labels: [estimators.md, gold.md, defaults.md, pipelines.md, saving.md]
+  - Labels: [estimators.md, gold.md, models-and-rules.md, defaults.md, pipelines.md, saving.md]
   - Decisions: [decisions.md, plots.md]
   - Scale: [speed.md, distributed.md]
   - Background: [candidate-model.md, multilabel-models.md, papers.md, datasets.md]
