@@ -172,3 +172,18 @@ def test_rare_labels_do_not_hide_which_annotator_model_is_right(hit, name):
     rates = {"hit": (hit, hit), "false_tick": (0.25, 0.25), "prevalence": (0.05, 0.2)}
     task = crowds.plain_labels(4000, per_item=5, **rates)
     assert cs.BMMB().fit(task.answers).annotator_model_ == name
+
+
+@pytest.mark.parametrize("sort", ["tick_everything", "tick_nothing", "adversarial"])
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_spammers_cost_no_more_than_their_answers(multilabel, sort):
+    shape = {"answers_per_item": 6, "class_weights": 0.85 ** np.arange(20), "random_state": 0}
+    make = make_multilabel_crowd if multilabel else make_candidate_crowd
+    rare = {"ratio": (1, 1, 0), "false_tick_scale": 0.1} if multilabel else {}
+    crowd = make(400, 12, 20, spammers={sort: 1 / 3}, **shape, **rare)
+    honest = crowd.answers.select(annotators=np.flatnonzero(crowd.annotator_types != sort))
+    ours, without = (
+        scores.score(crowd.truth, defaults(answers, multilabel))[0]
+        for answers in (crowd.answers, honest)
+    )
+    assert ours > without - 0.03

@@ -106,7 +106,8 @@ class ClassMixes(Mixes):
         """
         (own, usual), rule = self._own_and_usual, self.rule[:, 0]
         doubt = (1 - BELIEF) * (rule @ row_sums(own)) / (own.sum() + 1)
-        return rule @ (usual - own) / (self.counts["found"] + 1) - doubt * np.log(self.prior)
+        spared = rule @ (usual * -np.expm1(self._lifts))  # so that always firing says nothing
+        return spared / (self.counts["found"] + 1) - doubt * np.log(self.prior)
 
     def offset(self, block: Block) -> Array | None:
         if not self.per_class:

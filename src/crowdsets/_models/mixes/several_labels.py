@@ -11,7 +11,7 @@ from scipy.special import logit
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
-from crowdsets._engine.rows import TINY, column_sums
+from crowdsets._engine.rows import TINY, column_sums, row_sums
 from crowdsets._engine.statistics import box_statistics
 from crowdsets._engine.votes import label_shares
 from crowdsets._models.defaults import OWN, WEAK
@@ -39,10 +39,15 @@ class LabelMixes(Mixes):
         return prevalence(self.counts["voted"], self.counts["cells"])
 
     def start(self, block: Block) -> Array:
-        """A vote where those who tick a label far more or less often than others count little."""
-        tick, shown, all_ticks, _ = box_statistics(self.per_class)
+        """A vote where those who tick a label far more or less often than others count little.
+
+        Few blanks tell against an annotator too: ticking everything raises the crowd's own share.
+        """
+        tick, shown, all_ticks, boxes = box_statistics(self.per_class)
         own, crowd = self.counts[all_ticks] + 1, self.counts[shown] + 1
         usual = own * crowd / (own**2 + crowd**2)
+        blank, expected = (row_sums(self.counts[boxes] + 1 - n) + 1 for n in (own, crowd))
+        usual *= np.minimum(blank / expected, 1)[:, None] ** 2
         return block.evidence({tick: usual}) / (block.evidence({shown: usual}) + TINY)
 
     @cached_property

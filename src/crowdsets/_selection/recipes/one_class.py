@@ -125,11 +125,20 @@ class ClassRecipe(Recipe):
         excess = excess[:-1] * (1 - self.mixes.rule[:-1, 0]) / np.maximum(checked, 1)
         return max(excess.sum(), 0) / (checked.sum() + WEAK)
 
-    def _overfit(self) -> float:
+    def _signal(self, fit: Iterate) -> float:
+        """The correlation of two annotators' ticks, with those of clear adversaries reversed."""
+        pairs = self.pairs
+        hits, true, ticks, shown = (row_sums(fit.counts[s]) for s in self.boxes)
+        rate = (ticks + self.summary.tick_rate) / (shown + 1)
+        lead = (hits - rate * true) / np.sqrt(true * rate * (1 - rate) + 1)  # a z-score
+        ticks = (pairs.tick - rate[pairs.annotator]) * np.clip(lead + 3, -1, 1)[pairs.annotator]
+        return correlation_within(ticks, pairs.cell)
+
+    def _overfit(self, fit: Iterate) -> float:
         """How far the annotators' agreement is too faint to learn their rates from."""
         if self.summary.n_outside:
             return 0.0
-        signal = correlation_within(self.pairs.tick - self.summary.tick_rate, self.pairs.cell)
+        signal = self._signal(fit)
         shares = self.summary.by_annotator / self.summary.n_answers
         workload = self.summary.by_annotator
         if self.before:
@@ -139,6 +148,6 @@ class ClassRecipe(Recipe):
 
     def blend(self, fit: Iterate) -> ClassBlend:
         shared = half_believed(self.rho + self._bias())
-        trust = (1 - FLOOR) * (1 - BELIEF * shared**2) * (1 - self._overfit())
+        trust = (1 - FLOOR) * (1 - BELIEF * shared**2) * (1 - self._overfit(fit))
         size = max(self.summary.by_class.sum() / self.summary.n_answers, 1.0)
         return ClassBlend(trust, self.n_checked, shared, self.summary.tick_rate, size)
