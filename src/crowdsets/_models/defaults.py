@@ -45,8 +45,8 @@ BELIEF = 0.6
 # believed by n / (n + ECHO), and an annotator's own rate on a label is shrunk ECHO times harder.
 ECHO = 6.0
 
-# A crowd that gets this share of true boxes wrong, and of false ones, cannot tell the labels from
-# their mirror image. The sparser of the two is then taken.
+# Where adversaries cancel all but this share of what the annotators tell, the labels cannot be told
+# from their mirror image. The sparser of the two is then taken.
 MIRROR = 1 / 3
 
 # The log of the factor by which errors within an answer vary more, or less, than independent ones

@@ -15,7 +15,7 @@ from crowdsets._engine.data import Sums
 from crowdsets._engine.loop import Iterate
 from crowdsets._engine.priors import Pooled
 from crowdsets._engine.protocols import AnnotatorModel, TruthModel
-from crowdsets._engine.rows import column_sums
+from crowdsets._engine.rows import column_sums, row_sums
 from crowdsets._engine.statistics import Tables, varying
 from crowdsets._models.annotators.averaged import Averaged
 from crowdsets._models.defaults import (
@@ -86,9 +86,10 @@ class LabelRecipe(Recipe):
 
     def _right_way_up(self, counts: Sums) -> Sums:
         """Where adversaries cancel the honest, a mirror image fits as well. Take the sparser."""
-        hits, true, ticks, shown = (counts[statistic].sum() for statistic in self.boxes)
-        undecided = true - hits > MIRROR * true and ticks - hits > MIRROR * (shown - true)
-        if not (undecided and 2 * true > shown) or self.summary.n_gold:
+        hits, true, ticks, shown = (row_sums(counts[statistic]) for statistic in self.boxes)
+        lead = hits - true * ticks / (shown + 1e-9)  # of each annotator on chance
+        undecided = lead.sum() < MIRROR * np.abs(lead).sum()
+        if not (undecided and 2 * true.sum() > shown.sum()) or self.summary.n_gold:
             return counts
         return counts | {s: counts[s._replace(total=True)] - counts[s] for s in self.boxes[:2]}
 
