@@ -187,3 +187,13 @@ def test_spammers_cost_no_more_than_their_answers(multilabel, sort):
         for answers in (crowd.answers, honest)
     )
     assert ours > without - 0.03
+
+
+def test_a_weak_crowd_on_common_labels_is_not_read_as_adversaries():
+    shape = {"answers_per_item": 3, "ratio": (4, 4, 6), "hit_scale": 0.7, "random_state": 273}
+    crowd = make_multilabel_crowd(100, 37, 3, class_weights=np.ones(3), **shape)
+    ours, vote = (
+        scores.score(crowd.truth, model.fit_transform(crowd.answers)).quality
+        for model in (cs.BMMB(), cs.MajorityVoting())
+    )
+    assert ours > vote - 0.02

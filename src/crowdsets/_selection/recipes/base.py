@@ -16,16 +16,17 @@ from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums, View
 from crowdsets._engine.loop import Iterate, e_step
 from crowdsets._engine.protocols import AnnotatorModel, TruthModel
+from crowdsets._engine.rows import row_sums
 from crowdsets._engine.statistics import Tables, box_statistics, padded, varying
 from crowdsets._engine.summary import Summary
 from crowdsets._models.annotators.frozen import Frozen
 from crowdsets._models.confidence import ConfidenceCurve
 from crowdsets._models.context import AnswerWeights, Context
-from crowdsets._models.defaults import SHARED
+from crowdsets._models.defaults import OWN, SHARED, WEAK
 from crowdsets._models.mixes import Mixes
 from crowdsets._models.model import Model
 from crowdsets._selection.blend import Blend
-from crowdsets._selection.dependence import Pairs, State, group_means
+from crowdsets._selection.dependence import Pairs, State, correlation_within, group_means
 from crowdsets._selection.fitted import Fitted
 from crowdsets._selection.procedure import Procedure
 
@@ -160,6 +161,26 @@ class Recipe(ABC):
         self.correlation = self._with_known_pairs(
             correlation, self.before and self.before.correlation
         )
+
+    def overfit(self, fit: Iterate, n_boxes: float = 1.0, by_label: bool = False) -> float:
+        """How far the annotators' agreement is too faint to learn their rates from.
+
+        An answer makes `n_boxes` decisions. With `by_label`, knowing the common labels is no
+        agreement. Clear adversaries are read in reverse.
+        """
+        if self.summary.n_outside:
+            return 0.0
+        pairs, workload = self.pairs, self.summary.by_annotator
+        hits, true, ticks, shown = (row_sums(fit.counts[s]) for s in self.boxes)
+        rate = (ticks + self.summary.tick_rate) / (shown + 1)
+        z_score = (hits - rate * true) / np.sqrt(true * rate * (1 - rate) + 1)
+        ticks = (pairs.tick - rate[pairs.annotator]) * np.clip(z_score + 3, -1, 1)[pairs.annotator]
+        signal = correlation_within(ticks - by_label * group_means(ticks, pairs.label), pairs.cell)
+        shares = workload / self.summary.n_answers
+        if self.before:
+            workload = workload + padded(self.before.members[0].n_answers, len(workload))
+        noise = WEAK * shares @ (1 / (OWN + n_boxes * workload))
+        return noise**2 / (noise**2 + signal**2)
 
     def tally(self) -> Self:
         """The first pass over the data, which counts what the starting vote needs."""

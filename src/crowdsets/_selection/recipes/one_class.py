@@ -14,9 +14,9 @@ from crowdsets._engine.data import Sums
 from crowdsets._engine.loop import Iterate
 from crowdsets._engine.protocols import AnnotatorModel, TruthModel
 from crowdsets._engine.rows import row_sums
-from crowdsets._engine.statistics import Tables, padded
+from crowdsets._engine.statistics import Tables
 from crowdsets._engine.votes import even_shares
-from crowdsets._models.defaults import BELIEF, EVIDENCE, FLOOR, OWN, STEEP, WEAK
+from crowdsets._models.defaults import BELIEF, EVIDENCE, FLOOR, STEEP, WEAK
 from crowdsets._models.mixes.one_class import ClassMixes
 from crowdsets._models.truths.categorical import Categorical
 from crowdsets._selection.blend import ClassBlend
@@ -125,29 +125,9 @@ class ClassRecipe(Recipe):
         excess = excess[:-1] * (1 - self.mixes.rule[:-1, 0]) / np.maximum(checked, 1)
         return max(excess.sum(), 0) / (checked.sum() + WEAK)
 
-    def _signal(self, fit: Iterate) -> float:
-        """The correlation of two annotators' ticks, with those of clear adversaries reversed."""
-        pairs = self.pairs
-        hits, true, ticks, shown = (row_sums(fit.counts[s]) for s in self.boxes)
-        rate = (ticks + self.summary.tick_rate) / (shown + 1)
-        lead = (hits - rate * true) / np.sqrt(true * rate * (1 - rate) + 1)  # a z-score
-        ticks = (pairs.tick - rate[pairs.annotator]) * np.clip(lead + 3, -1, 1)[pairs.annotator]
-        return correlation_within(ticks, pairs.cell)
-
-    def _overfit(self, fit: Iterate) -> float:
-        """How far the annotators' agreement is too faint to learn their rates from."""
-        if self.summary.n_outside:
-            return 0.0
-        signal = self._signal(fit)
-        shares = self.summary.by_annotator / self.summary.n_answers
-        workload = self.summary.by_annotator
-        if self.before:
-            workload = workload + padded(self.before.members[0].n_answers, len(workload))
-        noise = WEAK * shares @ (1 / (OWN + workload))
-        return (1 - shares @ self.mixes.rule[:-1, 0]) * noise**2 / (noise**2 + signal**2)
-
     def blend(self, fit: Iterate) -> ClassBlend:
         shared = half_believed(self.rho + self._bias())
-        trust = (1 - FLOOR) * (1 - BELIEF * shared**2) * (1 - self._overfit(fit))
+        rules = self.summary.by_annotator @ self.mixes.rule[:-1, 0] / self.summary.n_answers
+        trust = (1 - FLOOR) * (1 - BELIEF * shared**2) * (1 - (1 - rules) * self.overfit(fit))
         size = max(self.summary.by_class.sum() / self.summary.n_answers, 1.0)
         return ClassBlend(trust, self.n_checked, shared, self.summary.tick_rate, size)

@@ -171,4 +171,5 @@ class LabelRecipe(Recipe):
         level = shared * (1 - (3 / max(self._boxes_on_a_cell, 3)) ** (STEEP / 2))
         graded = 1 - 1 / (1 + level**STEEP)
         lenience = 1 + max(missed / DEPENDENCE - level - graded, 0)
+        trust *= 1 - self.overfit(fit, self.summary.boxes_per_answer, by_label=True)
         return LabelBlend(trust, self.n_checked, lenience, 1 + 2 * graded, self.mixes.prior)
