@@ -14,7 +14,7 @@ from crowdsets._engine.data import Sums
 from crowdsets._engine.rows import TINY, column_sums, row_sums
 from crowdsets._engine.statistics import box_statistics
 from crowdsets._engine.votes import label_shares
-from crowdsets._models.defaults import OWN, WEAK
+from crowdsets._models.defaults import OWN, STEEP, WEAK
 from crowdsets._models.mixes import Mixes
 
 
@@ -38,17 +38,24 @@ class LabelMixes(Mixes):
     def prior(self) -> Array:
         return prevalence(self.counts["voted"], self.counts["cells"])
 
-    def start(self, block: Block) -> Array:
-        """A vote where those who tick a label far more or less often than others count little.
+    @cached_property
+    def _usual(self) -> Array:
+        """Annotators x (classes or 1): it falls as they tick more, or less, than the others do.
 
-        Few blanks tell against an annotator too: ticking everything raises the crowd's own share.
+        Many who tick everything raise the others' share themselves, above the median annotator's.
+        As far as that is so, they are known by their lack of blanks.
         """
-        tick, shown, all_ticks, boxes = box_statistics(self.per_class)
-        own, crowd = self.counts[all_ticks] + 1, self.counts[shown] + 1
-        usual = own * crowd / (own**2 + crowd**2)
-        blank, expected = (row_sums(self.counts[boxes] + 1 - n) + 1 for n in (own, crowd))
-        usual *= np.minimum(blank / expected, 1)[:, None] ** 2
-        return block.evidence({tick: usual}) / (block.evidence({shown: usual}) + TINY)
+        voted, ticks, shown = (self.counts[s] for s in box_statistics(self.per_class)[1:])
+        own, crowd, boxes = (row_sums(table) + 1 for table in (ticks, voted, shown))
+        raised = 1 - np.quantile(own / crowd, 0.5, weights=boxes, method="inverted_cdf")
+        blanks = np.minimum((boxes + 1 - own) / (boxes + 1 - crowd), 1) ** (STEEP * max(raised, 0))
+        ratio = (ticks + 1) / (voted + 1)
+        return blanks[:, None] / (ratio + 1 / ratio)
+
+    def start(self, block: Block) -> Array:
+        """A vote in which unusual annotators count little."""
+        tick, shown = box_statistics(self.per_class)[:2]
+        return block.evidence({tick: self._usual}) / (block.evidence({shown: self._usual}) + TINY)
 
     @cached_property
     def _lifts(self) -> Array:
