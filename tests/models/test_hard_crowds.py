@@ -1,6 +1,7 @@
 """Crowds that break the models' assumptions, against the vote."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -157,12 +158,13 @@ def test_a_confidence_helps_on_any_scale_and_does_no_harm_when_shuffled(multilab
     assert shuffled > none - 0.005
 
 
-def test_equal_items_that_share_a_row_give_the_same_fit(monkeypatch):
+@pytest.mark.parametrize("make", [cs.CandidateEM, partial(cs.CandidateEM.from_paper, n_init=2)])
+def test_equal_items_that_share_a_row_give_the_same_fit(make, monkeypatch):
     X = make_candidate_crowd(9000, 4, 3, single_label=True, random_state=0).answers
-    merged = cs.CandidateEM().fit(X)
+    merged = make(random_state=0).fit(X)
     proba, rates = merged.predict_proba(X), merged.hit_rate_
     monkeypatch.setattr("crowdsets._engine.blocks.PROBE_ITEMS", 10**6)
-    plain = cs.CandidateEM().fit(X)
+    plain = make(random_state=0).fit(X)
     np.testing.assert_allclose(plain.predict_proba(X), proba, atol=1e-9)
     np.testing.assert_allclose(plain.hit_rate_, rates, atol=1e-9)
 

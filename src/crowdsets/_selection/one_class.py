@@ -11,6 +11,7 @@ import numpy as np
 
 from crowdsets._engine import loop
 from crowdsets._engine.answers import Array
+from crowdsets._engine.data import Data
 from crowdsets._engine.loop import Iterate
 from crowdsets._engine.priors import FLAT, GUARD, Fixed, Pooled
 from crowdsets._engine.protocols import AnnotatorModel, Rates
@@ -136,10 +137,12 @@ def absorb_pooled(procedure: Procedure, before: Fitted) -> Fitted:
     return _settled(recipe, before.name, learn(recipe.tally(), model.annotators))
 
 
-def _converge(procedure: Procedure, first: Iterate) -> Iterate:
+def _converge(procedure: Procedure, first: Iterate, unmerged: Data) -> Iterate:
+    """A random start draws for each item, so it needs the data with equal items `unmerged`."""
+
     def random(seed: int) -> Iterate:
         guess = partial(dirichlet_start, seed=seed)
-        return loop.begin(procedure.data, first.annotators, first.truth, guess)
+        return loop.begin(unmerged, first.annotators, first.truth, guess)
 
     return procedure.converge(first, random)
 
@@ -157,7 +160,7 @@ def fit_pooled(procedure: Procedure, named: Named) -> Fitted:
         loop.posterior, tables=learned.annotators.m_step(learned.counts)[0], truth=learned.truth
     )
     first = loop.begin(rest.data, learned.annotators, truth, guess)
-    return recipe.fitted(named.name, learned, _converge(rest, first))
+    return recipe.fitted(named.name, learned, _converge(rest, first, rest.data))
 
 
 def fit_fixed(procedure: Procedure, named: Named) -> Fitted:
@@ -166,11 +169,11 @@ def fit_fixed(procedure: Procedure, named: Named) -> Fitted:
         procedure.settings,
         named.truth or Categorical(np.ones(procedure.summary.n_classes)),
     )
-    plain = procedure.on(procedure.compact(merge=not settings.random))
+    plain = procedure.on(procedure.compact())
     first = Iterate(named.annotators, truth, {})
     if settings.from_vote:
         first = loop.begin(plain.data, named.annotators, truth, class_shares)
-    end = _converge(plain, first)
+    end = _converge(plain, first, procedure.compact(merge=False))
     fitted = Fitted(named.name, ONE_CLASS, (procedure.model(end),), end.bounds, end.converged)
     return (
         fitted.calibrated_as(fit_default(procedure.on_sample())) if settings.calibrate else fitted
