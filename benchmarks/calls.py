@@ -156,8 +156,8 @@ def main() -> None:
         1e6 if sys.platform == "darwin" else 1e3
     )
     print(f"\nThe process held at most {peak:,.0f} MB.")
-    ours, base = import_time("import crowdsets"), import_time("import pandas, sklearn.base")
-    print(f"Importing takes {ours:.2f} s, of which pandas and scikit-learn {base:.2f} s.")
+    ours, base = map(import_time, ("from crowdsets import BMMB", "import pandas, sklearn.base"))
+    print(f"Importing an estimator takes {ours:.2f} s, of which pandas and scikit-learn {base:.2f} s.")
 
 
 if __name__ == "__main__":

@@ -63,11 +63,11 @@ class Fitted:
         parts = []
         for piece in block.pieces(width):
             view = self.context(self.target.compact(piece.but(gold=None, outside=None)))
-            seen = blend.tempered(view) if blend else view
+            seen = self.blend.tempered(view) if self.blend else view
             if seen is view:  # a fit needs it twice: for the annotators' rates, and for the labels
                 proba = view.cached_array("posterior", self, partial(self._add, view)).copy()
             else:
-                proba = self._add(seen)
+                proba = self._add(seen if blend else view)
             parts.append(view.expanded(blend(proba, view) if blend else proba))
         return np.concatenate(parts) if parts[1:] else parts[0]
 
