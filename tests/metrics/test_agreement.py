@@ -134,7 +134,7 @@ def test_every_way_of_summing_equals_brute_force(
     monkeypatch.setattr(_overlaps, "_STEPS_PER_SUBSET", subset_cost)
     monkeypatch.setattr(_overlaps, "_STEPS_PER_DENSE_PAIR", dense_cost)
     monkeypatch.setattr(_overlaps, "_FREE_STEPS", np.inf)
-    monkeypatch.setattr(_overlaps, "_AT_ONCE", 64)
+    monkeypatch.setattr(_overlaps, "_AT_ONCE", 8)
     monkeypatch.setattr(_disagreement, "_CROWDED", 4)
     items = random_items(n_classes, n_classes)
     found = krippendorff_alpha(annotations(items, list(range(n_classes))), distance)

@@ -21,6 +21,7 @@ def pointers(counts: Array) -> Array:
 
 def owners(offsets: Array) -> Array:
     """For each element, the number of the run that holds it."""
+    offsets = offsets - offsets[0] if offsets[0] else offsets
     starts = np.bincount(offsets[1:-1], minlength=offsets[-1] + 1)  # np.repeat is slower
     return np.cumsum(starts[: offsets[-1]], dtype=np.int32)
 
