@@ -157,7 +157,7 @@ def main() -> None:
     )
     print(f"\nThe process held at most {peak:,.0f} MB.")
     ours, base = map(import_time, ("from crowdsets import BMMB", "import pandas, sklearn.base"))
-    print(f"Importing an estimator takes {ours:.2f} s, of which pandas and scikit-learn {base:.2f} s.")
+    print(f"An estimator imports in {ours:.2f} s, and pandas with scikit-learn {base:.2f} s.")
 
 
 if __name__ == "__main__":
