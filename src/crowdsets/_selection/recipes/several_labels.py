@@ -98,7 +98,7 @@ class LabelRecipe(Recipe):
     ) -> tuple[AnnotatorModel, TruthModel, Tables]:
         counts.update(self._right_way_up(counts))
         annotators = annotators.learn(counts, strengths)
-        if isinstance(annotators, Averaged) and len(self._found) < 3 and not self.n_known:
+        if isinstance(annotators, Averaged) and len(self._found) < 3:
             annotators = replace(annotators, symmetry=max(annotators.symmetry, self._symmetry))
         cells = counts["components"][0] - counts["unseen"][0]
         found = logit(prevalence(counts["labels"][0], cells))
