@@ -61,7 +61,7 @@ def test_gold_never_shows_through():
     _, first, same = np.unique(
         JUDGES._answers.tick.reshape(-1, 4), axis=0, return_index=True, return_inverse=True
     )
-    np.testing.assert_allclose(proba, proba[first][same], atol=1e-12)
+    np.testing.assert_allclose(proba, proba[first][same.ravel()], atol=1e-12)
 
 
 def test_gold_turns_a_mirrored_crowd_round():
