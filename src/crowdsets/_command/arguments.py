@@ -1,79 +1,12 @@
-"""The command's options, and the keywords of the readers that they stand for."""
+"""The command's options."""
 
 from __future__ import annotations
 
-import re
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
 
 import crowdsets
-
-
-def _or_none(text: str) -> str | None:
-    return None if text.lower() in ("", "none") else text
-
-
-def _delimiter(text: str) -> str:
-    return "\t" if text in ("tab", r"\t") else text
-
-
-def _name_or_position(text: str) -> str | int:
-    return int(text[1:]) - 1 if re.fullmatch(r"#[1-9]\d*", text) else text
-
-
-_COLUMNS: dict[str, Any] = {"metavar": "COLUMN", "action": "append"}
-_OPTIONAL_COLUMN: dict[str, Any] = {"metavar": "COLUMN", "type": _or_none}
-_LIST: dict[str, Any] = {"metavar": "NAME", "nargs": "+", "action": "extend"}
-
-# The keywords of `read_annotations`, each with its help and its settings for argparse.
-READING: dict[str, tuple[str, dict[str, Any]]] = {
-    "layout": (
-        "a row per answer, or a column per annotator or per box",
-        {"choices": ["long", "wide", "indicators"]},
-    ),
-    "item": ("the item's id; repeat it if several columns make the id", _COLUMNS),
-    "annotator": ("who answered", _COLUMNS),
-    "labels": ("what they ticked; repeat it for a column per box", _COLUMNS),
-    "offered": ("the classes that they could choose from, or None", _OPTIONAL_COLUMN),
-    "confidence": ("how sure they were, or None", _OPTIONAL_COLUMN),
-    "answer": ("yes or no, where a row asks about one label", _OPTIONAL_COLUMN),
-    "time": ("when they answered, for --repeats", {"metavar": "COLUMN"}),
-    "annotators": ("the annotators' columns in a wide table", _LIST),
-    "items": ("the items' columns in a form", _LIST),
-    "annotator_from_file": ("each file is one annotator's", {"action": "store_true"}),
-    "question": ("which question of a platform's export", {"metavar": "NAME"}),
-    "taxonomy": ("whole paths of nested labels, or their ends", {"choices": ["path", "leaf"]}),
-    "workflow": ("which workflow of a Zooniverse export", {"metavar": "NAME"}),
-    "version": ("and which of its versions", {"metavar": "NUMBER"}),
-    "classes": ("all the classes, in their order", _LIST),
-    "sep": ("what joins the labels in a cell, or None", {"metavar": "TEXT", "type": _or_none}),
-    "none": ("a label that means 'none of these'", {"metavar": "LABEL", "action": "append"}),
-    "blank": ("a blank cell ticks nothing, or is no answer", {"choices": ["empty", "skip"]}),
-    "repeats": ("if someone answered an item twice", {"choices": ["first", "last", "union"]}),
-    "spellings": ("if names differ only in case or spaces", {"choices": ["merge", "keep"]}),
-    "encoding": ("such as cp1252 or utf-16; utf-8 by default", {"metavar": "NAME"}),
-    "delimiter": (
-        "what separates the columns, such as ';' or tab",
-        {"metavar": "TEXT", "type": _delimiter},
-    ),
-    "sheet": (
-        "a workbook's sheet, by its name or as '#1'",
-        {"metavar": "NAME", "type": _name_or_position},
-    ),
-}
-# Those of `read_gold`, whose options begin with --gold-.
-GOLD = {
-    name: READING[name] for name in ("item", "sep", "none", "encoding", "delimiter", "sheet")
-} | {
-    "labels": ("the true labels", {"metavar": "COLUMN"}),
-    "checked": ("marks the rows that count; None counts them all", _OPTIONAL_COLUMN),
-}
-
-
-def option(keyword: str) -> str:
-    """The option that stands for a keyword."""
-    return "--" + keyword.replace("_", "-")
+from crowdsets._command.reading import GOLD, READING, add_options
 
 
 def parser() -> ArgumentParser:
@@ -104,25 +37,6 @@ def parser() -> ArgumentParser:
     ]:
         add(*names, metavar="PATH", type=Path, help=meaning)
     add("--force", action="store_true", help="replace output files that exist")
-    for title, prefix, table in [("the answers", "", READING), ("the gold", "gold_", GOLD)]:
-        group = label.add_argument_group(f"reading {title}, where a message asks for it")
-        for name, (meaning, settings) in table.items():
-            group.add_argument(option(prefix + name), help=meaning, default=SUPPRESS, **settings)
+    add_options(label, "the answers", READING)
+    add_options(label, "the gold", GOLD, "gold_")
     return top
-
-
-def keywords(args: Namespace, table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The keywords of `table` that were given as options."""
-    given = {name: vars(args)[prefix + name] for name in table if prefix + name in args}
-    for name, value in given.items():
-        if isinstance(value, list) and len(value) == 1:
-            joined = table[name][1] is _LIST  # as in --classes cat,dog
-            given[name] = value[0].split("|" if "|" in value[0] else ",") if joined else value[0]
-    return given
-
-
-def as_options(message: str, table: dict[str, Any], prefix: str = "") -> str:
-    """A message of the library, followed by the options for the keywords that it advises."""
-    named = dict.fromkeys(name for name in re.findall(r"(\w+)=", message) if name in table)
-    pairs = ", ".join(f"{name}= is {option(prefix + name)}" for name in named)
-    return f"{message}\nOn the command line, {pairs}." if named else message

@@ -13,8 +13,8 @@ import numpy as np
 
 import crowdsets
 from crowdsets._annotations import Annotations
-from crowdsets._command.arguments import GOLD, READING, as_options, keywords
 from crowdsets._command.paths import check_paths, inputs, outputs
+from crowdsets._command.reading import GOLD, READING, read
 from crowdsets.io import read_annotations, read_gold, write_table
 from crowdsets.io._writing import atomic_path, table_writer
 
@@ -39,7 +39,7 @@ def label(args: Namespace) -> None:
     model: Any = _load(args) if args.model else None
     large = sum(path.stat().st_size for path in inputs(args)) >= _MANY_BYTES
     _announce("Reading", large)
-    answers = _read(read_annotations, args.files, args, READING)
+    answers = read(read_annotations, args.files, args, READING)
     _say(f"Read {repr(answers).removeprefix('Annotations: ')}")
     large |= answers.n_answers * len(answers.classes) >= _MANY_BOXES
     if args.model:
@@ -79,18 +79,9 @@ def _announce(step: str, large: bool) -> None:
         print(f"{step} ...", file=sys.stderr, flush=True)
 
 
-def _read(reader: Callable, source: Any, args: Namespace, table: dict, prefix: str = "") -> Any:
-    """Call a reader with its options. The answers' encoding also serves for the gold."""
-    options = keywords(args, {"encoding": READING["encoding"]}) | keywords(args, table, prefix)
-    try:
-        return reader(source, **options)
-    except (ValueError, TypeError, LookupError) as error:
-        raise ValueError(as_options(str(error), table, prefix)) from error
-
-
 def _gold(args: Namespace, model: Any, answers: Annotations) -> Any:
     """The gold, checked against the answers before any long work."""
-    gold = _read(read_gold, args.gold, args, GOLD, "gold_")
+    gold = read(read_gold, args.gold, args, GOLD, "gold_")
     try:
         model._gold(answers, gold, answers)
     except ValueError as error:
