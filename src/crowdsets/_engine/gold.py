@@ -17,6 +17,8 @@ class Gold:
     labels: Array
     known: Array | None = None  # like `labels`: the cells that were checked. None: all of them
     exclusive: bool = False  # one class is true, so ruling some out raises the others
+    drawn: Array | None = None  # whether each item was drawn at random. None: there is no record
+    n_blank: int = 0  # items that were drawn at random and left unchecked, and so are not here
 
     @property
     def mask(self) -> Array:
@@ -36,10 +38,20 @@ class Gold:
         """Without the items whose one class is only narrowed down."""
         return self.only(self.complete) if self.exclusive else self
 
+    def random(self) -> Gold | None:
+        """Without the items that were picked. Gold with no record of its draw counts as random."""
+        return self if self.drawn is None else self.only(self.drawn)
+
     def take(self, rows: Array) -> Gold | None:
         """The gold of the items `rows`, renumbered by their place in it."""
         found = np.minimum(np.searchsorted(self.rows, rows), len(self.rows) - 1)
         held = self.rows[found] == rows
-        known = None if self.known is None else self.known[found[held]]
-        taken = Gold(np.flatnonzero(held), self.labels[found[held]], known, self.exclusive)
+        kept = found[held]
+        taken = replace(
+            self,
+            rows=np.flatnonzero(held),
+            labels=self.labels[kept],
+            known=None if self.known is None else self.known[kept],
+            drawn=None if self.drawn is None else self.drawn[kept],
+        )
         return taken if held.any() else None

@@ -25,7 +25,6 @@ from crowdsets._engine.gold import Gold
 from crowdsets._engine.hashing import content_keys
 from crowdsets._estimators import cluster
 from crowdsets._estimators.cluster import is_distributed
-from crowdsets._estimators.gold import as_gold, with_gold_classes
 from crowdsets._estimators.inputs import (
     as_annotations,
     is_column,
@@ -34,11 +33,12 @@ from crowdsets._estimators.inputs import (
 )
 from crowdsets._estimators.item_keys import id_keys, text_keys
 from crowdsets._estimators.learning import Learning
-from crowdsets._estimators.matching import carries_ids, find
 from crowdsets._estimators.parameters import Rule
 from crowdsets._estimators.recoded import refuse_recoded
 from crowdsets._estimators.seen import Seen
 from crowdsets._estimators.storage import Storable
+from crowdsets._gold.forms import as_gold, with_gold_classes
+from crowdsets._gold.matching import carries_ids, find
 
 
 class BaseAggregator(TransformerMixin, Learning, Storable):

@@ -24,14 +24,14 @@ from crowdsets._estimators.features import (
     names_items,
     take_rows,
 )
-from crowdsets._estimators.gold import as_gold
 from crowdsets._estimators.inputs import item_weights
 from crowdsets._estimators.learner import Learner, last_step, needs_label_matrix
-from crowdsets._estimators.matching import ITEM
 from crowdsets._estimators.multilabel import BMMB
 from crowdsets._estimators.one_class import CandidateEM
 from crowdsets._estimators.reports import Aggregator
 from crowdsets._estimators.rounds import OutOfFold, alternate, draw_folds
+from crowdsets._gold.forms import as_gold
+from crowdsets._gold.matching import ITEM
 
 RULES = {
     "estimator": rules.Rule(

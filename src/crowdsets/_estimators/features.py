@@ -15,7 +15,7 @@ from crowdsets._annotations.ids import is_blank, objects, shown
 from crowdsets._engine.answers import Array
 from crowdsets._estimators.cluster import is_distributed
 from crowdsets._estimators.inputs import holds_cells
-from crowdsets._estimators.matching import carries_ids, find, split_ids
+from crowdsets._gold.matching import carries_ids, find, split_ids
 
 
 class Labelled(Annotations):

@@ -17,7 +17,7 @@ from crowdsets._annotations import Annotations, Row, positions
 from crowdsets._annotations.ids import as_ids, objects, shown
 from crowdsets._engine.answers import Answers, Array
 from crowdsets._estimators.cluster import is_distributed
-from crowdsets._estimators.matching import find
+from crowdsets._gold.matching import find
 
 
 def holds_cells(X: Any) -> bool:

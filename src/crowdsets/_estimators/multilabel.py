@@ -8,8 +8,8 @@ import numpy as np
 
 from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.gold import as_gold
 from crowdsets._estimators.model import ModelAggregator
+from crowdsets._gold.forms import as_gold
 from crowdsets._models.targets import SEVERAL_LABELS
 from crowdsets._selection import labels
 from crowdsets._selection.fitted import Fitted

@@ -13,8 +13,8 @@ from crowdsets._annotations.ids import objects, shown
 from crowdsets._engine.answers import Array
 from crowdsets._engine.gold import Gold
 from crowdsets._estimators.cluster import is_distributed
-from crowdsets._estimators.gold import _entries, as_gold
-from crowdsets._estimators.matching import find
+from crowdsets._gold.forms import _entries, as_gold
+from crowdsets._gold.matching import find
 from crowdsets.distributed._loading import DistributedAnnotations
 from crowdsets.distributed._shuffle import Shard
 from crowdsets.distributed._tasks import broadcast, gather, submit

@@ -17,11 +17,11 @@ from crowdsets._annotations import Annotations, positions
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
 from crowdsets._engine.gold import Gold
-from crowdsets._estimators.gold import as_gold
 from crowdsets._estimators.inputs import item_weights
 from crowdsets._estimators.item_keys import text_keys
-from crowdsets._estimators.matching import carries_ids, split_ids
 from crowdsets._estimators.seen import Seen
+from crowdsets._gold.forms import as_gold
+from crowdsets._gold.matching import carries_ids, split_ids
 
 FLOOR = 1e-6  # the least probability that log-loss counts, since a vote's shares can be 0
 

@@ -24,7 +24,7 @@ from crowdsets._annotations.options import MAX_INFERRED_CLASSES
 from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
 from crowdsets._engine.gold import Gold
-from crowdsets._estimators.matching import ITEM, as_tuple, find, split_ids
+from crowdsets._gold.matching import ITEM, as_tuple, find, split_ids
 from crowdsets.io._gold import marked_rows
 
 CHECKED = "checked"

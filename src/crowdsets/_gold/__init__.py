@@ -1,0 +1,1 @@
+"""Known truth: the forms in which people give it, and what is learned from it."""
