@@ -28,6 +28,7 @@ _MODULES = {
     "load": "_estimators.storage",
     "read_annotations": "io",
     "read_gold": "io",
+    "review_sheet": "_sheet",
     "write_report": "_html",
 }
 
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from crowdsets._estimators.voting import MajorityVoting as MajorityVoting
     from crowdsets._html import write_report as write_report
     from crowdsets._reports.random_gold import GoldNotRandomError as GoldNotRandomError
+    from crowdsets._sheet import review_sheet as review_sheet
     from crowdsets.io import read_annotations as read_annotations
     from crowdsets.io import read_gold as read_gold
 else:

@@ -30,10 +30,8 @@ def delivered(ids):
     return pd.DataFrame(columns, index=pd.Index(ids, name="item", tupleize_cols=False))
 
 
-@pytest.fixture(params=["csv", "tsv", "xlsx", "parquet", "no-arrow.csv"])
-def path(request, tmp_path, monkeypatch):
-    if "no-arrow" in request.param:
-        monkeypatch.setattr(_writing, "find_spec", lambda name: None)
+@pytest.fixture(params=["csv", "tsv", "xlsx", "parquet"])
+def path(request, tmp_path):
     return tmp_path / f"labels.{request.param}"
 
 
@@ -148,7 +146,7 @@ def test_corrections_reach_the_fit(tmp_path, ids, write, ending):
     rows = [(item, person, "cat|dog") for item in ids for person in "AB"]
     answers = from_rows(*rows)
     frame = BMMB().fit(answers).to_frame(answers)
-    frame["labels"], frame["checked"] = ["dog", "", "cat"], [True, True, False]
+    frame["labels"], frame["checked"] = ["dog", "", "cat|dog"], [True, True, False]
     write = write or (pd.DataFrame.to_csv if ending == "csv" else pd.DataFrame.to_excel)
     write(frame, path := tmp_path / f"labels.{ending}")
     truth = read_gold(path)

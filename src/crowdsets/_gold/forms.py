@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -25,7 +28,8 @@ from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
 from crowdsets._engine.gold import Gold
 from crowdsets._gold.matching import ITEM, as_tuple, find, split_ids
-from crowdsets.io._gold import marked_rows
+from crowdsets.io._gold import DRAWN, RANDOM, gold_in
+from crowdsets.io._marks import marked_rows
 
 CHECKED = "checked"
 _SETS = (list, set, frozenset, np.ndarray)
@@ -39,10 +43,12 @@ def as_gold(
     `y` maps item ids to truth (a dict, or a frame by its index or its "item" column) or has an
     entry per item. None and NaN are gaps, also within a 0/1 row, and so is -1 unless it is a class.
     Unless `named`, the items are only numbered, so an entry per item is taken in order whatever its
-    index says.
+    index says. A frame with a column "drawn" is a review sheet.
     """
-    if y is None:
-        return None
+    if y is None or isinstance(y, Gold):
+        return y
+    if (sheet := as_sheet(y, classes)) is not None:
+        return _from_sheet(sheet, item_ids, classes, multilabel)
     values, ids, maybe_positions = _entries(y, classes)
     rows: Array | None
     if ids is not None and not (maybe_positions and len(values) == len(item_ids)):
@@ -68,6 +74,25 @@ def as_gold(
         labels, known = _one_class(labels, known, item_ids[rows])
     order = np.argsort(rows)
     return Gold(rows[order], labels[order], None if known.all() else known[order], not multilabel)
+
+
+def as_sheet(y: Any, classes: Array) -> pd.DataFrame | None:
+    """A frame with a column "drawn", as `read_gold` gives it; None for other gold."""
+    if not hasattr(y, "columns") or not (table := InputTable.of(y)).matches(DRAWN):
+        return None
+    if not table.lookup("labels") and find([DRAWN], classes)[0] >= 0:
+        return None
+    table.source = "the gold"
+    return gold_in([(table, "")], ITEM, "labels", CHECKED, {})
+
+
+def _from_sheet(sheet: pd.DataFrame, ids: Array, classes: Array, multilabel: bool) -> Gold | None:
+    random = (sheet[DRAWN] == RANDOM).to_numpy()
+    gold = as_gold(sheet["labels"].to_dict(), ids, classes, multilabel)
+    if gold is None:
+        return None
+    drawn = np.isin(gold.rows, find(sheet.index[random], ids))
+    return replace(gold, drawn=drawn, n_blank=int(random.sum() - drawn.sum()))
 
 
 def _one_class(labels: Array, known: Array, ids: Array) -> tuple[Array, Array]:
@@ -110,6 +135,8 @@ def with_gold_classes(answers: Annotations, y: Any, multilabel: bool, coded: boo
 
 def _entries(y: Any, classes: Array) -> tuple[Array, Array | None, bool]:
     """The truth, its ids if it has any, and whether those are an index and so may be no ids."""
+    if (sheet := as_sheet(y, classes)) is not None:
+        return objects(sheet["labels"]), objects(sheet.index), False
     if isinstance(y, Annotations):
         if len(y.annotator_ids) > 1:
             raise ValueError(
@@ -121,8 +148,9 @@ def _entries(y: Any, classes: Array) -> tuple[Array, Array | None, bool]:
     if isinstance(y, Mapping):
         return _as_array(list(y.values()), classes), objects(y), False
     has_column = ITEM in getattr(y, "columns", ()) and find([ITEM], classes)[0] < 0
+    marked = _marked_cells(y, classes) if hasattr(y, "columns") else None
     y, ids = split_ids(y, ITEM if has_column else None)
-    if hasattr(y, "columns") and (marked := _marked_cells(y, classes)) is not None:
+    if marked is not None:
         cells, rows = marked
         if has_column or getattr(getattr(y, "index", None), "name", None) == ITEM:
             return cells[rows], ids[rows], False  # type: ignore[index]
@@ -268,6 +296,9 @@ def _read_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array,
     single = known & ~nested
     single[single] = find(values[single], classes) >= 0
     rows, labels = np.flatnonzero(single).tolist(), values[single].tolist()
+    # One true class may hold the sign at which `read_gold` has split it.
+    texts = (name for name in classes if isinstance(name, str) and "|" in name and not multilabel)
+    piped = {frozenset(map(str.strip, name.split("|"))): [name] for name in texts}
     for row in np.flatnonzero(known & ~single).tolist():
         cell = values[row]
         if isinstance(cell, str) and multilabel:
@@ -276,9 +307,22 @@ def _read_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array,
             known[row] = False
             continue
         cell = list(cell) if isinstance(cell, (*_SETS, tuple)) else [cell]
+        cell = piped.get(frozenset(map(str, cell)), cell) if piped else cell
         rows += [row] * len(cell)
         labels += cell
-    return known, np.array(rows, dtype=int), objects(labels)
+    return known, *_as_typed(np.array(rows, dtype=int), objects(labels), classes)
+
+
+def _as_typed(rows: Array, labels: Array, classes: Array) -> tuple[Array, Array]:
+    """With a label that is no class, but classes joined by commas or semicolons, taken apart."""
+    codes, distinct = factorize(labels)
+    readings = objects([label] for label in distinct)
+    for at in np.flatnonzero(find(distinct, classes) < 0):
+        parts = [part for part in re.split("[,;\n]", str(distinct[at])) if part.strip()]
+        if parts and (find(parts, classes) >= 0).all():
+            readings[at] = parts
+    sizes = np.fromiter(map(len, readings), int, len(readings))[codes]
+    return np.repeat(rows, sizes), objects(chain.from_iterable(readings[codes]))
 
 
 def _from_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from crowdsets._annotations.ids import objects, shown
 from crowdsets._engine.answers import Array
 from crowdsets._engine.gold import Gold
 from crowdsets._estimators.cluster import is_distributed
-from crowdsets._gold.forms import _entries, as_gold
+from crowdsets._gold.forms import _entries, as_gold, as_sheet
 from crowdsets._gold.matching import find
 from crowdsets.distributed._loading import DistributedAnnotations
 from crowdsets.distributed._shuffle import Shard
@@ -66,12 +66,14 @@ def gold_by_shard(
             "truth, or a pandas Series with the item ids as its named index."
         )
     shard, row = _locate(X, ids)
-    if not len(ids) or (gold := as_gold(values, ids, classes, multilabel)) is None:
+    truth = values if as_sheet(y, classes) is None else y
+    if not len(ids) or (gold := as_gold(truth, ids, classes, multilabel)) is None:
         return each, objects([])
     shard, row = shard[gold.rows], row[gold.rows]
     for number in np.unique(shard):
         own = np.flatnonzero(shard == number)
         own = own[np.argsort(row[own])]
         known = None if gold.known is None else gold.known[own]
-        each[number] = Gold(row[own], gold.labels[own], known, gold.exclusive)
+        drawn = None if gold.drawn is None else gold.drawn[own]
+        each[number] = Gold(row[own], gold.labels[own], known, gold.exclusive, drawn)
     return each, ids[gold.rows]

@@ -2,6 +2,7 @@
 
 from crowdsets.io import _dialects  # noqa: F401 (registers the platforms' rules for tables)
 from crowdsets.io._argilla import read_argilla
+from crowdsets.io._content import read_content
 from crowdsets.io._doccano import read_doccano
 from crowdsets.io._gold import read_gold
 from crowdsets.io._label_studio import read_label_studio
@@ -15,6 +16,7 @@ from crowdsets.io._zooniverse import read_zooniverse
 __all__ = [
     "read_annotations",
     "read_argilla",
+    "read_content",
     "read_doccano",
     "read_gold",
     "read_label_studio",

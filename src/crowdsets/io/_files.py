@@ -154,7 +154,7 @@ def _opened(source: Any, name: str, encoding: str) -> File:
 
 
 def _on_disk(name: str, encoding: str) -> list[File]:
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))
     ending = path.suffix.lower()
     if (path.is_dir() and ending not in PARQUET) or ("*" in name and not path.exists()):
         raise ValueError(

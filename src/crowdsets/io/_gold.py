@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -10,19 +11,21 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.boxes import OTHER, YES, box_states
+from crowdsets._annotations.boxes import BLANK, YES, checked_states, name_cells
 from crowdsets._annotations.build import build
-from crowdsets._annotations.ids import Coded, objects, shown, spelling
+from crowdsets._annotations.ids import Coded, factorize, objects, positions, shown, spelling
 from crowdsets._annotations.options import Options, listed, warn
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
-from crowdsets.io._files import files
+from crowdsets.io._files import WORKBOOK, files
 from crowdsets.io._formats import read_table
+from crowdsets.io._marks import check_not_guessed, class_of, marked_rows
 from crowdsets.io._writing import unmarked
 
-_REPORT_COLUMNS = ("differs_from_vote", "vote_tie", "least_sure")
-_PROBABILITY = re.compile(r"0?[.,](\d+)|\d([.,]\d+)?e-\d+")
+DRAWN, RANDOM, PICKED, NO_LABEL = "drawn", "random", "picked", "(none)"
+_GOLDEN = re.compile("golden:", re.IGNORECASE)  # Toloka's known answers
+_WRITTEN_LIST = ("[", "(", "{", "set(", "frozenset(")
 
 
 def read_gold(
@@ -35,12 +38,14 @@ def read_gold(
     delimiter: str | None = None,
     sheet: str | int | None = None,
     **options: Any,
-) -> pd.Series:
+) -> pd.Series | pd.DataFrame:
     """Read known truth from a table of `item` and `labels`, in any format of `read_annotations`.
 
-    A blank is "no label". Where there is a `checked` column, as in a saved ``to_frame`` or
-    ``item_report``, only the rows that it marks count. A model's output that has lost that column
-    is refused.
+    In a table with a column `drawn`, such as a filled `review_sheet`, a blank is "not checked" and
+    ``(none)`` is "no label". Elsewhere a blank is "no label" too. Where there is a `checked`
+    column, as in a saved ``to_frame`` or ``item_report``, only the rows that it marks count. A
+    model's output that has lost that column is refused, and so is an edited row without a mark.
+    Of a Toloka export, the ``GOLDEN:`` columns of the control tasks are read.
 
     Parameters
     ----------
@@ -57,8 +62,11 @@ def read_gold(
 
     Returns
     -------
-    Series
-        A frozenset of labels for each item, indexed by its id: what ``fit`` takes as gold.
+    Series or DataFrame
+        A frozenset of labels for each item, indexed by its id: what ``fit`` takes as gold. If a
+        table has `drawn`, a frame of ``labels`` and ``drawn``, where a random item that was left
+        blank has None. An item is random if any table says so. A table without `drawn` counts as
+        picked beside random items, and otherwise as random.
 
     Examples
     --------
@@ -66,93 +74,108 @@ def read_gold(
     >>> read_gold(StringIO("item,labels,checked\\n007,cat,x\\n008,dog,\\n009,,x\\n")).to_dict()
     {'007': frozenset({'cat'}), '009': frozenset()}
     """
+    wanted = [*listed(item), labels, *listed(checked)]
+    sources = files(path, encoding, delimiter, sheet)
+    return gold_in(
+        [(read_table(f, wanted), f.kind) for f in sources], item, labels, checked, options
+    )
+
+
+def gold_in(
+    tables: list[tuple[InputTable, str]], item: Any, labels: Any, checked: Any, options: Any
+) -> pd.Series | pd.DataFrame:
+    """`read_gold` of tables, each with its file's ending."""
     # Ids and labels are matched to those of the answers later, whatever their letter case.
     settings = Options.of({"blank": "empty", "spellings": "keep", **options})
-    wanted = [*listed(item), labels, *listed(checked)]
-    parts = [
-        _records(read_table(file, wanted), item, labels, checked)
-        for file in files(path, encoding, delimiter, sheet)
-    ]
-    records = Records.join(parts)
+    parts = [_rows(*table, item, labels, checked, settings) for table in tables]
+    records = Records.join([records for records, _ in parts])
     ids, cells = objects([]), objects([])
     if len(records.item):
         table = Annotations(*build(records, settings)).to_long()
         ids, cells = objects(table["item"]), objects(map(frozenset, table["labels"]))
-    return pd.Series(cells, pd.Index(ids.tolist(), name="item", tupleize_cols=False), name="labels")
+    if all(random is None for _, random in parts):
+        return pd.Series(cells, _index(ids), name="labels")
+    drawn = np.concatenate([random for _, random in parts if random is not None])
+    if not len(drawn):
+        drawn = np.concatenate([drawn, *(own.item.at(...) for own, r in parts if r is None)])
+    blank = factorize(drawn[positions(drawn, ids) < 0])[1]
+    ids, cells = np.concatenate([ids, blank]), np.concatenate([cells, np.full(len(blank), None)])
+    how = np.where(positions(ids, drawn) >= 0, RANDOM, PICKED)
+    return pd.DataFrame({"labels": cells, DRAWN: how}, _index(ids))
 
 
-def _records(table: InputTable, item: Any, labels: Any, checked: Any) -> Records:
+def _index(ids: Array) -> pd.Index:
+    return pd.Index(ids.tolist(), name="item", tupleize_cols=False)
+
+
+def _rows(
+    table: InputTable, kind: str, item: Any, labels: Any, checked: Any, settings: Options
+) -> tuple[Records, Array | None]:
+    """The rows that were checked, and the ids of those drawn at random if the table says."""
     keys = table.locate_all(item, "item")
     named = table.first_of("checked", "checked?") if checked == "checked" else checked
     marks = [] if named is None else [table.locate(named, "checked")]
     others = [at for at in range(len(table.names)) if at not in (*keys, *marks)]
     others = [at for at in others if not table.is_unnamed(at)]
-    only = labels == "labels" and len(others) == 1
-    at = others[0] if only else table.locate(labels, "labels")
+    golden = [at for at in others if _GOLDEN.match(str(table.names[at]))]
+    found = (golden or others * (len(others) == 1)) if labels == "labels" else []
+    found = found or [table.locate(labels, "labels")]
     table.drop_non_answers(keys)
-    # A delivered file has a column for each class, and a report of single labels has the vote.
-    votes = table.matches("vote") if table.names[at] == "label" else []
-    classes = set(map(_class_of, chain(table.names, *(table.column(v).values for v in votes))))
+    is_sheet, from_toloka = bool(table.matches(DRAWN)), found[0] in golden
+    cells = _golden_cells(table, found) if from_toloka else table.column(found[0])
+    filled = ~cells.blank() if is_sheet or from_toloka else np.ones(len(table), dtype=bool)
     if marks:
-        table.leave_out(~marked_rows(table, marks[0]), None)
-    elif checked is not None:
-        _check_not_guessed(table, at)
-    if not len(table):
+        filled = marked_rows(table, marks[0])
+    elif checked is not None and (not is_sheet or table.matches("confidence")):
+        check_not_guessed(table, found[0])
+    if not filled.any():
         mark = " Mark each row that you have checked with an x." * bool(marks)
         warn(f"There is no gold in {table.source}.{mark}")
-    ids, cells = table.ids(keys, "item"), table.column(at)
+    random = _random_rows(table) if is_sheet else np.zeros(len(table), dtype=bool)
+    table.leave_out(~(needed := filled | random), None)
+    # A workbook tells the text #N/A from the error, which is refused as a fault of its column.
+    ids = replace(table, as_typed=table.as_typed and kind not in WORKBOOK).ids(keys, "item")
     if table.as_typed:
         ids, cells = (Coded(c.codes, objects(map(unmarked, c.values))) for c in (ids, cells))
-    cells = Coded(cells.codes, objects(_split(cell, classes) for cell in cells.values))
-    return Records(ids, Coded.constant("gold", len(table)), cells)
+    # A delivered file has a column for each class, and a report of single labels has the vote.
+    votes = table.matches("vote") if table.names[found[0]] == "label" else []
+    classes = set(map(class_of, chain(table.names, *(table.column(v).values for v in votes))))
+    at_pipes = is_sheet and settings.sep == "auto" and settings.classes is None
+    cells = Coded(cells.codes, objects(_split(cell, classes, at_pipes) for cell in cells.values))
+    gold = Coded.constant("gold", int(filled.sum()))
+    records = Records(ids.take(filled[needed]), gold, cells.take(filled))
+    return records, ids.at(random[needed]) if is_sheet else None
 
 
-def _class_of(column: Any) -> str:
-    return unmarked(str(column)).removeprefix("p_")
-
-
-def _split(cell: Any, classes: set[Any]) -> Any:
-    """The name of a known class is one label, whatever it holds."""
-    readings = ([cell], cell.split("|")) if isinstance(cell, str) and cell else ()
-    return next((labels for labels in readings if classes.issuperset(labels)), cell)
-
-
-def marked_rows(table: InputTable, at: int) -> Array:
-    """The rows that the column `at` marks as checked."""
-    states = np.where(table.holds(at, {"ok", "done"}), YES, box_states(table.column(at)))
-    if (states == OTHER).any():
-        row = (states == OTHER).argmax()
+def _random_rows(table: InputTable) -> Array:
+    """A row that someone added, and so has no entry, was picked."""
+    at = table.locate(DRAWN, DRAWN)
+    if (odd := ~(table.holds(at, {RANDOM, PICKED}) | table.column(at).blank())).any():
         raise ValueError(
-            f"Column {table.names[at]!r} holds {shown([table.column(at).at(row)])} in "
-            f"{table.place(row)}. Write x or TRUE in the rows that are checked, and leave the "
-            "others blank."
+            f"Column {table.names[at]!r} holds {shown([table.column(at).at(odd.argmax())])} in "
+            f"{table.place(odd.argmax())}. It must say {RANDOM} or {PICKED}, as the review sheet "
+            "did. Restore it, or rename the column if it means something else."
         )
-    return states == YES
+    return table.holds(at, {RANDOM})
 
 
-def _check_not_guessed(table: InputTable, labels: int) -> None:
-    """A model's output is known by its report's columns, or by its probabilities."""
+def _golden_cells(table: InputTable, columns: list[int]) -> Coded:
+    """One column holds the labels, and several are a tick box each."""
+    if len(columns) == 1:
+        return table.dialect.label_cells(table.column(columns[0]))
+    states = checked_states(table, columns, ", or name the column of the labels with labels=")
+    names = [_GOLDEN.sub("", table.names[at]) for at in columns]
+    return name_cells(states == YES, names, (states != BLANK).any(axis=0))
 
-    def decimals(at: int) -> int:
-        cells = map(_PROBABILITY.fullmatch, map(str, table.column(at).used().values[:1000]))
-        return max((len(cell[1] or cell[0]) for cell in cells if cell), default=0)
 
-    cells = (label for cell in table.column(labels).used().values for label in listed(cell))
-    ticked = {spelling(unmarked(part)) for cell in cells for part in str(cell).split("|")} - {""}
-    classes = [
-        at
-        for at, n in enumerate(map(str, table.names))
-        if n[:2] == "p_" or spelling(unmarked(n)) in ticked
-    ]
-    confidence = table.matches("confidence")
-    if (
-        table.matches(*_REPORT_COLUMNS)
-        or (confidence and classes)
-        or any(map(decimals, classes))
-        or any(decimals(at) > 4 for at in confidence)  # more than a person would type
-    ):
-        raise ValueError(
-            f"{table.source} looks like a model's own output, and has no column 'checked' to tell "
-            "its guesses from the truth. Add that column with an x in each row that someone has "
-            "checked, or pass checked=None if every row was."
-        )
+def _split(cell: Any, classes: set[Any], at_pipes: bool) -> Any:
+    """The name of a known class is one label, whatever it holds.
+
+    So is all between the pipes of a sheet, which is filled from a list of the classes.
+    """
+    if not isinstance(cell, str) or not cell:
+        return cell
+    if spelling(cell) == NO_LABEL and cell not in classes:
+        return []
+    other = cell.split("|") if at_pipes and not cell.startswith(_WRITTEN_LIST) else cell
+    return next((part for part in ([cell], cell.split("|")) if classes.issuperset(part)), other)

@@ -10,28 +10,35 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import pandas as pd
 from pandas.api.types import infer_dtype, is_float_dtype, is_integer_dtype, is_numeric_dtype
 
-from crowdsets._annotations.ids import plain, shown
+from crowdsets._annotations.ids import ERROR_CELLS, objects, plain, shown
 from crowdsets.io._files import PARQUET
 
 # What a spreadsheet would take for a formula, also behind apostrophes, so that adding one more
-# can be undone. A negative number is no formula.
-_FORMULA = r"(?!-\d+(?:\.\d+)?\Z)[\s']*[=+\-@]"
+# can be undone. A negative number is no formula, but an error's name is.
+_ERROR = "|".join(map(re.escape, sorted(ERROR_CELLS)))
+_FORMULA = rf"(?!-\d+(?:\.\d+)?\Z)[\s']*(?:[=+\-@]|(?:{_ERROR})\Z)"
 _NEEDS_MARK = re.compile(_FORMULA)
 _MARKED = re.compile(f"'{_FORMULA}")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
+_CSV_CELLS = 2**18  # that are turned into text at once
+_WIDTHS = 14, 70  # of a review sheet's columns, in characters
 
 
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A temporary path with the same name, whose file replaces `path` if the block succeeds."""
-    target = Path(path).expanduser().resolve()
+    target = Path(os.path.realpath(os.path.expanduser(path)))
+    if target.is_symlink():
+        raise OSError(f"Cannot write {path}: its links form a loop. Name another file.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
     if target.exists() and not target.is_file():
@@ -48,6 +55,7 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
     An existing file is replaced only once the new one is whole. Text that a spreadsheet would run
     as a formula stays text: a CSV file gets an apostrophe before it, which `read_gold` removes.
+    A `review_sheet` needs no index, and as a workbook gets a drop-down and instructions.
 
     Parameters
     ----------
@@ -56,8 +64,9 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
         Its ending gives the format: ``.csv``, ``.tsv``, ``.xlsx`` or ``.parquet``.
     """
     write = table_writer(path)
+    numbered = "item" in frame.columns and frame.index.names == [None]
     with atomic_path(path) as temporary:
-        write(frame.reset_index(allow_duplicates=True), temporary)
+        write(frame.reset_index(drop=numbered, allow_duplicates=True), temporary)
 
 
 def table_writer(path: str | os.PathLike[str]) -> Callable[[pd.DataFrame, Path], None]:
@@ -88,44 +97,40 @@ def _texts(column: pd.Series) -> list[str]:
 
 
 def _write_csv(frame: pd.DataFrame, path: Path) -> None:
-    delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
     header = [_marked(str(name)) for name in frame.columns]
-    columns: dict[str, Any] = {}
-    text = ""
-    for at, (_, column) in enumerate(frame.items()):
-        if is_float_dtype(column) or is_integer_dtype(column):
-            columns[str(at)] = column
+    columns, text = [], "".join(header)
+    for _, column in frame.items():
+        numeric = is_float_dtype(column) or is_integer_dtype(column)
+        if numeric and not column.hasnans:
+            columns.append(column.to_numpy())
         else:
-            columns[str(at)] = cells = list(map(_marked, _texts(column)))
+            columns.append(cells := objects(map(str if numeric else _marked, _texts(column))))
             text += "".join(cells)
-    # Without a byte-order mark, Excel garbles all but ASCII.
-    encoding = "utf-8" if text.isascii() and "".join(header).isascii() else "utf-8-sig"
-    with path.open("w", encoding=encoding, newline="") as file:
-        csv.writer(file, delimiter=delimiter, lineterminator="\n").writerow(header)
     # Text is also quoted for spreadsheets that split at another delimiter.
     quoted = any(mark in text for mark in ',;\t"\r\n')
-    if not find_spec("pyarrow"):
-        quoting = csv.QUOTE_NONNUMERIC if quoted else csv.QUOTE_MINIMAL
-        pd.DataFrame(columns).to_csv(
-            path, sep=delimiter, header=False, index=False, mode="a", quoting=quoting
+    step = _CSV_CELLS // len(columns) + 1
+    # Without a byte-order mark, Excel garbles all but ASCII.
+    with path.open("w", encoding="utf-8" if text.isascii() else "utf-8-sig", newline="") as file:
+        writer = csv.writer(
+            file,
+            delimiter="\t" if path.suffix.lower() == ".tsv" else ",",
+            lineterminator="\n",
+            quoting=csv.QUOTE_NONNUMERIC if quoted else csv.QUOTE_MINIMAL,
         )
-        return
-    import pyarrow.csv  # ten times as fast as pandas
-
-    style = pyarrow.csv.WriteOptions(
-        include_header=False, delimiter=delimiter, quoting_style="needed" if quoted else "none"
-    )
-    with path.open("ab") as binary:
-        pyarrow.csv.write_csv(pyarrow.table(columns), binary, style)
+        writer.writerow(header)
+        for start in range(0, len(frame), step):
+            writer.writerows(zip(*(c[start : start + step].tolist() for c in columns), strict=True))
 
 
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
-    """A column of Parquet has one type, so ids of several types become text."""
+    """A column of Parquet has one type, so ids of several types become text, as UUIDs do."""
     import pyarrow
 
     frame = frame.rename(columns=str)
     for at, (_, column) in enumerate(frame.items()):
-        if column.dtype == object and infer_dtype(column) != "string":
+        if column.dtype == object and any(isinstance(cell, UUID) for cell in column):
+            frame.isetitem(at, _texts(column))
+        elif column.dtype == object and infer_dtype(column) != "string":
             try:
                 pyarrow.array(column, from_pandas=True)
             except (pyarrow.ArrowException, OverflowError):
@@ -136,6 +141,7 @@ def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Alignment
 
     if len(frame) >= _EXCEL_ROWS or frame.shape[1] > _EXCEL_COLUMNS:
         raise ValueError(
@@ -144,21 +150,57 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
         )
     header = [_workbook_text(str(name)) for name in frame.columns]
     columns = [_workbook_values(column) for _, column in frame.items()]
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet()
+    book, guide = Workbook(write_only=True), frame.attrs.get("review_sheet")
+    sheet = book.create_sheet("review" if guide else None)
     sheet.freeze_panes = "B2"
+    wrapped = Alignment(wrap_text=True, vertical="top")
 
     def typed(value: Any) -> Any:
-        if not (isinstance(value, str) and (value[:1] == "#" or _NEEDS_MARK.match(value))):
+        risky = isinstance(value, str) and (value[:1] == "#" or _NEEDS_MARK.match(value))
+        if not (risky or guide):
             return value
         cell = WriteOnlyCell(sheet, value)
-        cell.data_type, cell.quotePrefix = "s", True  # text, also after someone has edited it
+        if risky:
+            cell.data_type, cell.quotePrefix = "s", True  # text, also after someone has edited it
+        if guide:  # what the expert types, such as 1-2, stays text too
+            cell.alignment, cell.number_format = wrapped, "General" if value else "@"
         return cell
 
-    sheet.append(list(map(typed, header)))
-    for row in zip(*columns, strict=True):
+    if guide and "labels" in header:
+        _lay_out(sheet, header, columns, guide)
+        for title, lines in (
+            ("instructions", [guide["instructions"]]),
+            ("classes", guide["choices"]),
+        ):
+            (other := book.create_sheet(title)).column_dimensions["A"].width = _WIDTHS[1]
+            for line in lines:
+                other.append([typed(_workbook_text(line))])
+    for row in chain([header], zip(*columns, strict=True)):
         sheet.append(list(map(typed, row)))
     book.save(path)
+
+
+def _lay_out(sheet: Any, header: list[str], columns: list[list[Any]], guide: Any) -> None:
+    """Give a review sheet columns as wide as their text, and a drop-down of the classes."""
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    for at, (name, cells) in enumerate(zip(header, columns, strict=True), 1):
+        longest = max(
+            len(str(c)) for c in [name, *(guide["choices"] if name == "labels" else cells)]
+        )
+        sheet.column_dimensions[get_column_letter(at)].width = sorted([*_WIDTHS, longest + 4])[1]
+    letter = get_column_letter(header.index("labels") + 1)
+    choice = DataValidation(
+        "list",
+        f"classes!$A$1:$A${len(guide['choices'])}",
+        sqref=f"{letter}2:{letter}{max(len(columns[0]), 1) + 1}",
+        allowBlank=True,
+        showErrorMessage=guide["one_class"],
+        errorStyle="warning",
+        error="That is not one of the classes.",
+    )
+    sheet.data_validations.append(choice)
 
 
 def _workbook_values(column: pd.Series) -> list[Any]:
