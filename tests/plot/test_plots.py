@@ -30,7 +30,7 @@ def fit():
 
 @pytest.mark.parametrize("name", plot.__all__)
 def test_each_plot_draws_on_the_given_axes_with_names_as_text(name, fit, ax):
-    arguments = fit[: {"confusion": 2, "calibration": 3}.get(name, 1)]
+    arguments = fit[: {"confusion": 2, "calibration": 3, "comparison": 3}.get(name, 1)]
     assert getattr(plot, name)(*arguments, ax=ax) is ax
     ax.figure.draw_without_rendering()  # as mathematics, these names would raise
     assert ax.has_data()
@@ -40,6 +40,11 @@ def test_each_plot_draws_on_the_given_axes_with_names_as_text(name, fit, ax):
 def test_points_are_the_reported_rates(fit, ax):
     points = plot.annotators(fit[0], ax=ax).collections[0].get_offsets()
     assert np.allclose(points, fit[0].annotator_report()[["false_tick_rate", "hit_rate"]])
+
+
+def test_the_comparison_shows_each_estimate(fit, ax):
+    points = [x for line in plot.comparison(*fit, ax=ax).lines[:-1] for x in line.get_xdata()]
+    assert sorted(points) == sorted(fit[0].compare(*fit[1:])["estimate"])
 
 
 def test_the_busiest_flagged_annotators_are_named_with_their_workload(ax):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import shown
@@ -19,14 +20,18 @@ from crowdsets._engine.data import Blocks
 from crowdsets._engine.gold import Gold
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.base import BaseAggregator
-from crowdsets._reports.evaluation import evaluation_table
+from crowdsets._reports.comparison import comparison_table
+from crowdsets._reports.evaluation import CROSS_FITTED_WORTH, Trial, evaluation_table
 from crowdsets._reports.prevalence import prevalence_table
-from crowdsets._reports.random_gold import require_random
+from crowdsets._reports.random_gold import random_part, require_random
+from crowdsets._reports.review import items_to_review
 from crowdsets._selection.correction import Correction
 from crowdsets._selection.lift import NO_COUNTS
 from crowdsets._selection.picking import Picking
 
 N_FOLDS = 10
+CROSS_FITTED_CELLS = 2**21  # of gold items x classes, over all folds; more get fewer folds
+MAX_REFITTED = 10_000  # items without gold, on which a smaller panel is fitted
 
 
 class Sample(NamedTuple):
@@ -42,21 +47,17 @@ class Sample(NamedTuple):
 
 class Measuring(BaseAggregator):
     @contextmanager
-    def _sample(self, X: Any, y: Any, confidence: float) -> Iterator[Sample]:
-        rules.SHARE.check("confidence", confidence)
+    def _sample(self, X: Any, y: Any) -> Iterator[Sample]:
         answers = self._in_memory(X)
-        if (gold := self._gold(X, y, answers)) is None:
-            raise ValueError(
-                "gold holds no known truth. Draw about 100 items at random, as with "
-                "model.to_frame(X).sample(100), and have them checked."
-            )
+        gold = random_part(self._gold(X, y, answers))
         if gold.exclusive and not gold.complete.all():
             raise ValueError(
                 f"The gold of {shown(answers.item_ids[gold.rows[~gold.complete]])} only rules "
                 "classes out. With one true class, it must name that of every item that was drawn."
             )
         keys, arrays = self._gold_keys(X, answers, gold), self._arrays(answers)
-        folds = np.argsort(np.argsort(keys, kind="stable")) % N_FOLDS
+        n_folds = np.clip(CROSS_FITTED_CELLS // gold.labels.size, 2, N_FOLDS)
+        folds = np.argsort(np.argsort(keys, kind="stable")) % n_folds
         with self._blocks(arrays, gold) as data:
             require_random(Picking.of(data, self._blind(), self._target), self.classes_)
             checked = Block(arrays, gold).take(gold.rows)
@@ -76,7 +77,8 @@ class Measuring(BaseAggregator):
         X : Annotations
             Or another form that `fit` takes, in memory: all items that the gold was drawn from.
         gold : dict, Series or frame
-            Or another form that `fit` takes. Its items must have been drawn at random.
+            Or another form that `fit` takes. Its items must have been drawn at random. Of a review
+            sheet the random rows count, and at most a tenth of them may be blank.
         confidence : float, default=0.95
             The level of the intervals.
 
@@ -87,8 +89,9 @@ class Measuring(BaseAggregator):
             ``accuracy``; with several labels, that is of the whole set and follows ``micro_f1``,
             ``micro_precision`` and ``micro_recall``. Each class has ``precision``, ``recall`` and
             ``f1``. The columns are ``estimate``, ``low`` and ``high``; ``vote``, ``vote_low`` and
-            ``vote_high``; ``n_true`` and ``n_predicted`` among the gold items; and ``lost``, true
-            for a class that the labels surely miss more often than not.
+            ``vote_high``; ``difference``, the estimate less the vote's on the same items, with
+            ``_low`` and ``_high``; ``n_true`` and ``n_predicted`` among the gold items; and
+            ``lost``, true for a class that the labels surely miss more often than not.
 
         Raises
         ------
@@ -108,19 +111,63 @@ class Measuring(BaseAggregator):
         high        0.85
         Name: (overall, accuracy), dtype: float64
         """
-        target = self._target
-        with self._sample(X, gold, confidence) as sample:
-            said = target.decide(self._untold_proba(sample))
-        vote = target.beside_vote(sample.checked, said.astype(float))["vote"]
-        return evaluation_table(
-            said,
-            vote if vote.ndim == 2 else vote[:, None] == np.arange(len(self.classes_)),
-            sample.gold,
-            self.classes_,
-            multilabel=target.multilabel,
-            cross_fitted=self._learns_from_gold and bool(sample.told.any()),
-            level=confidence,
-        )
+        rules.SHARE.check("confidence", confidence)
+        return evaluation_table(trial_of(self, X, gold), confidence)
+
+    def compare(self, X: Any, gold: Any, *, confidence: float = 0.95) -> pd.DataFrame:
+        """The model beside the vote, each annotator alone, and the best 1, 3 and 5 annotators.
+
+        The best are the most accurate on the gold, fitted again with it. Each gold item is judged
+        by a choice and a fit that lacked its gold. They are given where over 70% of the pairs of
+        item and annotator have an answer. Annotators need ten gold items to be listed.
+
+        Parameters
+        ----------
+        X, gold, confidence
+            As in `evaluate`.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by ``kind`` ("model", "vote", "annotator" or "best") and ``name`` (an id, or a
+            number of annotators). ``estimate``, ``low`` and ``high`` are accuracy, where an answer
+            of several ticks is right by its share, or micro-F1. ``difference``, with ``_low`` and
+            ``_high``, is that less the model's on the same ``n_items``. The best also have
+            ``annotators``, those whom all the gold picks, and ``answers_saved``, the others' work.
+        """
+        rules.SHARE.check("confidence", confidence)
+        return comparison_of(self, trial_of(self, X, gold), confidence)
+
+    def to_review(
+        self, X: Any, gold: Any, accuracy: float = 0.95, confidence: float = 0.95
+    ) -> pd.DataFrame:
+        """The items that a person must check, so that a promised share of all labels is right.
+
+        `review_sheet` takes the result as `items`. With that sheet as further gold, none is left.
+
+        Parameters
+        ----------
+        X, gold
+            As in `evaluate`. The fit may have had the same gold.
+        accuracy : float, default=0.95
+            The share of the items that must be right, with several labels in their whole set.
+        confidence : float, default=0.95
+            The chance, over the draw of the gold, that the promise is kept.
+
+        Returns
+        -------
+        DataFrame
+            Rows of `item_report`. Gold items are never among them.
+
+        Raises
+        ------
+        ValueError
+            If the random gold is too little for the promise. It says how much would do.
+        """
+        rules.SHARE.check("accuracy", accuracy)
+        rules.SHARE.check("confidence", confidence)
+        trial = trial_of(self, X, gold)
+        return items_to_review(self.item_report(X, gold), trial, accuracy, confidence)
 
     def prevalence(self, X: Any, gold: Any, *, confidence: float = 0.95) -> pd.DataFrame:
         """How common each class truly is among the items of `X`.
@@ -143,7 +190,8 @@ class Measuring(BaseAggregator):
         GoldNotRandomError
             If the gold is plainly no random sample.
         """
-        with self._sample(X, gold, confidence) as sample:
+        rules.SHARE.check("confidence", confidence)
+        with self._sample(X, gold) as sample:
             blind, checked = self._blind(), sample.checked
             correction = replace(
                 Correction.fit(sample.data, blind, self._target), f1_sums=NO_COUNTS
@@ -154,3 +202,35 @@ class Measuring(BaseAggregator):
             return prevalence_table(
                 sample.data, predictor, sample.gold, held_out, self.classes_, confidence
             )
+
+
+def trial_of(model: Any, X: Any, y: Any) -> Trial:
+    """The one cross-fit that `evaluate`, `compare` and `to_review` rest on."""
+    with model._sample(X, y) as sample:
+        unseen = model._learns_from_gold and sample.told.any()
+        proba = model._untold_proba(sample) if unseen else model._block_claims(sample.checked)
+    target = model._target
+    columns = target.beside_vote(sample.checked, proba)
+    vote = columns["vote"]
+    voted = vote if vote.ndim == 2 else vote[:, None] == np.arange(proba.shape[1])
+    said = target.decide(proba), columns["confidence"], voted
+    return Trial(
+        sample.answers, sample.gold, sample.folds, *said, CROSS_FITTED_WORTH if unseen else 1
+    )
+
+
+def comparison_of(model: Any, trial: Trial, level: float) -> pd.DataFrame:
+    """`compare` from a trial. Smaller panels are fitted on the gold items and some others."""
+    others = np.random.default_rng(0).permutation(len(trial.answers))[:MAX_REFITTED]
+    rows = np.union1d(trial.gold.rows, others)
+    answers, gold = (
+        trial.answers[rows],
+        replace(trial.gold, rows=rows.searchsorted(trial.gold.rows)),
+    )
+
+    def refit(annotators: Array, test: Array) -> Array:
+        own = answers.select(annotators=annotators)
+        labels = clone(model).fit(own, gold.only(~test)).predict(own[gold.rows[test]])
+        return labels == 1 if labels.ndim == 2 else np.equal.outer(labels, answers.classes)
+
+    return comparison_table(trial, type(model).__name__, refit, level)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdsets._annotations import Annotations
-from crowdsets._engine.answers import Answers, Array
+from crowdsets._engine.answers import Array
 from crowdsets.metrics._boxes import class_counts
 from crowdsets.plot._canvas import axes, fitted, heat_map, highest, short
 
@@ -37,10 +37,10 @@ def _likely_classes(model: Any, answers: Annotations) -> sparse.csr_array:
     return sparse.vstack(parts, format="csr")
 
 
-def _wrong_ticks(
-    answers: Answers, true: sparse.csr_array, multilabel: bool
-) -> tuple[Array, Array, str]:
+def wrong_ticks(model: Any, source: Annotations) -> tuple[Array, Array, str]:
     """True x ticked: the shares of answers among the most confused classes, and which they are."""
+    answers, true = source._answers, _likely_classes(model, source)
+    multilabel = model._target.multilabel
     votes = class_counts(answers, answers.tick_ptr, answers.tick)
     shown = answers.per_item()[:, None]
     wrong = true.T @ (votes - votes * true if multilabel else votes)
@@ -72,9 +72,7 @@ def confusion(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     matplotlib Axes
     """
     model = fitted(model)
-    answers = model._in_memory(X)
-    true = _likely_classes(model, answers)
-    shares, kept, note = _wrong_ticks(answers._answers, true, model._target.multilabel)
+    shares, kept, note = wrong_ticks(model, model._in_memory(X))
     np.fill_diagonal(shares, np.nan)
     classes = short(model.classes_[kept])
     ax = heat_map(ax, shares, classes, classes, "Share of answers", top=None)
