@@ -9,6 +9,7 @@ import pytest
 
 import crowdsets as cs
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
+from tests.gold.crowds import drawn, harsh_judges, panel
 from tests.helpers import answers
 
 
@@ -57,7 +58,7 @@ def test_random_gold_gives_the_figures_of_evaluate_and_prevalence(page, fit):
 def test_chosen_gold_is_no_error_and_gives_no_figures(page, fit):
     model, X, truth = fit
     text = words(page(model, X, truth[model.item_report(X).index[:100]].to_dict()))
-    assert "not a random sample" in text
+    assert "not a whole random sample" in text
     assert "True share" not in text
     assert "to_frame" not in text
 
@@ -101,3 +102,56 @@ def test_the_page_does_not_grow_with_the_crowd(page):
         3000, 3000, 300, answers_per_item=3, single_label=True, random_state=0
     ).answers
     assert len(page(cs.CandidateVoting().fit(X), X)) < 150_000
+
+
+def test_the_page_leads_with_the_promise(page, fit):
+    model, X, truth = fit
+    gold = truth[:100].to_dict()
+    text = words(page(model, X, gold)).split("labelled from")[0]
+    assert f"At least 95% right {len(model.to_review(X, gold)):,} items" in text
+    assert "At least 99% right First 299 items drawn at random" in text
+    assert "At least 90% right First 29 items" in words(page(model, X))
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "model", "vote", "single"),
+    [
+        ([0.7] * 9, cs.CandidateEM, "cannot tell whether the labels beat", "The labels beat"),
+        (
+            [0.99, 0.55, 0.55, 0.55],
+            cs.CandidateEM,
+            "The labels beat",
+            "cannot tell whether the labels beat",
+        ),
+        (
+            [0.99, 0.55, 0.55, 0.55],
+            cs.ApprovalVoting,
+            "cannot tell whether the labels beat",
+            "are worse than",
+        ),
+    ],
+)
+def test_the_words_follow_the_paired_intervals(page, accuracies, model, vote, single):
+    X, truth = panel(accuracies)
+    gold = drawn(X, truth, 300)[0]
+    text = words(page(model().fit(X, gold), X, gold))
+    assert f"{vote} a plain vote" in text
+    assert f"{single} the best single annotator" in text
+    assert f"would save {1500 * (len(accuracies) - 3):,} answers" in text
+
+
+def test_grades_get_the_ordinal_alpha_and_their_mix_ups(page):
+    X = harsh_judges()[0]
+    text = words(page(cs.CandidateEM().fit(X), X, ordered=True))
+    assert f"alpha is {cs.metrics.krippendorff_alpha(X, 'ordinal'):.2f}" in text
+    assert not re.search("MASI|kappa|AC1", text)
+    true, ticked = text.split("Share of their answers")[1].split()[:2]
+    assert abs(int(true) - int(ticked)) == 1
+    assert "One annotator alone may be better" in text
+
+
+def test_a_saved_model_and_its_newcomers_are_named(page, tmp_path):
+    cs.CandidateEM().fit(answers("a: A{x} B{x}; b: A{y} B{y}")).save(tmp_path / "m.npz")
+    text = words(page(cs.load(tmp_path / "m.npz"), answers("c: A{x} Zoe{x}; d: A{y} Zoe{y}")))
+    assert re.search("A saved model .* New to the model .*: Zoe", text)
+    assert "too few answers" in text

@@ -17,13 +17,19 @@ _MAX_NAME = 200  # characters
 
 
 def write_report(
-    model: Any, X: Any, path: str | os.PathLike[str], gold: Any = None, *, title: str = ""
+    model: Any,
+    X: Any,
+    path: str | os.PathLike[str],
+    gold: Any = None,
+    *,
+    title: str = "",
+    ordered: bool = False,
 ) -> None:
     """Write a report in plain words, as one HTML file that needs no network.
 
-    It says what was read, how well the annotators agree, how good the labels are, how common each
-    class is, who is flagged or copies another, and which items to check. An existing file is
-    replaced only once the new one is whole.
+    It says how many items a promised accuracy leaves to check, how good the labels are beside the
+    vote and smaller panels, what was read, how well the annotators agree, how common each class is,
+    and who is flagged or copies another. An existing file is replaced only by a whole one.
 
     Parameters
     ----------
@@ -33,31 +39,34 @@ def write_report(
     path : path
     gold : optional
         Checked items, as in `fit`. If they are a random sample, the report gives the figures of
-        `evaluate` and `prevalence`; if plainly not, it says why those are left out.
+        `to_review`, `evaluate`, `compare` and `prevalence`; if plainly not, it says why not.
     title : str, optional
         What the answers are, for the heading.
+    ordered : bool, default=False
+        The classes are grades, as numbers or in their declared order: a near miss partly agrees.
     """
     model = fitted(model)
     answers = model._in_memory(X)
-    items = sections.items(model.item_report(X, gold), answers)
+    agreement, report = sections.agreement(answers, ordered), model.item_report(X, gold)
+    items = sections.items(report, answers)
     checks = sections.checks(model, X, gold, model._gold(X, gold, answers))
+    page = _environment().get_template("report.html")
+    text = page.render(
+        title=title,
+        version=crowdsets.__version__,
+        model=type(model).__name__,
+        saved=not hasattr(model, "labels_"),
+        read=sections.read(answers),
+        agreement=agreement,
+        confusions=sections.confusions(model, answers),
+        promises=sections.promises(report, checks["trial"]),
+        checks=checks,
+        classes=sections.classes(answers, items["shares"], checks),
+        people=sections.annotators(model.annotator_report(X, gold), model.annotator_report().index),
+        items=items,
+    )
     with atomic_path(path) as temporary:
-        page = (
-            _environment()
-            .get_template("report.html")
-            .render(
-                title=title,
-                version=crowdsets.__version__,
-                model=type(model).__name__,
-                read=sections.read(answers),
-                agreement=sections.agreement(answers),
-                checks=checks,
-                classes=sections.classes(answers, items["shares"], checks),
-                people=sections.annotators(model.annotator_report(X, gold)),
-                items=items,
-            )
-        )
-        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def _environment() -> Environment:
@@ -74,7 +83,7 @@ def _environment() -> Environment:
 
 def _percent(share: float) -> str:
     """A share that is never rounded to none or to all."""
-    if np.isnan(share):
+    if np.isnan(share := round(share, 12)):
         return "n/a"
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -11,14 +13,20 @@ import pandas as pd
 from crowdsets import metrics
 from crowdsets._annotations import Annotations
 from crowdsets._engine.gold import Gold
+from crowdsets._estimators.measuring import comparison_of, trial_of
+from crowdsets._gold.matching import find
+from crowdsets._reports.evaluation import Trial, evaluation_table
 from crowdsets._reports.random_gold import GoldNotRandomError
+from crowdsets._reports.review import gold_needed, items_to_review
 from crowdsets.metrics._inputs import NothingToCompareError
+from crowdsets.plot._model import wrong_ticks
 
 MAX_CLASSES = 100
 MAX_SUSPECTS = 100
 MAX_OTHERS = 30
 MAX_ITEMS = 30
-SAMPLE_SIZE = 100
+MAX_CONFUSIONS = MAX_COMPARED = 8
+PROMISES, LEVEL = (0.9, 0.95, 0.99), 0.95
 
 Section = dict[str, Any]
 
@@ -47,35 +55,56 @@ def read(source: Annotations) -> Section:
     }
 
 
-def agreement(answers: Annotations) -> Section | None:
-    """The overall coefficients, or None if no two answers can be compared."""
+def agreement(answers: Annotations, ordered: bool) -> metrics.AgreementReport | None:
+    """Krippendorff's alpha, or None if no two answers can be compared."""
     try:
-        report = metrics.agreement_report(answers)
+        return metrics.agreement_report(answers, "ordinal" if ordered else "masi")
     except NothingToCompareError:
         return None
-    return {
-        "report": report,
-        "kappa": metrics.fleiss_kappa(answers),
-        "ac1": metrics.gwet_ac1(answers),
-    }
+
+
+def confusions(model: Any, answers: Annotations) -> list[Section]:
+    """The commonest wrong ticks, as shares of the answers on the items of one class."""
+    shares, kept, _ = wrong_ticks(model, answers)
+    table = pd.DataFrame(shares).stack().nlargest(MAX_CONFUSIONS)
+    classes = answers.classes[kept]
+    return [
+        {"true": classes[true], "ticked": classes[ticked], "share": share}
+        for (true, ticked), share in table[table >= 0.01].items()
+    ]
+
+
+def promises(report: pd.DataFrame, trial: Trial | None) -> list[Section]:
+    """For each accuracy, the random gold that it takes and, if there is enough, the items left."""
+    rows = [{"accuracy": a, "needed": gold_needed(a, LEVEL, len(report))} for a in PROMISES]
+    for row in rows:
+        with suppress(ValueError):
+            if trial:
+                row["n_open"] = len(items_to_review(report, trial, row["accuracy"], LEVEL))
+    return rows
 
 
 def checks(model: Any, X: Any, gold: Any, known: Gold | None) -> Section:
-    """What the gold shows, if it is `measured`; otherwise the `reason`, if there is gold."""
+    """What the gold shows, if it makes a `trial`; otherwise the `reason`, if there is gold."""
     if known is None:
-        return {"measured": False, "reason": None}
+        return {"trial": None, "reason": None}
     try:
-        quality, prevalence = model.evaluate(X, gold), model.prevalence(X, gold)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the page says it
+            trial, prevalence = trial_of(model, X, gold), model.prevalence(X, gold)
     except GoldNotRandomError as error:
         # What follows the reason is advice for programmers.
-        return {"measured": False, "reason": str(error).partition(" Such gold")[0]}
+        return {"trial": None, "reason": re.split(" Such gold| Draw items", str(error))[0]}
+    quality, comparison = evaluation_table(trial, LEVEL), comparison_of(model, trial, LEVEL)
+    comparison = comparison.reset_index("kind").groupby("kind", sort=False)
     # By position, since a class may itself be called "overall".
     n_overall = len(quality) - 3 * len(prevalence)
     overall, by_class = quality.iloc[:n_overall], quality.iloc[n_overall:]
     metric = by_class.index.get_level_values("metric")
     return {
-        "measured": True,
-        "n_gold": len(known.rows),
+        "trial": trial,
+        "n_gold": len(trial.gold.rows),
+        "n_blank": known.n_blank,
+        "compared": {kind: _rows(rows, MAX_COMPARED) for kind, rows in comparison},
         "overall": _rows(overall.droplevel("class"), n_overall),
         "by_class": {
             "truth": prevalence.to_dict("records"),
@@ -97,8 +126,11 @@ def classes(answers: Annotations, shares: np.ndarray, checked: Section) -> Secti
     return {"rows": _rows(table, MAX_CLASSES), "lost": list(table.index[table["lost"]])}
 
 
-def annotators(report: pd.DataFrame) -> Section:
-    """Those who are flagged or copy another, and the others, the busiest first."""
+def annotators(report: pd.DataFrame, known: pd.Index) -> Section:
+    """Those who are flagged or copy another, and the others, the busiest first.
+
+    The model knows the annotators `known`.
+    """
     report = report[report["n_answers"] > 0].sort_values(
         "n_answers", ascending=False, kind="stable"
     )
@@ -106,6 +138,7 @@ def annotators(report: pd.DataFrame) -> Section:
     copies = report["near_copies"].map(len) > 0
     suspect = report["flagged"] | copies
     return {
+        "new": list(report.index[find(report.index, known) < 0]),
         "n_flagged": int(report["flagged"].sum()),
         "flagged_work": report["work"][report["flagged"]].sum(),
         "n_copies": int(copies.sum()),
@@ -120,7 +153,7 @@ def annotators(report: pd.DataFrame) -> Section:
 
 
 def items(report: pd.DataFrame, answers: Annotations) -> Section:
-    """The least sure items, a random sample to check, and the classes' shares of the labels."""
+    """The least sure items, and the classes' shares of the labels."""
     multilabel = "labels" in report
     report = report.rename(columns={"label": "labels"})
     counts = dict.fromkeys(answers.classes.tolist(), 0)
@@ -131,14 +164,11 @@ def items(report: pd.DataFrame, answers: Annotations) -> Section:
     rows = _rows(open_items, MAX_ITEMS)
     if not multilabel:
         rows = [row | {"labels": [row["labels"]], "vote": [row["vote"]]} for row in rows]
-    drawn = np.random.default_rng(0).permutation(len(answers))[:SAMPLE_SIZE]
     return {
         "multilabel": multilabel,
         "shares": np.array(list(counts.values())) / len(report),
         "n_checked": len(report) - len(open_items),
         "n_open": len(open_items),
         "n_differ": int(open_items["differs_from_vote"].sum()),
-        "n_unsure": int((open_items["confidence"] < 0.8).sum()),
         "rows": rows,
-        "sample": answers.item_ids[np.sort(drawn)].tolist(),
     }
