@@ -43,17 +43,21 @@ examples: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.papers --quick
 
 # The wheel, and an install from the checkout's git URL, must work with no extras and no checkout.
+# The way through Excel needs that extra, and LibreOffice Calc.
 install-check: $(VENV)/.dev
 	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
 	$(BIN)/python -m build --outdir "$$away" . >/dev/null; \
 	$(PYTHON) -m venv "$$away/venv"; \
-	cp examples/aggregate.py tests/install_check.sh tests/io/samples/label_studio.json "$$away"; \
+	cp examples/aggregate.py tests/install_check.sh tests/expert.py \
+		tests/io/samples/label_studio.json "$$away"; \
 	cd "$$away"; unset PYTHONPATH; \
 	for source in *.whl "git+file://$(CURDIR)"; do \
 		venv/bin/pip install --quiet "$$source"; venv/bin/python aggregate.py; \
 		PATH="$$away/venv/bin:$$PATH" sh install_check.sh; \
 		venv/bin/pip uninstall --quiet --yes crowdsets; \
-	done
+	done; \
+	venv/bin/pip install --quiet "$$(echo *.whl)[excel]"; \
+	PATH="$$away/venv/bin:$$PATH" sh install_check.sh excel
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,7 @@
 """`crowdsets label`, as a user calls it."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 import crowdsets as cs
 from crowdsets._command.main import main
+from tests.gold.crowds import panel
 
 SAMPLES = Path(__file__).parents[1] / "io" / "samples"
 HEADER = "item,annotator,labels\n"
@@ -33,9 +35,9 @@ def folder(tmp_path, monkeypatch):
 def refused(capsys):
     """Run a command that must fail and leave every file as it was, and give its message."""
 
-    def run(line, status=1):
+    def run(line, status=1, command="label"):
         before = {path: path.is_file() and path.read_bytes() for path in Path().iterdir()}
-        assert main(["label", *line.split()]) == status
+        assert main([command, *line.split()]) == status
         assert {path: path.is_file() and path.read_bytes() for path in Path().iterdir()} == before
         return capsys.readouterr().err
 
@@ -138,6 +140,10 @@ def test_only_force_overwrites_and_never_an_input(refused, option):
         ("pets.csv --encoding klingon", "klingon"),
         ("pets.csv --model gold.csv", "gold.csv"),
         ("gold.csv", "annotator"),
+        ("pets.csv --accuracy 0.9", "crowdsets sample"),
+        ("pets.csv --gold gold.csv --accuracy 95", "--accuracy must be between 0 and 1"),
+        ("pets.csv --gold gold.csv --review r.csv", "at least 4 items drawn at random"),
+        ("pets.csv --content gold.csv", "--review"),
     ],
 )
 def test_a_mistake_gets_one_message(refused, line, message):
@@ -158,14 +164,106 @@ def test_gold_that_does_not_suit_the_answers_is_named(refused, row, culprit):
     assert refused("pets.csv --gold gold.csv").startswith(f"Error: gold.csv {culprit}")
 
 
-@pytest.mark.parametrize("status", [1, 130])
-def test_a_run_that_ends_in_its_last_file_leaves_none(refused, monkeypatch, status):
+@pytest.mark.parametrize(
+    ("status", "ending"), [(1, None), (130, signal.SIGTERM), (130, signal.SIGHUP)]
+)
+def test_a_run_that_ends_in_its_last_file_leaves_none(refused, monkeypatch, status, ending):
     def save(model, path):
         Path(path).write_text("half")
         if status == 1:
             raise OSError("No space left on device")
-        signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(ending)
 
     monkeypatch.setattr(cs.CandidateEM, "save", save)
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
     Path("pets_labels.csv").write_text("the last run's")
     refused("pets.csv --report report.html --save model.npz --force", status)
+    assert signal.signal(signal.SIGHUP, before) is signal.SIG_DFL
+
+
+def test_a_signal_between_the_renames_leaves_all_files_new(monkeypatch):
+    replace = Path.replace
+
+    def interrupted(path, target):
+        replace(path, target)
+        if Path(target).parent == Path.cwd():
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    label("pets.csv --save model.npz")
+    assert set(os.listdir()) == {"pets.csv", "gold.csv", "pets_labels.csv", "model.npz"}
+
+
+def run(line, **options):
+    command = [sys.executable, "-m", "crowdsets", "label", *line.split()]
+    return subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False, **options)
+
+
+@pytest.mark.parametrize("closed", [True, False])
+def test_the_files_are_written_though_nobody_reads_the_output(closed):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = run("pets.csv", stdout=writer, preexec_fn=(lambda: os.close(1)) if closed else None)
+    os.close(writer)
+    assert (done.returncode, done.stderr, list(labels("pets_labels.csv"))) == (0, "", IDS)
+
+
+def test_a_full_disk_gets_one_message():
+    done = run(
+        "pets.csv -o out.xlsx",
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (900, 900)),
+    )
+    assert done.stderr == "Error: Cannot write out.xlsx: File too large.\n"
+    assert set(os.listdir()) == {"pets.csv", "gold.csv"}
+
+
+def test_odd_paths(refused):
+    Path("~pets.csv").write_text(PETS)
+    label("~pets.csv")
+    assert list(labels("./~pets_labels.csv")) == IDS
+    os.symlink("loop.csv", "loop.csv")
+    assert "loop.csv: its links form a loop" in refused("pets.csv -o loop.csv --force")
+
+
+def test_one_class_is_no_choice(refused):
+    line = '{{"_input_hash": {}, "label": "BIASED", "_session_id": "d-{}", "answer": "{}"}}\n'
+    rows = [line.format(n, who, ["accept", "reject"][n % 2]) for n in range(6) for who in "abc"]
+    Path("one.jsonl").write_text("".join(rows))
+    assert "--multilabel" in refused("one.jsonl --one-class")
+    label("one.jsonl --multilabel")
+    assert list(labels("one_labels.csv").values()) == ["BIASED", ""] * 3
+
+
+def test_one_annotator_gets_a_warning(capsys):
+    Path("lone.csv").write_text(HEADER + "1,admin,cat\n2,admin,dog\n")
+    label("lone.csv")
+    assert "one annotator, 'admin', so there is nothing to aggregate" in capsys.readouterr().err
+
+
+def test_from_a_sample_to_a_kept_promise(capsys, refused):
+    X, truth = panel([0.6, 0.7, 0.75], 600, shares=[1 / 3] * 3)
+    truth = pd.Series(truth, X.item_ids)
+    X.to_long().explode("labels").rename(columns={"item": "photo"}).to_csv("a.csv", index=False)
+    pd.DataFrame({"photo": X.item_ids, "url": X.item_ids + ".jpg"}).to_csv("urls.csv", index=False)
+
+    def fill(name):
+        sheet = pd.read_csv(name)
+        assert (sheet["url"] == sheet["item"] + ".jpg").all()
+        sheet.assign(labels=truth[sheet["item"]].to_numpy()).to_csv(name, index=False)
+        return set(sheet["item"])
+
+    source = "a.csv --item photo --content urls.csv"
+    assert main(f"sample {source} -n 50 --seed 0 -o s.csv".split()) == 0
+    first = fill("s.csv")
+    assert "Draw 9 more" in refused(f"{source} --gold s.csv --review r.csv")
+    assert "is an input" in refused(f"{source} --gold s.csv -o s.csv --force", command="sample")
+    assert main(f"sample {source} -n 50 --seed 0 --gold s.csv -o t.csv".split()) == 0
+    assert len(drawn := first | fill("t.csv")) == 100
+    label(f"{source} --gold s.csv --gold t.csv --accuracy 0.9 --review r.csv -o before.csv")
+    assert (picked := fill("r.csv")).isdisjoint(drawn)
+    assert f"Check {len(picked)} items more" in capsys.readouterr().out
+    label("a.csv --item photo --gold s.csv --gold t.csv --gold r.csv --accuracy 0.9 -o after.csv")
+    assert "The promise is kept" in capsys.readouterr().out
+    after = pd.read_csv("after.csv", index_col="item")
+    assert (after["labels"] == truth).mean() >= 0.9

@@ -2,96 +2,97 @@
 
 from __future__ import annotations
 
-import re
-import sys
 from argparse import Namespace
-from collections.abc import Callable
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import crowdsets
 from crowdsets._annotations import Annotations
-from crowdsets._command.paths import check_paths, inputs, outputs
-from crowdsets._command.reading import GOLD, READING, read
-from crowdsets.io import read_annotations, read_gold, write_table
-from crowdsets.io._writing import atomic_path, table_writer
+from crowdsets._annotations.ids import shown
+from crowdsets._annotations.options import warn
+from crowdsets._command import steps
+from crowdsets._estimators import parameters as rules
+from crowdsets.io import write_table
 
-# From these sizes on, a step may take more than a moment.
-_MANY_BYTES = 10**6
-_MANY_BOXES = 10**6
+_MANY_BOXES = 10**6  # from this size on, a fit may take more than a moment
+_ACCURACY = 0.95  # of --review alone
 
 _CHOICE = """Say what can be true of an item:
   --one-class   exactly one class; someone who ticks several is unsure between them
   --multilabel  any number of labels, or none; each tick says that its label applies"""
 
-_GOLD_RULES = """Correct that file:
-  Its items must be among those that were answered, with the same ids.
-  Its labels must be among the classes. Declare any that nobody ticked with --classes.
-  Without --multilabel, each item needs exactly one."""
-
 
 def label(args: Namespace) -> None:
     """Write all the files that were asked for, or none."""
-    paths = outputs(args)
-    table_writer(paths["labels"])
+    accuracy = _accuracy(args)
     model: Any = _load(args) if args.model else None
-    large = sum(path.stat().st_size for path in inputs(args)) >= _MANY_BYTES
-    _announce("Reading", large)
-    answers = read(read_annotations, args.files, args, READING)
-    _say(f"Read {repr(answers).removeprefix('Annotations: ')}")
-    large |= answers.n_answers * len(answers.classes) >= _MANY_BOXES
+    answers = steps.answers_of(args)
     if args.model:
         answers = _in_classes_of(model, answers, args)
     else:
         model = crowdsets.BMMB() if _is_multilabel(args, answers) else crowdsets.CandidateEM()
-    gold = _gold(args, model, answers) if args.gold else None
+    if len(answers.annotator_ids) == 1:
+        warn(
+            f"All answers are by one annotator, {shown(answers.annotator_ids)}, so there is "
+            "nothing to aggregate. Several people may have shared an account, or the export may "
+            "have merged them. If each has a file, give them all, with --annotator-from-file."
+        )
+    multilabel = model._target.multilabel
+    gold, content = steps.gold_of(args, answers, multilabel), steps.content_of(args)
     if not args.model:
+        large = steps.is_large(args) or answers.n_answers * len(answers.classes) >= _MANY_BOXES
         model.set_params(verbose=int(large)).fit(answers, gold).set_params(verbose=0)
     origin = f"from {args.model}, unchanged" if args.model else "fitted to these answers"
-    meaning = "any number of labels" if model._target.multilabel else "one class"
-    _say(f"Labelling with {type(model).__name__} ({meaning} an item), {origin}")
+    meaning = "any number of labels" if multilabel else "one class"
+    print(f"Labelling with {type(model).__name__} ({meaning} an item), {origin}")
 
+    doubtful = None if accuracy is None else model.to_review(answers, gold, accuracy)
     title = ", ".join(path.name for path in args.files[:3]) + ", …" * (len(args.files) > 3)
-    writers: dict[str, Callable] = {
+
+    def sheet() -> pd.DataFrame:
+        return crowdsets.review_sheet(answers, 1, doubtful, content, multilabel=multilabel)
+
+    writers = {
         "labels": lambda to: write_table(model.to_frame(answers, gold), to),
-        "report": lambda to: crowdsets.write_report(model, answers, to, gold, title=title),
-        "model": lambda to: model.save(to),
+        "sheet": lambda to: write_table(sheet(), to),
+        "report": lambda to: crowdsets.write_report(
+            model, answers, to, gold, title=title, ordered=args.ordered
+        ),
+        "model": model.save,
     }
-    with ExitStack() as drafts:
-        for what, path in paths.items():
-            _announce(f"Writing the {what}", large)
-            writers[what](drafts.enter_context(atomic_path(path)))
-        check_paths(args)  # a file may have appeared since the start
-    for what, path in paths.items():
-        _say(f"Wrote the {what} to {path}")
+    steps.write(args, writers)
+    if doubtful is not None:
+        print(_verdict(len(doubtful), accuracy, args))
 
 
-def _say(text: str) -> None:
-    """Print, also on a console that lacks some of the user's characters."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-
-
-def _announce(step: str, large: bool) -> None:
-    if large:
-        print(f"{step} ...", file=sys.stderr, flush=True)
-
-
-def _gold(args: Namespace, model: Any, answers: Annotations) -> Any:
-    """The gold, checked against the answers before any long work."""
-    gold = read(read_gold, args.gold, args, GOLD, "gold_")
-    try:
-        model._gold(answers, gold, answers)
-    except ValueError as error:
-        # The library's first sentence names the culprit. The rest is advice for programmers.
-        culprit = re.split(r"(?<=\.) (?=[A-Z])", str(error))[0].removeprefix("y ")
+def _accuracy(args: Namespace) -> Any:
+    """The share to promise, if any. Options that lack their partner are refused."""
+    if args.content and not args.review:
+        raise ValueError("--content is for the sheet of --review. Give that too, or leave it out.")
+    if args.ordered and not args.report:
+        raise ValueError("--ordered changes only the agreement in --report. Give that too.")
+    if args.accuracy is None and not args.review:
+        return None
+    if not args.gold:
         raise ValueError(
-            f"{args.gold} {culprit.replace(' X ', ' the file of answers ', 1)} {_GOLD_RULES}"
-        ) from error
-    _say(f"Read gold for {len(gold):,} item{'s' * (len(gold) != 1)}")
-    return gold
+            "A promise rests on checked items. Draw some with crowdsets sample, have the sheet "
+            "filled in, and give it as --gold."
+        )
+    rules.SHARE.check("--accuracy", share := _ACCURACY if args.accuracy is None else args.accuracy)
+    return share
+
+
+def _verdict(n_open: int, accuracy: float, args: Namespace) -> str:
+    promise = f"at least {100 * accuracy:g}% of the labels are right, with 95% confidence"
+    if not n_open:
+        return f"The promise is kept: {promise}. No item needs a check."
+    sheet = args.review or "the sheet that --review writes"
+    return (
+        f"Check {steps.counted(n_open)} more, and {promise}.\n"
+        f"Have {sheet} filled in, and run this again with it as a further --gold."
+    )
 
 
 def _in_classes_of(model: Any, answers: Annotations, args: Namespace) -> Annotations:
@@ -115,6 +116,12 @@ def _load(args: Namespace) -> Any:
 
 def _is_multilabel(args: Namespace, source: Annotations) -> bool:
     """The user's choice. Only answers that plainly pick one class each need none."""
+    if len(source.classes) == 1 and not args.multilabel:
+        raise ValueError(
+            f"The only class is {shown(source.classes)}, so there is no choice among classes. If "
+            "the question is whether it applies, use --multilabel. If others were offered, list "
+            "all with --classes."
+        )
     if args.one_class or args.multilabel:
         return args.multilabel
     answers = source._answers

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from crowdsets._command.arguments import parser
+from crowdsets._command.console import console
 from crowdsets._command.paths import check_paths
 
 
@@ -19,21 +20,15 @@ def _show_warning(message: Any, *details: Any) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status."""
     args = parser().parse_args(argv)
-    # A request to end is taken as Ctrl-C, so that unfinished files are removed.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        check_paths(args)
-        from crowdsets._command.label import label
-
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning  # type: ignore[assignment]
-            label(args)
-    except (OSError, ValueError, ImportError, MemoryError) as error:
-        print(f"Error: {str(error) or 'The memory ran out.'}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return 130
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    with console(), warnings.catch_warnings():
+        warnings.showwarning = _show_warning  # type: ignore[assignment]
+        try:
+            check_paths(args)
+            getattr(import_module(f"crowdsets._command.{args.command}"), args.command)(args)
+        except (OSError, ValueError, ImportError, MemoryError) as error:
+            print(f"Error: {str(error) or 'The memory ran out.'}", file=sys.stderr)
+            return 1
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+            return 130
     return 0

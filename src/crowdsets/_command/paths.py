@@ -12,16 +12,19 @@ _PACKED = (".gz", ".bz2", ".xz", ".zip")
 
 def inputs(args: Namespace) -> list[Path]:
     """The files that are read."""
-    return [path.expanduser() for path in (*args.files, args.gold, args.model) if path]
+    paths = (*args.files, *args.gold, *args.content, vars(args).get("model"))
+    return [path for path in paths if path]
 
 
 def outputs(args: Namespace) -> dict[str, Path]:
     """The files that are written, by what they hold."""
     first = args.files[0]
     name = Path(first.stem).stem if first.suffix.lower() in _PACKED else first.stem
+    if args.command == "sample":
+        return {"sheet": args.output or Path(f"{name}_sample.csv")}
     labels = args.output or Path(f"{name}_labels.csv")
-    paths = {"labels": labels, "report": args.report, "model": args.save}
-    return {what: path.expanduser() for what, path in paths.items() if path}
+    paths = {"labels": labels, "sheet": args.review, "report": args.report, "model": args.save}
+    return {what: path for what, path in paths.items() if path}
 
 
 def _same(first: Path, second: Path) -> bool:
