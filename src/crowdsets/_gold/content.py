@@ -28,8 +28,8 @@ def content_columns(source: Any, answers: Annotations, rows: Array) -> pd.DataFr
         raise ValueError("The content is a model's output. Give a table of the items' own text.")
     if ((found := find(fields.index, ids)) < 0).all():
         raise ValueError(
-            f"The content has none of the items: its ids look like {shown(fields.index, 3)}, and "
-            f"theirs like {shown(ids, 3)}. Name its column of ids, with read_content's item= or "
+            f"The content has none of the items: its ids are [{shown(fields.index, 3)}], and "
+            f"theirs [{shown(ids, 3)}]. Name its column of ids, with read_content's item= or "
             "with --content-item."
         )
     fields = fields.set_axis(found)[found >= 0]

@@ -6,7 +6,6 @@ import re
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -22,6 +21,7 @@ from crowdsets._annotations.ids import (
     objects,
     shown,
     sort_order,
+    spelling,
 )
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES
 from crowdsets._annotations.table import InputTable
@@ -296,6 +296,7 @@ def _read_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array,
     single = known & ~nested
     single[single] = find(values[single], classes) >= 0
     rows, labels = np.flatnonzero(single).tolist(), values[single].tolist()
+    names = set(map(spelling, objects(classes)))
     # One true class may hold the sign at which `read_gold` has split it.
     texts = (name for name in classes if isinstance(name, str) and "|" in name and not multilabel)
     piped = {frozenset(map(str.strip, name.split("|"))): [name] for name in texts}
@@ -308,21 +309,17 @@ def _read_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array,
             continue
         cell = list(cell) if isinstance(cell, (*_SETS, tuple)) else [cell]
         cell = piped.get(frozenset(map(str, cell)), cell) if piped else cell
+        cell = [part for label in cell for part in _as_typed(label, names)]
         rows += [row] * len(cell)
         labels += cell
-    return known, *_as_typed(np.array(rows, dtype=int), objects(labels), classes)
+    return known, np.array(rows, dtype=int), objects(labels)
 
 
-def _as_typed(rows: Array, labels: Array, classes: Array) -> tuple[Array, Array]:
-    """With a label that is no class, but classes joined by commas or semicolons, taken apart."""
-    codes, distinct = factorize(labels)
-    readings = objects([label] for label in distinct)
-    for at in np.flatnonzero(find(distinct, classes) < 0):
-        parts = [part for part in re.split("[,;\n]", str(distinct[at])) if part.strip()]
-        if parts and (find(parts, classes) >= 0).all():
-            readings[at] = parts
-    sizes = np.fromiter(map(len, readings), int, len(readings))[codes]
-    return np.repeat(rows, sizes), objects(chain.from_iterable(readings[codes]))
+def _as_typed(label: Any, names: set[Any]) -> list[Any]:
+    """The label, or its parts if it is no class but classes joined by commas or semicolons."""
+    parts = re.split("[,;\n]", label) if isinstance(label, str) else [label]
+    joined = parts[1:] and spelling(label) not in names and names.issuperset(map(spelling, parts))
+    return parts if joined else [label]
 
 
 def _from_cells(values: Array, classes: Array, multilabel: bool) -> tuple[Array, Array]:

@@ -66,6 +66,7 @@ def content_in(table: InputTable, item: Any = None) -> pd.DataFrame:
     default = flat.first_of(*(("_input_hash", "id") if exported else _IDS)) or "item"
     names = [flat.first_of(n, f"data.{n}", f"meta.{n}", f"Input.{n}") or n for n in listed(item)]
     keys = flat.locate_all(names or default, "item")
+    flat.leave_out(no_id := flat.column(keys[0]).blank(), None)  # such as a note or a row of units
     ids = flat.ids(keys, "item")
     ids = objects(map(unmarked, ids.values) if table.as_typed else ids.values)[ids.codes]
     if inputs := [name for name in fields if _INPUT.match(str(name))]:
@@ -75,4 +76,4 @@ def content_in(table: InputTable, item: Any = None) -> pd.DataFrame:
     else:
         fields = fields.drop(columns=[flat.names[at] for at in keys])
     index = pd.Index(ids, object, name="item", tupleize_cols=False)
-    return fields.set_axis(index).drop(columns="item", errors="ignore")
+    return fields[~no_id].set_axis(index).drop(columns="item", errors="ignore")

@@ -95,8 +95,7 @@ def check_not_guessed(table: InputTable, labels: int) -> None:
         cells = map(_PROBABILITY.fullmatch, map(str, table.column(at).used().values[:1000]))
         return max((len(cell[1] or cell[0]) for cell in cells if cell), default=0)
 
-    cells = (label for cell in table.column(labels).used().values for label in listed(cell))
-    ticked = {spelling(unmarked(part)) for cell in cells for part in str(cell).split("|")} - {""}
+    ticked = set().union(*map(_label_set, table.column(labels).used().values))
     classes = [
         at
         for at, n in enumerate(map(str, table.names))
