@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from crowdsets.io._content import content_in, read_content
 
 _OF_ANSWERS = ("annotator", "labels", "label", "confidence", "offered")
 _OF_GOLD = ("drawn", "checked", "checked?")
-_TICKS = ('{"choices"', "{'choices'", '[{"taxonomy"', "[{'taxonomy'")  # as Label Studio has them
+_TICKS = ("choices", "taxonomy")  # as Label Studio calls them
+_QUOTED = re.compile(r"""["']([^"']+)["']""")
 
 
 def content_columns(source: Any, answers: Annotations, rows: Array) -> pd.DataFrame:
@@ -73,6 +75,9 @@ def _fields(source: Any) -> pd.DataFrame:
 def _is_unfit(column: pd.Series, classes: Array) -> bool:
     """Whether a column names classes, which would sway the expert, or holds whole files."""
     cells = [str(cell) for cell in column.dropna()]
-    named = (find(cells, classes) >= 0) | np.array([c.startswith(_TICKS) for c in cells], bool)
+    named = find(cells, classes) >= 0
+    for at, cell in enumerate(cells):  # an export's own notation for ticks
+        quoted = _QUOTED.findall(cell) if cell.startswith(("[", "{")) else []
+        named[at] |= bool(quoted) and (quoted[0] in _TICKS or (find(quoted, classes) >= 0).any())
     embedded = any(cell.startswith("data:") and ";base64," in cell[:100] for cell in cells)
     return embedded or bool(cells and named.all())

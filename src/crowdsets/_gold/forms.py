@@ -28,8 +28,7 @@ from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
 from crowdsets._engine.gold import Gold
 from crowdsets._gold.matching import ITEM, as_tuple, find, split_ids
-from crowdsets.io._gold import DRAWN, RANDOM, gold_in
-from crowdsets.io._marks import marked_rows
+from crowdsets.io._gold import DRAWN, RANDOM, gold_in, marked_rows
 
 CHECKED = "checked"
 _SETS = (list, set, frozenset, np.ndarray)
@@ -82,7 +81,7 @@ def as_sheet(y: Any, classes: Array) -> pd.DataFrame | None:
         return None
     if not table.lookup("labels") and find([DRAWN], classes)[0] >= 0:
         return None
-    table.source = "the gold"
+    table.source = "the sheet"
     return gold_in([(table, "")], ITEM, "labels", CHECKED, {})
 
 

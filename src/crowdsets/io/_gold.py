@@ -11,21 +11,39 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.boxes import BLANK, YES, checked_states, name_cells
+from crowdsets._annotations.boxes import (
+    BLANK,
+    NO,
+    OTHER,
+    YES,
+    box_states,
+    checked_states,
+    name_cells,
+)
 from crowdsets._annotations.build import build
-from crowdsets._annotations.ids import Coded, factorize, objects, positions, shown, spelling
+from crowdsets._annotations.ids import (
+    Coded,
+    factorize,
+    is_blank,
+    objects,
+    positions,
+    shown,
+    spelling,
+)
 from crowdsets._annotations.options import Options, listed, warn
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
 from crowdsets.io._files import WORKBOOK, files
 from crowdsets.io._formats import read_table
-from crowdsets.io._marks import check_not_guessed, class_of, marked_rows
 from crowdsets.io._writing import unmarked
 
 DRAWN, RANDOM, PICKED, NO_LABEL = "drawn", "random", "picked", "(none)"
 _GOLDEN = re.compile("golden:", re.IGNORECASE)  # Toloka's known answers
 _WRITTEN_LIST = ("[", "(", "{", "set(", "frozenset(")
+_REPORT_COLUMNS = ("vote_tie", "differs_from_vote", "least_sure")
+_PROBABILITY = re.compile(r"0?[.,](\d+)|\d([.,]\d+)?e-\d+")
+_ROUNDING = 0.005  # of a probability that a spreadsheet saved with two decimals
 
 
 def read_gold(
@@ -127,7 +145,7 @@ def _rows(
     if marks:
         filled = marked_rows(table, marks[0])
     elif checked is not None and (not is_sheet or table.matches("confidence")):
-        check_not_guessed(table, found[0])
+        _check_not_guessed(table, found[0])
     if not filled.any():
         mark = " Mark each row that you have checked with an x." * bool(marks)
         warn(f"There is no gold in {table.source}.{mark}")
@@ -139,7 +157,7 @@ def _rows(
         ids, cells = (Coded(c.codes, objects(map(unmarked, c.values))) for c in (ids, cells))
     # A delivered file has a column for each class, and a report of single labels has the vote.
     votes = table.matches("vote") if table.names[found[0]] == "label" else []
-    classes = set(map(class_of, chain(table.names, *(table.column(v).values for v in votes))))
+    classes = set(map(_class_of, chain(table.names, *(table.column(v).values for v in votes))))
     at_pipes = is_sheet and settings.sep == "auto" and settings.classes is None
     cells = Coded(cells.codes, objects(_split(cell, classes, at_pipes) for cell in cells.values))
     gold = Coded.constant("gold", int(filled.sum()))
@@ -179,3 +197,98 @@ def _split(cell: Any, classes: set[Any], at_pipes: bool) -> Any:
         return []
     other = cell.split("|") if at_pipes and not cell.startswith(_WRITTEN_LIST) else cell
     return next((part for part in ([cell], cell.split("|")) if classes.issuperset(part)), other)
+
+
+def marked_rows(table: InputTable, at: int) -> Array:
+    """The rows that the column `at` marks as checked."""
+    states = np.where(table.holds(at, {"ok", "done"}), YES, box_states(table.column(at)))
+    if (states == OTHER).any():
+        row = (states == OTHER).argmax()
+        raise ValueError(
+            f"Column {table.names[at]!r} holds {shown([table.column(at).at(row)])} in "
+            f"{table.place(row)}. Write x or TRUE in the rows that are checked, and leave the "
+            "others blank."
+        )
+    if (edited := (states != YES) & _edited(table)).any():
+        items = table.lookup("item")
+        ids = f", of the items {shown(table.column(items[0]).at(edited))}" if items else ""
+        raise ValueError(
+            f"The labels were edited in rows that are not marked as checked: {edited.sum():,} from "
+            f"{table.place(edited.argmax())} on{ids}. Write x under {table.names[at]!r} in every "
+            "row that was checked, the corrected ones too, or undo those edits."
+        )
+    return states == YES
+
+
+def _edited(table: InputTable) -> Array:
+    """The rows of a `to_frame` or an `item_report` whose labels belie their other columns."""
+    names, unedited = table.names, np.zeros(len(table), dtype=bool)
+    classes = {_class_of(n): at for at, n in enumerate(names) if str(n).startswith("p_")}
+    if len(labels := table.lookup("labels")) != 1:
+        return unedited
+    cells = table.column(labels[0])
+    if {"vote", "vote_tie", "differs_from_vote"}.issubset(names):
+        vote, tie, differs = (table.column(names.index(n)) for n in ("vote", *_REPORT_COLUMNS[:2]))
+        said, voted = (objects(map(_label_set, c.values))[c.codes] for c in (cells, vote))
+        return (box_states(tie) == NO) & ((said != voted) != (box_states(differs) == YES))
+    if not classes or "confidence" not in names:
+        return unedited
+    proba = np.column_stack([_numbers(table.column(at)) for at in classes.values()])
+    keys = [_label_set(name) for name in classes]
+    sets = list(map(_label_set, cells.values))
+    # A class that holds the separator is given only whole.
+    given = np.array([[key == s or (len(key) == 1 and key <= s) for key in keys] for s in sets])
+    strange = np.array([len(s) for s in sets]) > given @ np.array([len(key) for key in keys])
+    given = given.reshape(-1, len(keys))[cells.codes]
+    lowest, highest = np.where(given, proba, 1).min(axis=1), np.where(given, 0, proba).max(axis=1)
+    whole = np.where(given, proba, 1 - proba).prod(axis=1)
+    one_class = np.nanmax(np.abs(proba.sum(axis=1) - 1), initial=0) < _ROUNDING * len(keys)
+    likeliest = one_class & (given.sum(axis=1) == 1) & (lowest >= highest - 1e-9)
+    at_half = (lowest >= 0.5) & (highest <= 0.5 + 1e-9)
+    claimed = np.isclose(whole, _numbers(table.column(names.index("confidence"))), 1e-3, 0)
+    return (strange[cells.codes] | ~(likeliest | at_half | claimed)) & ~np.isnan(whole)
+
+
+def _label_set(cell: Any) -> frozenset[Any]:
+    text = unmarked(cell) if isinstance(cell, str) else None
+    parts = [cell] if np.isscalar(cell) else listed(cell)
+    parts = parts if text is None else text.split("|")
+    return frozenset(spelling(part) for part in parts if not is_blank(part))
+
+
+def _numbers(column: Coded) -> Array:
+    """NaN for a cell that holds none. A decimal comma is a point."""
+    texts = pd.Series(column.values).astype(str).str.replace(",", ".")
+    return pd.to_numeric(texts, errors="coerce").to_numpy(float)[column.codes]
+
+
+def _class_of(column: Any) -> str:
+    """The class whose probabilities a column holds."""
+    return unmarked(str(column)).removeprefix("p_")
+
+
+def _check_not_guessed(table: InputTable, labels: int) -> None:
+    """A model's output is known by its report's columns, or by its probabilities."""
+
+    def decimals(at: int) -> int:
+        cells = map(_PROBABILITY.fullmatch, map(str, table.column(at).used().values[:1000]))
+        return max((len(cell[1] or cell[0]) for cell in cells if cell), default=0)
+
+    ticked = set().union(*map(_label_set, table.column(labels).used().values))
+    classes = [
+        at
+        for at, n in enumerate(map(str, table.names))
+        if n[:2] == "p_" or spelling(unmarked(n)) in ticked
+    ]
+    confidence = table.matches("confidence")
+    if (
+        table.matches(*_REPORT_COLUMNS)
+        or (confidence and classes)
+        or any(map(decimals, classes))
+        or any(decimals(at) > 4 for at in confidence)  # more than a person would type
+    ):
+        raise ValueError(
+            f"{table.source} looks like a model's own output, and has no column 'checked' to tell "
+            "its guesses from the truth. Add that column with an x in each row that someone has "
+            "checked, or pass checked=None if every row was."
+        )

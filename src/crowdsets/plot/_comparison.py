@@ -9,7 +9,12 @@ from crowdsets.plot._canvas import AS_TEXT, axes, fitted, short
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-COLOURS = {"model": "#0072B2", "vote": "#E69F00", "best": "#009E73", "annotator": "#777777"}
+KINDS = {
+    "model": ("#0072B2", "{}"),
+    "vote": ("#E69F00", "{}"),
+    "best": ("#009E73", "best {}, fitted again"),
+    "annotator": ("#777777", "{} alone"),
+}
 MAX_ANNOTATORS = 25
 
 
@@ -29,13 +34,13 @@ def comparison(model: Any, X: Any, gold: Any, *, ax: Axes | None = None) -> Axes
     """
     table, names = fitted(model).compare(X, gold).reset_index(), list[str]()
     ax = axes(ax, (6.4, 1.2 + 0.25 * min(len(table), MAX_ANNOTATORS + 5)))
-    for kind, colour in COLOURS.items():
+    for kind, (colour, wording) in KINDS.items():
         rows = table[table["kind"] == kind].head(MAX_ANNOTATORS)
         places = range(len(names), len(names) + len(rows))
         ax.hlines(places, rows["low"], rows["high"], colour)
         ax.plot(rows["estimate"], places, "o", color=colour)
-        names += [f"best {n}, fitted again" if kind == "best" else n for n in short(rows["name"])]
-    ax.axvline(table["estimate"][0], color=COLOURS["model"], linestyle="--", linewidth=1)
+        names += map(wording.format, short(rows["name"]))
+    ax.axvline(table["estimate"][0], color=KINDS["model"][0], linestyle="--", linewidth=1)
     ax.set_yticks(range(len(names)), names, fontsize=8, **AS_TEXT)
     measure = "Micro-F1" if fitted(model)._target.multilabel else "Accuracy"
     title = f"Of the annotators, the best {MAX_ANNOTATORS}" * (len(names) < len(table))
