@@ -10,9 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdsets import CandidateEM, CandidateVoting
-from crowdsets._engine.priors import estimate
-from crowdsets._engine.protocols import AnnotatorModel
-from crowdsets._engine.statistics import Statistic, Tables
+from crowdsets.custom import AnnotatorModel, Statistic, Tables, estimate
 from crowdsets.datasets import make_candidate_crowd
 
 # The log-likelihood of class c adds one entry for each answer on the item, and another for each

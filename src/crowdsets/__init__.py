@@ -11,7 +11,7 @@ __version__ = version("crowdsets")
 cluster.register(lambda: import_module("crowdsets.distributed._estimators"))
 
 # Each name is imported on first use, so that the command starts at once.
-_SUBPACKAGES = ["datasets", "io", "metrics", "plot"]
+_SUBPACKAGES = ["custom", "datasets", "io", "metrics", "plot"]
 _MODULES = {
     "Annotations": "_annotations",
     "ApprovalVoting": "_estimators.voting",
@@ -25,7 +25,7 @@ _MODULES = {
     "MajorityVoting": "_estimators.voting",
     "PairwiseIBCC": "_estimators.label_sets",
     "PowersetIBCC": "_estimators.label_sets",
-    "load": "_estimators.storage",
+    "load": "_estimators.loading",
     "read_annotations": "io",
     "read_gold": "io",
     "review_sheet": "_sheet",
@@ -33,6 +33,7 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
+    from crowdsets import custom as custom
     from crowdsets import datasets as datasets
     from crowdsets import io as io
     from crowdsets import metrics as metrics
@@ -41,11 +42,11 @@ if TYPE_CHECKING:
     from crowdsets._estimators.classifier import CrowdClassifier as CrowdClassifier
     from crowdsets._estimators.label_sets import PairwiseIBCC as PairwiseIBCC
     from crowdsets._estimators.label_sets import PowersetIBCC as PowersetIBCC
+    from crowdsets._estimators.loading import load as load
     from crowdsets._estimators.multilabel import BMMB as BMMB
     from crowdsets._estimators.multilabel import BNC as BNC
     from crowdsets._estimators.one_class import IBCC as IBCC
     from crowdsets._estimators.one_class import CandidateEM as CandidateEM
-    from crowdsets._estimators.storage import load as load
     from crowdsets._estimators.voting import ApprovalVoting as ApprovalVoting
     from crowdsets._estimators.voting import CandidateVoting as CandidateVoting
     from crowdsets._estimators.voting import MajorityVoting as MajorityVoting

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from crowdsets._aggregation.item_keys import item_keys
 from crowdsets._annotations.ids import objects
 from crowdsets._engine.draws import gamma
-from crowdsets._estimators.item_keys import item_keys
 
 
 @pytest.mark.parametrize("shape", [0.05, 0.5, 1.0, 30.0])

@@ -4,12 +4,12 @@ import pickle
 
 import numpy as np
 import pytest
+from crowdsets._selection.lift import f1_counts, lift_for, lifted
 from sklearn.linear_model import LogisticRegression
 
 from crowdsets import BMMB, IBCC, Annotations, CandidateEM, CandidateVoting, CrowdClassifier
 from crowdsets._estimators import model as model_module
 from crowdsets._selection import correction
-from crowdsets._selection.lift import f1_counts, lift_for, lifted
 from crowdsets.datasets import make_candidate_crowd
 from tests.gold.crowds import accuracy, drawn, gold_of, harsh_judges, panel, shy_readers
 

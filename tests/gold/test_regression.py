@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from crowdsets._selection.picking import Picking
+from crowdsets._selection.regression import Design, Weights, _loss
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
@@ -9,8 +11,6 @@ from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks
 from crowdsets._engine.gold import Gold
 from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS
-from crowdsets._selection.picking import Picking
-from crowdsets._selection.regression import Design, Weights, _loss
 from crowdsets.datasets import make_candidate_crowd
 
 both_targets = pytest.mark.parametrize("target", [ONE_CLASS, SEVERAL_LABELS])

@@ -14,6 +14,7 @@ from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import warn
 from crowdsets._command import steps
 from crowdsets._estimators import parameters as rules
+from crowdsets._estimators.inputs import fitted_input
 from crowdsets.io import write_table
 
 _MANY_BOXES = 10**6  # from this size on, a fit may take more than a moment
@@ -39,7 +40,7 @@ def label(args: Namespace) -> None:
             "nothing to aggregate. Several people may have shared an account, or the export may "
             "have merged them. If each has a file, give them all, with --annotator-from-file."
         )
-    multilabel = model._target.multilabel
+    multilabel = model.multilabel
     gold, content = steps.gold_of(args, answers, multilabel), steps.content_of(args)
     if not args.model:
         large = steps.is_large(args) or answers.n_answers * len(answers.classes) >= _MANY_BOXES
@@ -97,7 +98,7 @@ def _verdict(n_open: int, accuracy: float, args: Namespace) -> str:
 
 def _in_classes_of(model: Any, answers: Annotations, args: Namespace) -> Annotations:
     try:
-        return model._in_memory(answers)
+        return fitted_input(model, answers).answers
     except ValueError as error:
         raise ValueError(
             f"{args.model} knows only the classes that it was fitted on. {error}\n"
@@ -107,9 +108,9 @@ def _in_classes_of(model: Any, answers: Annotations, args: Namespace) -> Annotat
 
 def _load(args: Namespace) -> Any:
     model = crowdsets.load(args.model)
-    if model._target.multilabel and args.one_class:
+    if model.multilabel and args.one_class:
         raise ValueError(f"{args.model} is a model of several labels. Leave out --one-class.")
-    if not model._target.multilabel and args.multilabel:
+    if not model.multilabel and args.multilabel:
         raise ValueError(f"{args.model} is a model of one class. Leave out --multilabel.")
     return model
 

@@ -195,6 +195,17 @@ class Answers:
         """All items, with only the answers where `mask` is true."""
         return self.subset(pointers(mask)[self.item_ptr], np.flatnonzero(mask))
 
+    def of_classes(self, classes: Array) -> Answers:
+        """With only the boxes of these classes, which are numbered in the order given."""
+
+        def columns(boxes: sparse.csr_array) -> tuple[Array, Array]:
+            kept = boxes[:, classes].sorted_indices()
+            return kept.indptr, kept.indices.astype(np.int32, copy=False)
+
+        tick_ptr, tick = columns(self.tick_matrix())
+        offers = self.offers and Offers(*columns(self.offer_matrix()), self.offers.closed)
+        return replace(self, tick_ptr=tick_ptr, tick=tick, n_classes=len(classes), offers=offers)
+
     def subset(self, item_ptr: Array, answers: Array) -> Answers:
         """The answers at these positions, grouped into items by `item_ptr`."""
         tick_ptr, ticks = gather(self.tick_ptr, answers)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -32,17 +32,19 @@ class Block:
     `keys()` gives the integer that seeds each item's random draws; by default its position.
     """
 
-    outside: Array | None = None  # items x columns: evidence that is not the answers'
     weights: Array | None = None  # what each answer counts for in every sum; by default 1
-    offset: Array | None = None  # items x columns: what who answered adds to the log prior
-    temper: Array | None = None  # items x (columns or 1): a factor on the log-odds
     copies: Array | None = None  # how many equal items each row stands for; by default 1
     _rows: Array | None = None  # of those items
 
     def __init__(
-        self, answers: Answers, gold: Gold | None = None, keys: Callable[[], Array] | None = None
+        self,
+        answers: Answers,
+        gold: Gold | None = None,
+        keys: Callable[[], Array] | None = None,
+        outside: Array | None = None,
     ) -> None:
-        self.answers, self.gold, self._keys = answers, gold, keys
+        """`outside` (items x classes) is evidence that is not the answers'."""
+        self.answers, self.gold, self._keys, self.outside = answers, gold, keys, outside
         self.shape = answers.n_items, answers.n_classes
 
     @cached_property
@@ -58,11 +60,32 @@ class Block:
     def layout(self) -> Layout:
         return Layout(self.answers)
 
-    def but(self, **changes: Any) -> Self:
-        """The same block with other `gold`, `weights` and so on. It shares the matrices."""
+    def _twin(self) -> Self:
+        """A copy that shares the matrices."""
         new = twin(self)
-        vars(new).update({"layout": self.layout} | changes)
+        new.layout = self.layout
         return new
+
+    def weighted(self, weights: Array | None) -> Self:
+        """The same with these weights of the answers, or with none."""
+        new = self._twin()
+        new.weights = weights
+        return new
+
+    def knowing(self, gold: Gold | None = None, outside: Array | None = None) -> Self:
+        """The same with just this knowledge beside the answers."""
+        new = self._twin()
+        new.gold, new.outside = gold, outside
+        return new
+
+    def of_classes(self, classes: Array) -> Self:
+        """The same items without gold, and with only the boxes of these classes."""
+        new = self.cached(
+            "classes",
+            classes.tobytes(),
+            lambda: type(self)(self.answers.of_classes(classes), None, self._keys),
+        )
+        return new.knowing(None, None if self.outside is None else self.outside[:, classes])
 
     def cached(self, name: Hashable, version: object, compute: Callable[[], T]) -> T:
         """`compute()`, which the block and its likes keep until `version` changes."""
@@ -83,7 +106,8 @@ class Block:
         if self.gold or self.copies is not None or self.layout.options is not None:
             return self
         if self.answers.offers and (layout := self.layout.narrowed) is not self.layout:
-            new = self.but(layout=layout, shape=(self.shape[0], layout.width))
+            new = twin(self)
+            new.layout, new.shape = layout, (self.shape[0], layout.width)
             if self.outside is not None and layout.classes is not None:
                 new.outside = np.take_along_axis(self.outside, layout.classes, axis=1)
             return new
@@ -91,7 +115,9 @@ class Block:
 
     def distinct(self) -> Block:
         """Each set of equal items as one row, where that saves work. It serves to count."""
-        return self._merged_or_self().but(_rows=None)
+        new = self._merged_or_self()._twin()
+        new._rows = None
+        return new
 
     def _merged_or_self(self) -> Block:
         extras = self.gold, self.outside, self.weights, self.copies
@@ -106,7 +132,9 @@ class Block:
         rows, keys = pd.factorize(content_keys(self.answers))
         example = np.empty(len(keys), dtype=np.intp)
         example[rows] = np.arange(len(rows))
-        return Block(self.answers.take(example)).but(copies=np.bincount(rows) * 1.0, _rows=rows)
+        merged = Block(self.answers.take(example))
+        merged.copies, merged._rows = np.bincount(rows) * 1.0, rows
+        return merged
 
     def counted(self, values: Array) -> Array:
         """Values with a row per item, each times the items that it stands for."""
@@ -148,7 +176,9 @@ class Block:
         if statistic.weighting != "one":
             factor = self.cached(statistic, None, partial(self.layout.constant, statistic))
         weighting, factor = (statistic.weighting, 1.0) if factor is None else ("one", factor)
-        kind = "answer" if statistic.kind == "shown" and not self.answers.offers else statistic.kind
+        kind = statistic.kind
+        if kind in ("shown", "shown_pair") and not self.answers.offers:
+            kind = "answer"
         return Statistic(kind, weighting, statistic.per_class), factor
 
     def _weights(self, form: Statistic) -> Array | None:
@@ -163,8 +193,10 @@ class Block:
         plain, operators = form._replace(weighting="one"), self.layout.operators
         if plain not in operators:
             operators[plain] = Operator(self.layout, plain)
-        weights = self._weights(form)
-        return operators[plain] if weights is None else operators[plain].weighted(weights)
+        if self.weights is None and form.weighting == "one":
+            return operators[plain]
+        weighted = lambda: (self.weights, operators[plain].weighted(self._weights(form)))  # noqa: E731
+        return self.cached(("weighted", form), id(self.weights), weighted)[1]
 
     def pieces(self, width: int) -> list[Self]:
         """The block, cut if need be so that a table of its answers x `width` is of bounded size."""
@@ -182,6 +214,8 @@ class Block:
         for statistic, table in tables.items():
             form, factor = self._form(statistic)
             table = table if factor == 1 else factor * table
+            if table.ndim == 3 and form.kind == "answer":  # every box was shown
+                table = table.sum(axis=1)
             merged[form] = merged[form] + table if form in merged else table
         operators = {form: self._operator(form) for form in merged}
         parts = (operators[form].evidence(table) for form, table in merged.items())
@@ -198,10 +232,13 @@ class Block:
         operators = {form: self._operator(form) for form, _ in forms.values()}
         posterior = self.counted(posterior)
         counts = {form: operator.expected_counts(posterior) for form, operator in operators.items()}
-        return {
-            statistic: counts[form] if factor == 1 else factor * counts[form]
-            for statistic, (form, factor) in forms.items()
-        }
+        result = {}
+        for statistic, (form, factor) in forms.items():
+            count = counts[form] if factor == 1 else factor * counts[form]
+            if statistic.kind == "shown_pair" and form.kind == "answer":
+                count = np.repeat(count[:, None], count.shape[1], axis=1)
+            result[statistic] = count
+        return result
 
     def _per_cell(self, cells: Array, statistic: Statistic) -> Array:
         form, factor = self._form(statistic)
@@ -259,7 +296,7 @@ class Block:
 
     def with_answers(self, answers: Answers) -> Self:
         """The same items and gold, with their answers coded another way."""
-        return type(self)(answers, self.gold, self._keys)
+        return type(self)(answers, self.gold, self._keys, self.outside)
 
     def take(self, rows: Array) -> Block:
         return Block(self.answers.take(rows), self.gold and self.gold.take(rows))

@@ -13,7 +13,7 @@ import numpy as np
 from crowdsets._engine.answers import Answers, Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.gold import Gold
-from crowdsets._engine.statistics import by_annotator, padded
+from crowdsets._engine.statistics import padded
 
 T = TypeVar("T")
 Sums = dict[Any, Any]  # numbers and arrays that add over blocks, key by key
@@ -40,15 +40,14 @@ def add_up(parts: Iterable[Sums]) -> Sums:
     return total
 
 
-def add_batch(old: Sums, batch: Sums, spare_rows: int = 0) -> Sums:
-    """`old` plus a batch, which may have further annotators and gets `spare_rows` for more."""
-    new = (
-        batch | {s: padded(c, len(c) + spare_rows) for s, c in by_annotator(batch).items()}
-        if spare_rows
-        else batch
-    )
-    shorter = {s: padded(c, len(new[s])) for s, c in by_annotator(old).items() if s in new}
-    return add_up([old | shorter, new])
+def widened(old: Sums, batch: Sums) -> Sums:
+    """What `old` has of the batch's entries, with zeros for further annotators and classes."""
+    return {key: padded(np.asarray(old[key]), *np.shape(batch[key])) for key in batch if key in old}
+
+
+def add_batch(old: Sums, batch: Sums) -> Sums:
+    """A batch's entries plus those of `old`, which may have had fewer annotators and classes."""
+    return add_up([widened(old, batch), batch])
 
 
 class Data(Protocol):
@@ -109,6 +108,7 @@ class Blocks(Data):
         gold: Gold | None = None,
         pool: Executor | None = None,
         keys: Callable[[slice], Array] | None = None,
+        outside: Array | None = None,
     ) -> None:
         self.n_annotators, self.n_classes = answers.n_annotators, answers.n_classes
         self.blocks: Sequence[Block] = [
@@ -116,6 +116,7 @@ class Blocks(Data):
                 answers.span(start, stop),
                 gold and gold.take(np.arange(start, stop)),
                 partial(keys or _positions, slice(start, stop)),
+                None if outside is None else outside[start:stop],
             )
             for start, stop in pairwise(cut_points(answers))
         ]
@@ -166,9 +167,10 @@ def _seen_through(block: Block, *args: Any, view: Callable[[Block], Block], run:
 class View(Data):
     """Other data's blocks, each changed by `view` just before it is used."""
 
-    def __init__(self, data: Data, view: Callable[[Block], Block]) -> None:
+    def __init__(self, data: Data, view: Callable[[Block], Block], n_classes: int = 0) -> None:
+        """Give `n_classes` if the view changes their number."""
         self.data, self._through = data, partial(partial, _seen_through, view=view)
-        self.n_annotators, self.n_classes = data.n_annotators, data.n_classes
+        self.n_annotators, self.n_classes = data.n_annotators, n_classes or data.n_classes
         self.pool = data.pool
 
     def map(self, function: Callable[..., T], *args: Any) -> Iterable[T]:
@@ -186,5 +188,18 @@ class View(Data):
         return self.data.map_starts(run, starts)
 
 
+def _without_gold(block: Block) -> Block:
+    return block.knowing(None, block.outside)
+
+
+def _with_random_gold(block: Block) -> Block:
+    return block.knowing(block.gold and block.gold.random(), block.outside)
+
+
 def without_gold(data: Data) -> Data:
-    return View(data, partial(Block.but, gold=None))
+    return View(data, _without_gold)
+
+
+def with_random_gold(data: Data) -> Data:
+    """Without the gold that was picked, which must move no other item."""
+    return View(data, _with_random_gold)

@@ -57,10 +57,10 @@ class Layout:
 
     def repeat(self, values: Array, kind: str) -> Array:
         """Each answer's value, once for each of its entries in the matrix of that kind."""
-        if kind == "answer" or (kind != "shown" and self.distinct_sizes.tolist() == [1]):
-            return values
-        if kind == "shown":
+        if kind in ("shown", "shown_pair"):
             return np.repeat(values, self.n_shown)
+        if kind == "answer" or self.distinct_sizes.tolist() == [1]:
+            return values
         short = len(self.answers.tick) < 4 * len(self.sizes)  # np.repeat is slow on short runs
         return values.take(self._tick_owners) if short else np.repeat(values, self.sizes)
 
@@ -152,7 +152,7 @@ class Operator:
         answers, kind = layout.answers, statistic.kind
         n, m, c = answers.n_items, answers.n_annotators, answers.n_classes
         width = c if statistic.per_class else 1
-        self.table_shape = {"pair": (m, c, c), "crowd_pair": (1, c, c)}.get(kind, (m, width))
+        self.table_shape = statistic.shape(m, c)
         self.n_items, self.width, self.copies = n, layout.width, 1
         self.by_cell = kind in ("tick", "shown") or (layout.classes is not None and width > 1)
         if kind in ("tick", "shown"):
@@ -165,6 +165,9 @@ class Operator:
             offsets = layout.answer_offsets if kind == "answer" else layout.tick_offsets
             entries = layout.annotator if kind == "answer" else answers.tick
             entries = layout.annotator_ticks if kind == "pair" else entries
+            if kind == "shown_pair" and (offers := answers.offers):
+                offsets = offers.ptr[answers.item_ptr].astype(layout.index)
+                entries = layout.repeat(layout.annotator * c, kind) + offers.box
             if self.by_cell:  # each row of the table is listed once for each of the item's options
                 assert layout.classes is not None
                 rows, self.copies = owners(offsets)[:, None], layout.width
@@ -179,7 +182,7 @@ class Operator:
         if not self.by_cell and entries.dtype == self.matrix.indices.dtype:
             self.matrix.indices = self.transposed.indices = entries  # SciPy copies a small view
 
-    def weighted(self, weights: Array) -> Self:
+    def weighted(self, weights: Any) -> Self:
         """The same with other weights, which shares the indices."""
         new = twin(self)
         new.matrix, new.transposed = twin(self.matrix), twin(self.transposed)

@@ -10,25 +10,20 @@ import numpy as np
 
 from crowdsets._engine.answers import Answers, Array
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.gold import Gold
 from crowdsets._engine.statistics import Statistic, Tables
 
 
 class LeaveOneOut(Block):
     """A row for each answer, which holds the other answers on its item. It serves to predict."""
 
-    def __init__(
-        self, answers: Answers, gold: Gold | None = None, keys: Callable[[], Array] | None = None
-    ) -> None:
+    def __init__(self, answers: Answers, *unused: object) -> None:
         super().__init__(answers)
         self.shape = answers.n_answers, answers.n_classes
         self.whole, self.items = Block(answers), answers.items()
         self.left_out = Block(replace(answers, item_ptr=np.arange(answers.n_answers + 1)))
 
     def _others(self, add_up: Callable[[Block], Array]) -> Array:
-        whole, own = (
-            add_up(block.but(weights=self.weights)) for block in (self.whole, self.left_out)
-        )
+        whole, own = (add_up(block.weighted(self.weights)) for block in (self.whole, self.left_out))
         return whole[self.items] - own
 
     @cached_property

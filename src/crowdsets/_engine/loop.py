@@ -1,4 +1,4 @@
-"""The one fitting loop, for EM and variational Bayes alike."""
+"""The one fitting loop, for EM and variational Bayes alike, and for first and later batches."""
 
 from __future__ import annotations
 
@@ -10,11 +10,30 @@ import numpy as np
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.data import Data, Sums
+from crowdsets._engine.data import Data, Sums, add_up, widened
 from crowdsets._engine.protocols import AnnotatorModel, TruthModel
 from crowdsets._engine.statistics import Statistic, Tables, varying
 
 Guess = Callable[[Block], Array]  # a posterior to start from
+
+
+class Context:
+    """What bears on a block beside the models. In this plainest one, nothing does."""
+
+    def weighted(self, block: Block) -> Block:
+        """The block with what each answer counts for."""
+        return block
+
+    def offset(self, block: Block) -> Array | None:
+        """Items x columns: what is added to the log prior."""
+        return None
+
+    def counted(self, block: Block) -> Array | None:
+        """Items x (columns or 1): what each cell is worth in the annotators' counts, if not 1."""
+        return None
+
+
+PLAIN = Context()
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,53 +42,87 @@ class Iterate:
 
     annotators: AnnotatorModel
     truth: TruthModel
+    context: Context
     counts: Sums  # keyed by the annotator model's statistics and by the truth model's names
+    history: Sums  # the part of them that earlier batches gave, which stays as it is
+    totals: Tables  # the statistics that are counted whatever the truth is, of every cell
     carries: Any = None  # what each block hands to its next E-step
     used: Sums | None = None  # the counts before those, which gave the current parameters
     bounds: tuple[float, ...] = ()
     converged: bool = False
 
 
-def e_step(block: Block, carry: Any, tables: Tables, truth: TruthModel) -> tuple[Sums, Any]:
+def _counts(block: Block, proba: Array, worth: Array | None, wanted: list[Statistic]) -> Tables:
+    return block.expected_counts(wanted, proba if worth is None else proba * worth)
+
+
+def e_step(
+    block: Block,
+    carry: Any,
+    tables: Tables,
+    wanted: list[Statistic],
+    truth: TruthModel,
+    context: Context,
+) -> tuple[Sums, Any]:
     """Expected counts and the log-likelihood of one block."""
-    found = truth.posterior(block.evidence(tables), block, carry)
+    view = context.weighted(block)
+    evidence = view.evidence(tables)
+    for further in (context.offset(block), block.outside):
+        if further is not None:
+            evidence += truth.to_states(further)
+    found = truth.posterior(evidence, view, carry)
     sums: Sums = {"log_likelihood": found.log_likelihood, **found.counts}
-    return sums | block.expected_counts(tables, found.proba), found.carry
-
-
-def posterior(block: Block, tables: Tables, truth: TruthModel) -> Array:
-    """The `Guess` of fitted models."""
-    return truth.predict(block.evidence(varying(tables)), block)
-
-
-def constants(block: Block, statistics: tuple[Statistic, ...]) -> Sums:
-    """The counts of one block that no E-step changes."""
-    totals = [statistic for statistic in statistics if statistic.total]
-    return block.totals(totals) if totals else {}
+    return sums | _counts(view, found.proba, context.counted(block), wanted), found.carry
 
 
 def _first_step(
-    block: Block, carry: None, guess: Guess, statistics: tuple[Statistic, ...], truth: TruthModel
+    block: Block,
+    carry: None,
+    guess: Guess,
+    statistics: tuple[Statistic, ...],
+    truth: TruthModel,
+    context: Context,
 ) -> tuple[Sums, Any]:
-    found = truth.start(truth.from_classes(guess(block)), block)
-    counts = block.expected_counts((s for s in statistics if not s.total), found.proba)
-    return found.counts | counts | constants(block, statistics), found.carry
+    view, worth = context.weighted(block), context.counted(block)
+    found = truth.start(truth.from_classes(guess(block)), view)
+    sums = found.counts | _counts(view, found.proba, worth, [s for s in statistics if not s.total])
+    if totals := [statistic for statistic in statistics if statistic.total]:
+        every = view.totals(totals)
+        sums |= every if worth is None else view.totals(totals, worth)
+        sums |= {("every", statistic): count for statistic, count in every.items()}
+    return sums, found.carry
 
 
-def begin(data: Data, annotators: AnnotatorModel, truth: TruthModel, guess: Guess) -> Iterate:
-    """The counts under a guessed posterior."""
-    counts, carries = data.step(_first_step, None, guess, annotators.statistics, truth)
-    return Iterate(annotators, truth, counts, carries)
+def begin(
+    data: Data,
+    annotators: AnnotatorModel,
+    truth: TruthModel,
+    guess: Guess,
+    context: Context = PLAIN,
+    history: Sums | None = None,
+) -> Iterate:
+    """The counts under a guessed posterior, added to the `history` of earlier batches."""
+    counts, carries = data.step(_first_step, None, guess, annotators.statistics, truth, context)
+    totals = {s: counts.pop(("every", s)) for s in annotators.statistics if s.total}
+    history = widened(history or {}, counts)
+    return Iterate(annotators, truth, context, add_up([history, counts]), history, totals, carries)
 
 
-def iterate(data: Data, old: Iterate) -> Iterate:
-    """One M-step, then one E-step."""
-    tables, bound = old.annotators.m_step(old.counts)
-    truth = old.truth.m_step(old.counts)
-    bound += truth.penalty + sum(np.vdot(old.counts[s], tables[s]) for s in tables if s.total)
-    counts, carries = data.step(e_step, old.carries, varying(tables), truth)
+def iterate(data: Data, old: Iterate, learn: bool = False) -> Iterate:
+    """One M-step, after the priors' strengths if they are to `learn`, and then one E-step."""
+    annotators = old.annotators.learn(old.counts) if learn else old.annotators
+    tables, bound = annotators.m_step(old.counts)
+    truth, history = old.truth.m_step(old.counts), old.history
+    bound += truth.penalty + (truth.expected_log_prior(history) if history else 0)
+    for known in (old.totals, history):
+        bound += sum(np.vdot(known[s], tables[s]) for s in tables if s in known)
+    wanted = [statistic for statistic in annotators.statistics if not statistic.total]
+    counts, carries = data.step(e_step, old.carries, varying(tables), wanted, truth, old.context)
     bounds = (*old.bounds, float(bound + counts.pop("log_likelihood")))
-    return Iterate(old.annotators, truth, old.counts | counts, carries, old.counts, bounds)
+    counts = old.counts | add_up([{key: history[key] for key in counts if key in history}, counts])
+    return Iterate(
+        annotators, truth, old.context, counts, history, old.totals, carries, old.counts, bounds
+    )
 
 
 def run(
@@ -80,10 +133,13 @@ def run(
     *,
     after: Callable[[Iterate], object] = lambda current: None,
 ) -> Iterate:
-    """Iterate until ``stop(old, new)`` or `max_iter`. The bounds start afresh, and never fall."""
+    """Iterate until ``stop(old, new)`` or `max_iter`. The bounds start afresh.
+
+    Fitting a pooled prior's strengths is costly, so it is done in iterations 0, 1, 2, 4, 8, ...
+    """
     current = replace(current, used=None, bounds=(), converged=False)
-    for _ in range(max_iter):
-        old, current = current, iterate(data, current)
+    for step in range(max_iter):
+        old, current = current, iterate(data, current, learn=step.bit_count() < 2)
         after(current)
         if stop(old, current):
             return replace(current, converged=True)

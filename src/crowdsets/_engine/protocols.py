@@ -14,7 +14,7 @@ import numpy as np
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
-from crowdsets._engine.statistics import Statistic, Tables, by_annotator, padded, varying
+from crowdsets._engine.statistics import Statistic, Tables, by_annotator, padded
 
 
 class Rates(NamedTuple):
@@ -43,16 +43,8 @@ class AnnotatorModel(Protocol):
         """Whether the prior is learned from the crowd."""
         return False
 
-    def learn(self, counts: Tables, strengths: bool) -> Self:
-        """Refit the prior to the crowd, and on request also its strengths, which costs more."""
-        return self
-
-    def learned(self, counts: Tables) -> Self:
-        """The model to predict with, which needs no guard against drift any more."""
-        return self
-
-    def centre(self, counts: Tables) -> Self:
-        """Refit just the annotators' own part of the prior. They may be others than before."""
+    def learn(self, counts: Tables) -> Self:
+        """With the prior's strengths fitted to the counts. The loop calls it now and then."""
         return self
 
     def rates(self, counts: Tables) -> Rates | None:
@@ -60,19 +52,16 @@ class AnnotatorModel(Protocol):
         return None
 
     def with_newcomer(self, counts: Tables, active: Array) -> Tables:
-        """The counts with a last row for newcomers, which those who are not `active` get too.
+        """Its counts with a last row for newcomers, which those who are not `active` get too.
 
         A pooled prior is the crowd's already. Under a fixed one they get the crowd's counts.
         """
-        counts = {s: padded(count, len(count) + 1) for s, count in by_annotator(counts).items()}
+        counts = {statistic: counts[statistic] for statistic in self.statistics}
+        own = {s: padded(count, len(count) + 1) for s, count in by_annotator(counts).items()}
         if not self.pooled:
-            for count in counts.values():
+            for count in own.values():
                 count[~padded(active, len(count))] = count.sum(axis=0)
-        return counts
-
-    def evidence(self, block: Block, tables: Tables, counts: Tables) -> Array:
-        """Items x states, for any answers. `tables` is the M-step of `counts`."""
-        return block.evidence(varying(tables))
+        return counts | own
 
 
 class Posterior(NamedTuple):
@@ -99,17 +88,20 @@ class TruthModel(Protocol):
         """Take `guess`, shaped like the evidence, as the posterior to start from."""
 
     def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
-        """The E-step, which heeds the block's gold and outside evidence."""
+        """The E-step, which heeds the block's gold."""
 
-    def predict(self, evidence: Array, block: Block) -> Array:
-        """The classes' probabilities, from the evidence and the items' options alone."""
+    def scores(self, evidence: Array, block: Block) -> Array:
+        """The posterior as logarithms, or as log-odds of labels, from the evidence alone."""
+
+    def proba(self, scores: Array, block: Block) -> Array:
+        """The classes' probabilities, from `scores`, which it overwrites, and the options."""
+
+    def to_states(self, by_class: Array) -> Array:
+        """Evidence for classes, shaped like the evidence that it takes."""
+        return by_class
 
     def from_classes(self, proba: Array) -> Array:
         """A guess of the classes as one that `start` takes."""
-        return proba
-
-    def to_classes(self, proba: Array) -> Array:
-        """A posterior's `proba` as that of the classes."""
         return proba
 
     def expected_log_prior(self, counts: Sums) -> float:

@@ -28,6 +28,14 @@ def row_maxima(matrix: Array) -> Array:
     return matrix.max(axis=1) if matrix.shape[1] > 24 else reduce(np.maximum, matrix.T).copy()
 
 
+def whole_power(values: Array, power: int) -> Array:
+    """``values ** power`` by squaring, which is several times faster."""
+    if power == 1:
+        return values.copy()
+    result = np.square(values if power < 4 else whole_power(values, power // 2))
+    return result * values if power % 2 else result
+
+
 def by_column(operation: np.ufunc, row: Array, matrix: Array) -> None:
     """``matrix[:] = operation(row, matrix)``, with many rows laid end to end as one."""
     whole = len(matrix) - len(matrix) % ROWS_AS_ONE if matrix.flags.c_contiguous else 0

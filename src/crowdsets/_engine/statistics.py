@@ -14,7 +14,7 @@ import numpy as np
 
 from crowdsets._engine.answers import Array
 
-Kind = Literal["answer", "shown", "tick", "pair", "crowd_pair"]
+Kind = Literal["answer", "shown", "tick", "pair", "shown_pair", "crowd_pair"]
 
 # What an answer, or each of its boxes, counts for, given its numbers of ticks and of boxes shown.
 WEIGHTINGS: dict[str, Callable[[Array, Array], Array]] = {
@@ -36,6 +36,7 @@ class Statistic(NamedTuple):
     shown         annotators x classes              ``[a, c]`` for each answer shown box ``c``
     tick          annotators x classes              ``[a, c]`` for each answer that ticks ``c``
     pair          annotators x ticked x classes     ``[a, k, c]`` for each tick ``k``
+    shown_pair    annotators x shown x classes      ``[a, k, c]`` for each box ``k`` shown
     crowd_pair    1 x ticked x classes              ``[0, k, c]`` for each tick ``k``
     ============  ================================  ==========================================
     """
@@ -44,6 +45,12 @@ class Statistic(NamedTuple):
     weighting: str = "one"
     per_class: bool = True  # if not, the table has one column that serves every class
     total: bool = False  # counted whatever the truth is, so constant during a fit
+
+    def shape(self, n_annotators: int, n_classes: int) -> tuple[int, ...]:
+        """Of its table."""
+        if self.kind.endswith("pair"):
+            return 1 if self.kind == "crowd_pair" else n_annotators, n_classes, n_classes
+        return n_annotators, n_classes if self.per_class else 1
 
 
 Tables = dict[Statistic, Array]
@@ -66,6 +73,8 @@ def by_annotator(counts: dict[Any, Array]) -> Tables:
     return {s: c for s, c in counts.items() if isinstance(s, Statistic) and s.kind != "crowd_pair"}
 
 
-def padded(count: Array, n_rows: int) -> Array:
-    """A copy of `count`, with zeros for further annotators."""
-    return np.concatenate([count, np.zeros((n_rows - len(count), *count.shape[1:]), count.dtype)])
+def padded(count: Array, *shape: int) -> Array:
+    """A copy of `count` whose first axes have these lengths: further entries are zeros."""
+    new = np.zeros((*shape, *count.shape[len(shape) :]), count.dtype)
+    new[tuple(map(slice, count.shape))] = count
+    return new

@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.data import Data, Sums
+from crowdsets._engine.data import Data, Sums, add_batch
 
 MAX_TABLE_CELLS = 50_000_000
 
@@ -16,17 +16,23 @@ MAX_TABLE_CELLS = 50_000_000
 @dataclass(frozen=True, eq=False)
 class Summary:
     n_items: int
-    n_gold: int
-    n_outside: int  # items with evidence that is not the answers'
-    n_hidden: int  # boxes that an answer was not shown
     confidence: Array  # the number of confidences, their sum and the sum of their squares
     by_annotator: Array  # answers given
     by_class: Array  # ticks received
+    shown_by_class: Array  # answers that were shown its box
     by_size: Array  # answers with 0, 1, ... ticks
 
     @classmethod
     def of(cls, data: Data) -> Summary:
         return cls(**data.sum(_count))
+
+    @classmethod
+    def of_nothing(cls, n_annotators: int, n_classes: int) -> Summary:
+        sizes = n_annotators, n_classes, n_classes, n_classes + 1
+        return cls(0, np.zeros(3), *(np.zeros(size, dtype=int) for size in sizes))
+
+    def plus(self, batch: Summary) -> Summary:
+        return Summary(**add_batch(vars(self), vars(batch)))
 
     @property
     def n_answers(self) -> int:
@@ -39,7 +45,7 @@ class Summary:
 
     @property
     def boxes_per_answer(self) -> float:
-        return self.n_classes - self.n_hidden / max(self.n_answers, 1)
+        return float(self.shown_by_class.sum() / max(self.n_answers, 1))
 
     @property
     def tick_rate(self) -> float:
@@ -56,11 +62,6 @@ class Summary:
         """The mean number of ticks in the answers that have any."""
         return max(self.by_class.sum() / max(self.by_size[1:].sum(), 1), 1.0)
 
-    def affords(self, cells_per_annotator: int, answers_per_cell: int = 1) -> bool:
-        """Whether a table of this width is small, outright or beside the answers."""
-        cells = len(self.by_annotator) * cells_per_annotator
-        return cells <= max(2**19, self.n_answers / answers_per_cell)
-
     def require(self, cells_per_annotator: int, what: str) -> None:
         """Refuse a table of this width if it would not fit in memory."""
         cells = len(self.by_annotator) * cells_per_annotator
@@ -75,15 +76,14 @@ class Summary:
 
 def _count(block: Block) -> Sums:
     answers, offers = block.answers, block.answers.offers
+    n, c = answers.n_answers, answers.n_classes
     stated = np.empty(0) if answers.confidence is None else answers.confidence
     stated = stated[np.isfinite(stated)]
     return {
         "n_items": answers.n_items,
-        "n_gold": len(block.gold.rows) if block.gold else 0,
-        "n_outside": 0 if block.outside is None else answers.n_items,
-        "n_hidden": answers.n_answers * answers.n_classes - len(offers.box) if offers else 0,
         "confidence": np.array([len(stated), stated.sum(), stated @ stated]),
         "by_annotator": np.bincount(answers.annotator, minlength=answers.n_annotators),
-        "by_class": np.bincount(answers.tick, minlength=answers.n_classes),
-        "by_size": np.bincount(block.layout.sizes, minlength=answers.n_classes + 1),
+        "by_class": np.bincount(answers.tick, minlength=c),
+        "shown_by_class": np.bincount(offers.box, minlength=c) if offers else np.full(c, n),
+        "by_size": np.bincount(block.layout.sizes, minlength=c + 1),
     }

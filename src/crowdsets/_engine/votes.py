@@ -31,15 +31,6 @@ def even_shares(block: Block) -> Array:
     return np.divide(possible, row_sums(possible)[:, None], out=possible)
 
 
-def weighted_shares(block: Block, tick_rate: float) -> Array:
-    """Each class's share of the weighted ticks. A box that was not shown gets `tick_rate`."""
-    votes = block.votes()
-    if block.answers.offers:
-        votes += tick_rate * (block.total_weight() - block.shown())
-    votes = only_possible(np.maximum(votes, 1e-9, out=votes), block)
-    return np.multiply(votes, 1 / row_sums(votes)[:, None], out=votes)
-
-
 def label_shares(block: Block, unseen: float = 0.0) -> Array:
     """The share of the answers shown a label that tick it; `unseen` where none was shown it."""
     shown = block.shown()

@@ -2,97 +2,104 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
-from functools import cached_property
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn import get_config
-from sklearn.base import TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from crowdsets._annotations import Annotations
+from crowdsets import _storage
+from crowdsets._aggregation.fitted import Fitted
+from crowdsets._aggregation.given import Given
+from crowdsets._aggregation.numbering import enrol
+from crowdsets._aggregation.plan import Plan
+from crowdsets._aggregation.threads import in_blocks
 from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block
-from crowdsets._engine.data import Blocks
-from crowdsets._engine.gold import Gold
-from crowdsets._engine.hashing import content_keys
 from crowdsets._estimators import cluster
 from crowdsets._estimators.cluster import is_distributed
 from crowdsets._estimators.inputs import (
     as_annotations,
-    is_column,
+    fitted_input,
     item_weights,
-    within,
+    training_input,
+    with_gold,
 )
-from crowdsets._estimators.item_keys import id_keys, text_keys
-from crowdsets._estimators.learning import Learning
+from crowdsets._estimators.measuring import Measuring
 from crowdsets._estimators.parameters import Rule
-from crowdsets._estimators.recoded import refuse_recoded
-from crowdsets._estimators.seen import Seen
-from crowdsets._estimators.storage import Storable
-from crowdsets._gold.forms import as_gold, with_gold_classes
+from crowdsets._estimators.reports import Reports
 from crowdsets._gold.matching import carries_ids, find
+from crowdsets._storage.pickles import VersionCheck, require_version
+
+# The aggregators that can be saved, by the word that a file has for each.
+SAVED_AS: dict[str, type[Aggregator]] = {}
+_VERSIONS = "_version", "_crowdsets_version"  # in a pickle
 
 
-class BaseAggregator(TransformerMixin, Learning, Storable):
-    """Turns answers into a class, or a set of labels, for each item."""
+def plan_of(aggregator: Aggregator) -> Plan:
+    """How an aggregator would learn, once its parameters are checked."""
+    for name, rule in aggregator._rules.items():
+        rule.check(f"{name} of {type(aggregator).__name__}", getattr(aggregator, name))
+    return aggregator._plan()
 
+
+class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
+    """Turns answers into a class, or a set of labels, for each item.
+
+    All that it learns is in the one value `fitted_`. Subclasses have parameters, and make a `Plan`
+    of them. `Reports` and `Measuring` only group methods.
+    """
+
+    multilabel: ClassVar[bool]  # whether several labels can be true
+    refusals: ClassVar[dict[str, str]] = {}  # the error for "offers" or "confidence" in answers
     _rules: ClassVar[dict[str, Rule]] = {}
     classes: Any
-    _seen = _told = Seen()  # the items with real ids, and the items whose gold the fit had
+    n_jobs: int | None = None
+    warm_start: bool = False
+    fitted_: Fitted
     _output: str | None = None  # as given to `set_output`
 
-    def _check_parameters(self) -> None:
-        for name, rule in self._rules.items():
-            rule.check(f"{name} of {type(self).__name__}", getattr(self, name))
+    def __init_subclass__(cls, saved_as: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if saved_as:
+            SAVED_AS[saved_as] = cls
+
+    def _plan(self) -> Plan:
+        raise NotImplementedError
 
     @contextmanager
     def _draft(self) -> Iterator[Self]:
         """A copy to fit. It replaces this estimator's state only if nothing interrupts it."""
-        self._check_parameters()
-        draft = copy(self)
+        draft = object.__new__(type(self))
+        draft.__dict__ = copy(self.__dict__)
         yield draft
         self.__dict__ = draft.__dict__
 
-    def _training_input(self, X: Any, y: Any, classes: Any) -> tuple[Annotations, Gold | None]:
-        answers = as_annotations(self, X, classes, reset=True)
-        if not self._target.multilabel:
-            refuse_recoded(y, answers._answers)
-        if classes is None and not isinstance(X, Annotations):
-            coded = hasattr(self, "n_features_in_")
-            answers = with_gold_classes(answers, y, self._target.multilabel, coded)
-        if answers.n_answers == 0:
-            raise ValueError("X holds no answers, so there is nothing to fit. Check its source.")
-        if len(answers.classes) == 0:
-            raise ValueError("Nobody ticked anything, so the classes are unknown. Give classes=.")
-        return answers, self._gold(X, y, answers)
-
-    def _gold(self, X: Any, y: Any, answers: Annotations) -> Gold | None:
-        return as_gold(
-            y, answers.item_ids, answers.classes, self._target.multilabel, named=carries_ids(X)
-        )
-
-    def _fitted_input(self, X: Any) -> Annotations:
+    @property
+    def _fitted(self) -> Fitted:
         check_is_fitted(self)
-        if self.classes is None and is_column(X):
-            # A column has no list of classes, so the fit may have lacked a rare one.
-            return within(as_annotations(self, X, None, reset=False), self.classes_)
-        return as_annotations(self, X, self.classes_, reset=False)
+        return self.fitted_
 
-    def _in_memory(self, X: Any) -> Annotations:
-        if is_distributed(X):
-            raise ValueError(
-                "This report is made in memory. Pass the items of interest as Annotations, such "
-                "as Annotations.from_long(frame.compute()), or a part of them at a time."
-            )
-        return self._fitted_input(X)
+    @property
+    def classes_(self) -> Array:
+        """The classes, in the order of the columns."""
+        return self._fitted.classes
+
+    @property
+    def labels_(self) -> Any:
+        """The labels of the items that were last fitted, with gold kept."""
+        if (labels := self._fitted.labels) is None:
+            raise AttributeError("A saved model has no labels_. Call predict on the answers.")
+        return labels
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the answers.
@@ -113,53 +120,39 @@ class BaseAggregator(TransformerMixin, Learning, Storable):
         -------
         self
         """
+        return self._fit(X, y, self.classes)
+
+    def _fit(self, X: Any, y: Any, classes: Any) -> Self:
+        plan, start = plan_of(self), vars(self).get("fitted_") if self.warm_start else None
         with self._draft() as draft:
-            draft._seen = draft._told = Seen()
-            draft.__dict__.pop("_decided", None)
             if is_distributed(X):
-                cluster.backend().fit(draft, X, y)
-            else:
-                draft._fit_input(X, y, self.classes)
+                draft.__dict__.pop("n_features_in_", None)
+                draft.fitted_ = cluster.backend().fit(plan, X, y, classes, start)
+                return self
+            answers, gold, _ = given = training_input(draft, X, y, classes)
+            with in_blocks(answers._answers, gold, self.n_jobs, answers.item_ids) as data:
+                fitted = plan.fit(data, answers.classes, answers.annotator_ids, start=start)
+                decided = data.stack(fitted.decisions)
+            by_position = hasattr(draft, "n_features_in_")
+            draft.fitted_ = replace(fitted, by_position=by_position, decided=decided).noting(given)
         return self
 
-    def _fit_input(self, X: Any, y: Any, classes: Any) -> Block:
-        answers, gold = self._training_input(X, y, classes)
-        with self._blocks(answers._answers, gold, answers.item_ids) as data:
-            self._fit_data(data, answers.classes, answers.annotator_ids)
-            self._decide(data)
-        self._note_items(X, answers, gold)
-        return Block(answers._answers, gold)
-
-    def _decide(self, data: Blocks) -> None:
-        self.__dict__.pop("labels_", None)
-        self._decided = data.stack(self._block_decisions)
-
-    @cached_property
-    def labels_(self) -> Any:
-        """The labels of the items that were last fitted, with gold kept."""
-        if not hasattr(self, "_decided"):
-            check_is_fitted(self)
-            raise AttributeError("A saved model has no labels_. Call predict on the answers.")
-        return self._target.spelled(self._decided, self.classes_)
-
-    def _gold_keys(self, X: Any, answers: Annotations, gold: Gold) -> Array:
-        if carries_ids(X):
-            return text_keys(answers.item_ids[gold.rows])
-        return content_keys(answers._answers.take(gold.rows))
-
-    def _note_items(self, X: Any, answers: Annotations, gold: Gold | None) -> None:
-        """Remember the items and which had gold. Those that came before are refused."""
-        if carries_ids(X) and not answers._numbered:
-            if (again := self._seen.holds(keys := id_keys(answers.item_ids))).any():
-                raise ValueError(
-                    f"The model has already had {again.sum():,} of these items: "
-                    f"{shown(answers.item_ids[again], 3)}. A batch must hold all answers on its "
-                    "items. Join the batches with Annotations.concat and call fit, or give other "
-                    "items other ids."
-                )
-            self._seen = self._seen.plus(keys)
-        if gold:
-            self._told = self._told.plus(self._gold_keys(X, answers, gold))
+    def _with_batch(self, given: Given) -> Fitted:
+        plan, before = plan_of(self), self.fitted_.noting(given)
+        if changed := plan.changes(before):
+            raise ValueError(
+                f"The model was fitted with {changed}, and partial_fit cannot turn it into "
+                "another. Set the parameters back, or call fit."
+            )
+        arrays, ids = enrol(given.answers, before.annotator_ids)
+        if not arrays.n_answers:
+            with in_blocks(before.arrays(given.answers), given.gold) as data:
+                return replace(before, decided=data.stack(before.decisions))
+        with in_blocks(arrays, given.gold, self.n_jobs) as data:
+            fitted = plan.fit(data, before.classes, ids, before=before)
+            decided = data.stack(fitted.decisions)
+        kept = {"by_position": before.by_position, "seen": before.seen, "told": before.told}
+        return replace(fitted, decided=decided, **kept)  # type: ignore[arg-type]
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
         """Learn from a batch of new items, at a cost that does not grow with those before it.
@@ -190,24 +183,18 @@ class BaseAggregator(TransformerMixin, Learning, Storable):
                 f"classes={shown(classes)} are not the model's ({shown(settled)}). Declare "
                 "all classes before the first batch, or call fit to start again."
             )
-        with self._draft() as draft:
-            if not hasattr(self, "classes_"):
-                draft._remember(draft._fit_input(X, y, classes if settled is None else settled))
-                return self
-            answers = as_annotations(draft, X, self.classes_, reset=False)
-            gold = draft._gold(X, y, answers)
-            draft._note_items(X, answers, gold)
-            if answers.n_answers:
-                draft._add_batch(answers, gold)
-            with self._blocks(draft._arrays(answers), gold) as data:
-                draft._decide(data)
+        if not hasattr(self, "fitted_"):
+            return self._fit(X, y, classes if settled is None else settled)
+        answers = as_annotations(self, X, self.classes_, reset=False)
+        self.fitted_ = self._with_batch(with_gold(answers, X, y, self.multilabel))
         return self
 
     def _per_item(self, X: Any, decide: bool) -> Any:
+        fitted = self._fitted
         if is_distributed(X):
-            return cluster.backend().predict(self, X, decide)
-        with self._blocks(self._arrays(self._fitted_input(X))) as data:
-            return data.stack(self._block_labels if decide else self._block_proba)
+            return cluster.backend().predict(fitted, X, decide)
+        with in_blocks(fitted.arrays(fitted_input(self, X).answers), None, self.n_jobs) as data:
+            return data.stack(fitted.predict if decide else fitted.proba)
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class or label, from the fit and each item's own answers.
@@ -228,6 +215,7 @@ class BaseAggregator(TransformerMixin, Learning, Storable):
         """The likeliest class of each item, or its labels that are likelier than not.
 
         A tie between classes goes to the first in `classes_`. A label at exactly 0.5 is left out.
+        Gold may lower that threshold: see `threshold_`.
 
         Parameters
         ----------
@@ -254,7 +242,9 @@ class BaseAggregator(TransformerMixin, Learning, Storable):
                 "Call predict_proba(X), which gives a Dask DataFrame."
             )
         if output == "pandas" and carries_ids(X) and not isinstance(X, pd.Series | pd.DataFrame):
-            return pd.DataFrame(proba, index=id_index(self._fitted_input(X).item_ids, "item"))
+            return pd.DataFrame(
+                proba, index=id_index(fitted_input(self, X).answers.item_ids, "item")
+            )
         return proba
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
@@ -280,18 +270,49 @@ class BaseAggregator(TransformerMixin, Learning, Storable):
             given. Models and votes are on one scale.
         """
         if is_distributed(X):
-            return cluster.backend().score(self, X, sample_weight)
-        answers = self._arrays(self._fitted_input(X))
+            return cluster.backend().score(self._fitted, X, sample_weight)
+        answers = self._fitted.arrays(fitted_input(self, X).answers)
         weights = item_weights(sample_weight, answers.n_items)
         total = weights @ answers.per_item()
         if not total > 0:
             raise ValueError("X holds no answers with weight, so there is nothing to score.")
-        with self._blocks(answers) as data:
-            return float(weights @ data.stack(self._scorer()) / total)
+        with in_blocks(answers, None, self.n_jobs) as data:
+            return float(weights @ data.stack(self.fitted_.scorer) / total)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, which `crowdsets.load` opens in any later release.
+
+        It holds no pickle, no answers, no `labels_` and no readable item id. An existing file is
+        replaced, unless writing fails.
+
+        Parameters
+        ----------
+        path : str or path
+            Such as ``"model.npz"``. Any ending will do.
+        """
+        fitted, parameters = self._fitted, self.get_params(deep=False)
+        if not (kinds := [kind for kind, cls in SAVED_AS.items() if cls is type(self)]):
+            raise ValueError(f"load could not make a {type(self).__name__}. Pickle it instead.")
+        if not isinstance(parameters.get("random_state"), int | np.integer | None):
+            parameters["random_state"] = None  # a generator's state is no part of the model
+        width = getattr(self, "n_features_in_", None)
+        _storage.write(_storage.Saved(kinds[0], parameters, fitted, width), path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Labels that lie on a cluster are left out, so that a pickle needs no Dask."""
+        state = dict(super().__getstate__())
+        if (fitted := state.get("fitted_")) is None:
+            return state
+        decided = None if is_distributed(fitted.decided) else fitted.decided
+        return {"_version": VersionCheck(), **state, "fitted_": replace(fitted, decided=decided)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "classes_" in state:
+            require_version(state.get("_crowdsets_version", "0.1.0"))
+        super().__setstate__({k: v for k, v in state.items() if k not in _VERSIONS})
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the columns of `transform`: the classes, as text."""
-        check_is_fitted(self)
         return np.array([str(value) for value in self.classes_], dtype=object)
 
     def set_output(self, *, transform: str | None = None) -> Self:

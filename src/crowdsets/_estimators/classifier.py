@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +13,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from crowdsets._annotations import Annotations
+from crowdsets._aggregation.fitted import Fitted
+from crowdsets._aggregation.threads import in_blocks
 from crowdsets._engine.answers import Array
 from crowdsets._engine.rows import row_sums
 from crowdsets._estimators import parameters as rules
+from crowdsets._estimators.base import Aggregator, plan_of
 from crowdsets._estimators.features import (
     are_answers,
     as_answers,
@@ -24,15 +28,15 @@ from crowdsets._estimators.features import (
     names_items,
     take_rows,
 )
-from crowdsets._estimators.inputs import item_weights
+from crowdsets._estimators.inputs import fitted_input, item_weights, training_input
 from crowdsets._estimators.learner import Learner, last_step, needs_label_matrix
 from crowdsets._estimators.multilabel import BMMB
 from crowdsets._estimators.one_class import CandidateEM
-from crowdsets._estimators.reports import Aggregator
 from crowdsets._estimators.rounds import OutOfFold, alternate, draw_folds
 from crowdsets._gold.forms import as_gold
 from crowdsets._gold.matching import ITEM
 
+TELLING_ITEMS = 100  # on fewer, useful features may show no gain either
 RULES = {
     "estimator": rules.Rule(
         lambda v: isinstance(v, BaseEstimator) and is_classifier(v), "a scikit-learn classifier"
@@ -160,7 +164,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _new_aggregator(self) -> Aggregator:
         if self.aggregator is None:
             return BMMB() if needs_label_matrix(self.estimator) else CandidateEM()
-        if needs_label_matrix(self.estimator) and not self.aggregator._target.multilabel:
+        if needs_label_matrix(self.estimator) and not self.aggregator.multilabel:
             raise ValueError(
                 f"{type(last_step(self.estimator)).__name__} predicts several labels, but "
                 f"{type(self.aggregator).__name__} gives one class. Use aggregator=BMMB()."
@@ -176,8 +180,8 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         X, ids, n_items = as_features(X, self.item)
         validate_data(self, X, skip_check_array=True)
         self.aggregator_ = aggregator = self._new_aggregator()
-        aggregator._check_parameters()
-        answers, gold = aggregator._training_input(y, given_gold, aggregator.classes)
+        plan = plan_of(aggregator)
+        answers, gold, _ = given = training_input(aggregator, y, given_gold, aggregator.classes)
         if (rows := feature_rows(ids, n_items, answers.item_ids, names_items(y))) is not None:
             X = take_rows(X, rows)
         if n_items < 2:
@@ -185,21 +189,35 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.classes_, self.item_ids_ = answers.classes, answers.item_ids
         folds = draw_folds(n_items, self.cv, self.random_state)
         out_of_fold = OutOfFold(self._learn, X, folds, self.n_jobs)
-        with aggregator._blocks(answers._answers, gold) as data:
-            aggregator._fit_data(data, answers.classes, answers.annotator_ids)
-            self._judge = copy(aggregator)
-            outcome = alternate(aggregator, data, out_of_fold, self.max_iter, self.tol)
-        self.label_proba_, self._features_say, self.n_iter_, self.converged_ = outcome
-        aggregator._note_items(y, answers, gold)
-        self.labels_ = aggregator.labels_ = aggregator._target.named(
-            self.label_proba_, self.classes_
+        names, n_jobs = (answers.classes, answers.annotator_ids), aggregator.n_jobs
+
+        def refit(fitted: Fitted, outside: Array) -> Fitted:
+            if not plan.resumes:  # a vote, or matrices over sets, stay as the answers gave them
+                return fitted
+            with in_blocks(answers._answers, gold, n_jobs, outside=outside) as data:
+                return plan.fit(data, *names, start=fitted)
+
+        with in_blocks(answers._answers, gold, n_jobs) as data:
+            self._alone = plan.fit(data, *names)
+            outcome = alternate(self._alone, refit, data, out_of_fold, self.max_iter, self.tol)
+        fitted, self.label_proba_, self._features_say, self.n_iter_, self.converged_ = outcome
+        decided, by_position = (
+            fitted.target.coded(self.label_proba_),
+            hasattr(aggregator, "n_features_in_"),
         )
+        aggregator.fitted_ = replace(fitted, by_position=by_position, decided=decided).noting(given)
+        self.labels_ = aggregator.labels_
+        if not self._features_say.power and n_items >= TELLING_ITEMS:
+            warnings.warn(
+                "On held-out items the features predict nothing of the answers. Check that their "
+                "rows follow answers.item_ids: the steps of a Pipeline drop a frame's index, so "
+                "put them inside CrowdClassifier, or pass features.loc[answers.item_ids].",
+                stacklevel=3,
+            )
         self._learner = self._learn(X, self.label_proba_)
 
     def _learn(self, X: Any, proba: Array) -> Learner:
-        return Learner.fit(
-            self.estimator, X, proba, self.classes_, self.aggregator_._target.multilabel
-        )
+        return Learner.fit(self.estimator, X, proba, self.classes_, self.aggregator_.multilabel)
 
     @property
     def estimators_(self) -> list[Any]:
@@ -227,12 +245,12 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             validate_data(self, X, reset=False, skip_check_array=True)
         return X, ids, n_items
 
-    def _belief(self, aggregator: Aggregator, y: Any, ids: Array | None, n_items: int) -> Array:
+    def _belief(self, fitted: Fitted, y: Any, ids: Array | None, n_items: int) -> Array:
         """The posterior from the answers alone, in the order of the features."""
-        answers: Annotations = aggregator._fitted_input(y)
+        answers = fitted_input(self.aggregator_, y).answers
         rows = feature_rows(ids, n_items, answers.item_ids, names_items(y))
-        with aggregator._blocks(aggregator._arrays(answers)) as data:
-            belief = aggregator._beliefs(data)
+        with in_blocks(fitted.arrays(answers), None, self.aggregator_.n_jobs) as data:
+            belief = data.stack(fitted.belief)
         return belief if rows is None else belief[np.argsort(rows)]
 
     def predict_proba(self, X: Any, answers: Any = None) -> Array:
@@ -252,7 +270,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         X, ids, n_items = self._features(X)
         proba = self._learner.proba(X, n_items)
         if answers is not None:
-            belief = self._belief(self.aggregator_, as_answers(answers), ids, n_items)
+            belief = self._belief(self.aggregator_.fitted_, as_answers(answers), ids, n_items)
             return self._features_say.combine(proba, belief)
         if hasattr(self.estimator, "predict_proba") or self._features_say.power == 0:
             return proba
@@ -264,7 +282,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The parameters are those of `predict_proba`.
         """
         proba = self.predict_proba(X, answers)
-        return self.aggregator_._target.named(proba, self.classes_)
+        return self.aggregator_.fitted_.target.named(proba, self.classes_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of the predictions from features alone.
@@ -283,10 +301,10 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         float
         """
         _, ids, n_items = self._features(X)
-        weights, judge = item_weights(sample_weight, n_items), self._judge
-        target = judge._target
+        weights, judge = item_weights(sample_weight, n_items), self._alone
+        target = self.aggregator_.fitted_.target
         said = target.decide(self.predict_proba(X))
-        width = getattr(judge, "n_features_in_", None)
+        width = getattr(self.aggregator_, "n_features_in_", None)
         if are_answers(y) or is_answer_matrix(y, len(self.classes_), width):
             belief = self._belief(judge, y, ids, n_items)
             right = row_sums(target.options(said * 1.0) * target.options(belief)).mean(axis=1)

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from crowdsets._aggregation.fitted import Fitted
+    from crowdsets._aggregation.plan import Plan
 
 
 class Backend(Protocol):
-    def fit(self, draft: Any, X: Any, y: Any) -> None: ...
+    def fit(self, plan: Plan, X: Any, y: Any, classes: Any, start: Fitted | None) -> Fitted: ...
 
-    def predict(self, estimator: Any, X: Any, decide: bool) -> Any: ...
+    def predict(self, fitted: Fitted, X: Any, decide: bool) -> Any: ...
 
-    def score(self, estimator: Any, X: Any, sample_weight: Any) -> float: ...
+    def score(self, fitted: Fitted, X: Any, sample_weight: Any) -> float: ...
 
 
 _loaders: list[Callable[[], Backend]] = []

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_non_negative, validate_data
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from crowdsets._annotations import Annotations, Row, positions
-from crowdsets._annotations.ids import as_ids, objects, shown
-from crowdsets._engine.answers import Answers, Array
+from crowdsets._aggregation.given import Given
+from crowdsets._annotations import Annotations, Row
+from crowdsets._annotations.ids import shown
+from crowdsets._engine.answers import Array
 from crowdsets._estimators.cluster import is_distributed
-from crowdsets._gold.matching import find
+from crowdsets._gold.forms import as_gold, with_gold_classes
+from crowdsets._gold.matching import carries_ids, find
 
 
 def holds_cells(X: Any) -> bool:
@@ -134,36 +135,41 @@ def _from_matrix(estimator: BaseEstimator, X: Any, classes: Any, reset: bool) ->
     return Annotations(answers._answers, answers.item_ids, known, answers.classes)
 
 
-def annotator_rows(ids: Array, known: Array) -> Array:
-    """The row of each annotator in a fitted model's tables, where the last serves newcomers."""
-    if ids is known:
-        return np.arange(len(known), dtype=np.int32)
-    rows = positions(ids, known)
-    if (rows < 0).all() and (ids.dtype == object) != (known.dtype == object):
-        rows = find(ids, known)  # numbers in one source, and their text in the other
-        rows[positions(rows, rows) != np.arange(len(rows))] = -1
-    return np.where(rows < 0, len(known), rows).astype(np.int32)
+def training_input(estimator: Any, X: Any, y: Any, classes: Any) -> Given:
+    """The answers and gold of a first fit."""
+    answers = as_annotations(estimator, X, classes, reset=True)
+    if classes is None and not isinstance(X, Annotations):
+        coded = hasattr(estimator, "n_features_in_")
+        answers = with_gold_classes(answers, y, estimator.multilabel, coded)
+    if answers.n_answers == 0:
+        raise ValueError("X holds no answers, so there is nothing to fit. Check its source.")
+    if len(answers.classes) == 0:
+        raise ValueError("Nobody ticked anything, so the classes are unknown. Give classes=.")
+    return with_gold(answers, X, y, estimator.multilabel)
 
 
-def aligned(answers: Annotations, known: Array) -> Answers:
-    """The answers with annotators numbered by `annotator_rows`."""
-    arrays = answers._answers
-    if answers.annotator_ids is not known:
-        rows = annotator_rows(answers.annotator_ids, known)
-        arrays = replace(arrays, annotator=rows[arrays.annotator])
-    return replace(arrays, n_annotators=len(known) + 1)
+def with_gold(answers: Annotations, X: Any, y: Any, multilabel: bool) -> Given:
+    """The answers that `X` held, and the gold of `y` among them."""
+    named = carries_ids(X)
+    return Given(
+        answers, as_gold(y, answers.item_ids, answers.classes, multilabel, named=named), named
+    )
 
 
-def enrol(answers: Annotations, known: Array) -> tuple[Answers, Array, Array]:
-    """A batch over just those who answered, their rows among all annotators, and all ids."""
-    rows = annotator_rows(answers.annotator_ids, known)
-    new = rows == len(known)
-    rows[new] = len(known) + np.arange(new.sum())
-    if new.any():
-        known = as_ids(np.concatenate([objects(known), objects(answers.annotator_ids[new])]))
-    active, codes = np.unique(answers._answers.annotator, return_inverse=True)
-    arrays = replace(answers._answers, annotator=codes.astype(np.int32), n_annotators=len(active))
-    return arrays, rows[active], known
+def fitted_input(estimator: Any, X: Any, y: Any = None) -> Given:
+    """Answers in memory and their gold, over the classes of a fitted aggregator."""
+    check_is_fitted(estimator)
+    if is_distributed(X):
+        raise ValueError(
+            "This report is made in memory. Pass the items of interest as Annotations, such "
+            "as Annotations.from_long(frame.compute()), or a part of them at a time."
+        )
+    if estimator.classes is None and is_column(X):
+        # A column has no list of classes, so the fit may have lacked a rare one.
+        answers = within(as_annotations(estimator, X, None, reset=False), estimator.classes_)
+    else:
+        answers = as_annotations(estimator, X, estimator.classes_, reset=False)
+    return with_gold(answers, X, y, estimator.multilabel)
 
 
 def item_weights(sample_weight: Any, n_items: int) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -9,17 +10,14 @@ import numpy as np
 from crowdsets._annotations import positions
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
-from crowdsets._engine.data import Data
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.model import ModelAggregator
 from crowdsets._estimators.multilabel import PAPER
+from crowdsets._fit import label_groups
+from crowdsets._fit.crowd import Crowd, Solution
 from crowdsets._models.annotators.set_matrix import Diagonal
-from crowdsets._models.targets import SEVERAL_LABELS
 from crowdsets._models.truths.categorical import Categorical
 from crowdsets._models.truths.states import Sets
-from crowdsets._selection import label_groups
-from crowdsets._selection.fitted import Fitted
-from crowdsets._selection.procedure import Procedure
 
 PAIRS = rules.Rule(
     lambda pairs: (
@@ -31,9 +29,14 @@ PAIRS = rules.Rule(
 
 
 class _SetIBCC(ModelAggregator):
-    _target = SEVERAL_LABELS
+    multilabel = True
     _rules: ClassVar = ModelAggregator._rules | {
         "prior": rules.one_of("pooled") | rules.POSITIVE_PAIR,
+    }
+    refusals: ClassVar = {
+        what: f"The answers have {noun}, which matrices over sets of labels cannot hold. Use "
+        f"BMMB(), or X.drop_{what}() to go without them."
+        for what, noun in {"offers": "offers", "confidence": "confidences"}.items()
     }
     prior: Any
 
@@ -53,28 +56,20 @@ class _SetIBCC(ModelAggregator):
             f"{type(self).__name__} has no partial_fit: it needs all answers at once. Use BMMB()."
         )
 
-    def _check_answers(self, offers: bool, confidence: bool) -> None:
-        if offers or confidence:
-            what, call = ("offers", "drop_offers") if offers else ("confidences", "drop_confidence")
-            raise ValueError(
-                f"The answers have {what}, which {type(self).__name__} cannot hold. Use BMMB(), "
-                f"or X.{call}() to go without them."
-            )
+    def _pairs(self, crowd: Crowd) -> list[list[int]] | None:
+        return None
 
-    def _refit_data(self, data: Data, outside: Array) -> None:
-        """Beside a classifier, the matrices stay as the answers alone gave them."""
-
-    def _fit_sets(self, procedure: Procedure, pairs: list[list[int]] | None) -> Fitted:
+    def _solver(self) -> tuple[Callable[[Crowd], Solution], bool]:
         fixed = None if isinstance(self.prior, str) else Diagonal(*self.prior)
-        return label_groups.fit_sets(procedure, pairs, fixed)
+        return lambda crowd: label_groups.fit_sets(crowd, self._pairs(crowd), fixed), False
 
     def _groups(self) -> list[tuple[Sets, Array]]:
         """The sets of labels that each member decides among, and their prior."""
-        truths = [cast(Categorical, member.truth) for member in self._model.members]
+        truths = [cast(Categorical, member.truth) for member in self._model.predictor.members]
         return [(cast(Sets, truth.states), truth.state_prior) for truth in truths]
 
 
-class PowersetIBCC(_SetIBCC):
+class PowersetIBCC(_SetIBCC, saved_as="powerset_ibcc"):
     """Several true labels per item, with each whole set of labels as one class.
 
     Each annotator has a confusion matrix over the sets that occur in the training answers, and
@@ -125,10 +120,10 @@ class PowersetIBCC(_SetIBCC):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self._store(locals())
-
-    def _run(self, procedure: Procedure) -> Fitted:
-        return self._fit_sets(procedure, None)
+        super().__init__(
+            classes, calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
+        )
+        self.prior = prior
 
     @property
     def label_set_prior_(self) -> Array:
@@ -142,7 +137,7 @@ class PowersetIBCC(_SetIBCC):
         return states.members[np.argsort(-prior)].toarray().astype(int)
 
 
-class PairwiseIBCC(_SetIBCC):
+class PairwiseIBCC(_SetIBCC, saved_as="pairwise_ibcc"):
     """Several true labels per item, decided two at a time.
 
     The labels are split into pairs, and each annotator has a 4 x 4 confusion matrix for each pair.
@@ -172,7 +167,6 @@ class PairwiseIBCC(_SetIBCC):
     """
 
     _rules: ClassVar = _SetIBCC._rules | {"pairs": rules.one_of("auto") | PAIRS}
-    pairs: Any
 
     def __init__(
         self,
@@ -190,21 +184,24 @@ class PairwiseIBCC(_SetIBCC):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            classes, calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
+        )
+        self.pairs, self.prior = pairs, prior
 
-    def _run(self, procedure: Procedure) -> Fitted:
-        label_groups.check_pairs(procedure.summary)
+    def _pairs(self, crowd: Crowd) -> list[list[int]]:
+        label_groups.check_pairs(crowd.summary)
         if isinstance(self.pairs, str):
-            return self._fit_sets(procedure, label_groups.pair_labels(procedure.data))
+            return label_groups.pair_labels(crowd.data)
         labels = [label for pair in self.pairs for label in pair]
-        codes = positions(labels, self.classes_)
+        codes = positions(labels, crowd.classes)
         wrong = [v for v, c in zip(labels, codes, strict=True) if c < 0 or (codes == c).sum() > 1]
         if wrong:
             raise ValueError(
                 f"pairs cannot hold {shown(dict.fromkeys(wrong))}. Use each of the labels "
-                f"({shown(self.classes_)}) at most once."
+                f"({shown(crowd.classes)}) at most once."
             )
-        return self._fit_sets(procedure, codes.reshape(-1, 2).tolist())
+        return codes.reshape(-1, 2).tolist()
 
     @property
     def pairs_(self) -> list[tuple[Any, ...]]:

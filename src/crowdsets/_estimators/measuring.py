@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,6 +12,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from crowdsets._aggregation.fitted import Fitted
+from crowdsets._aggregation.plan import Plan
+from crowdsets._aggregation.threads import in_blocks
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
@@ -19,15 +22,15 @@ from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks
 from crowdsets._engine.gold import Gold
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.base import BaseAggregator
+from crowdsets._estimators.inputs import fitted_input
+from crowdsets._fit.method import Model
+from crowdsets._gold.correction import Correction
+from crowdsets._gold.picking import Picking
 from crowdsets._reports.comparison import comparison_table
 from crowdsets._reports.evaluation import CROSS_FITTED_WORTH, Trial, evaluation_table
 from crowdsets._reports.prevalence import prevalence_table
 from crowdsets._reports.random_gold import random_part, require_random
 from crowdsets._reports.review import items_to_review
-from crowdsets._selection.correction import Correction
-from crowdsets._selection.lift import NO_COUNTS
-from crowdsets._selection.picking import Picking
 
 N_FOLDS = 10
 CROSS_FITTED_CELLS = 2**21  # of gold items x classes, over all folds; more get fewer folds
@@ -45,27 +48,48 @@ class Sample(NamedTuple):
     folds: Array
 
 
-class Measuring(BaseAggregator):
-    @contextmanager
-    def _sample(self, X: Any, y: Any) -> Iterator[Sample]:
-        answers = self._in_memory(X)
-        gold = random_part(self._gold(X, y, answers))
-        if gold.exclusive and not gold.complete.all():
-            raise ValueError(
-                f"The gold of {shown(answers.item_ids[gold.rows[~gold.complete]])} only rules "
-                "classes out. With one true class, it must name that of every item that was drawn."
-            )
-        keys, arrays = self._gold_keys(X, answers, gold), self._arrays(answers)
-        n_folds = np.clip(CROSS_FITTED_CELLS // gold.labels.size, 2, N_FOLDS)
-        folds = np.argsort(np.argsort(keys, kind="stable")) % n_folds
-        with self._blocks(arrays, gold) as data:
-            require_random(Picking.of(data, self._blind(), self._target), self.classes_)
-            checked = Block(arrays, gold).take(gold.rows)
-            yield Sample(answers, gold, data, checked, self._told.holds(keys), folds)
+@contextmanager
+def _sample(model: Any, X: Any, y: Any) -> Iterator[Sample]:
+    given = fitted_input(model, X, y)
+    fitted, answers, gold = model.fitted_, given.answers, random_part(given.gold)
+    if gold.exclusive and not gold.complete.all():
+        raise ValueError(
+            f"The gold of {shown(answers.item_ids[gold.rows[~gold.complete]])} only rules "
+            "classes out. With one true class, it must name that of every item that was drawn."
+        )
+    keys, arrays = given.keys(gold), fitted.arrays(answers)
+    n_folds = np.clip(CROSS_FITTED_CELLS // gold.labels.size, 2, N_FOLDS)
+    folds = np.argsort(np.argsort(keys, kind="stable")) % n_folds
+    with in_blocks(arrays, gold, model.n_jobs) as data:
+        require_random(Picking.of(data, fitted.blind, fitted.target), fitted.classes)
+        checked = Block(arrays, gold).take(gold.rows)
+        yield Sample(answers, gold, data, checked, fitted.told.holds(keys), folds)
 
-    def _untold_proba(self, sample: Sample) -> Array:
-        """The gold items' probabilities, had the fit lacked their own gold. A vote ignores it."""
-        return self._block_proba(sample.checked)
+
+def _untold_proba(fitted: Fitted, plan: Plan, sample: Sample) -> Array:
+    """The gold items' probabilities, had the model's fit lacked their own gold."""
+    answers, gold, _, checked, told, folds = sample
+    if fitted.correction and fitted.gold_map:
+        return fitted.correction.cross_fit(checked, fitted.blind(checked), told, folds)
+    if told.sum() < fitted.told.size:
+        raise ValueError(
+            "With calibrate=False, evaluate must repeat the fit, but that also had gold which "
+            "is not given here. Fit on this gold alone, or on none of it."
+        )
+    proba = fitted.proba(checked)
+    for fold in np.unique(folds[told]):
+        test = told & (folds == fold)
+        with in_blocks(answers._answers, gold.only(told & ~test), None, answers.item_ids) as data:
+            other = plan.fit(data, fitted.classes, answers.annotator_ids)
+        proba[test] = other.proba(Block(other.arrays(answers[gold.rows[test]])))
+    return proba
+
+
+class Measuring:
+    """The methods of an aggregator that measure with random gold."""
+
+    fitted_: Fitted
+    item_report: Callable[..., pd.DataFrame]
 
     def evaluate(self, X: Any, gold: Any, *, confidence: float = 0.95) -> pd.DataFrame:
         """How good the labels of the unchecked items are, beside those of the vote.
@@ -191,25 +215,28 @@ class Measuring(BaseAggregator):
             If the gold is plainly no random sample.
         """
         rules.SHARE.check("confidence", confidence)
-        with self._sample(X, gold) as sample:
-            blind, checked = self._blind(), sample.checked
-            correction = replace(
-                Correction.fit(sample.data, blind, self._target), f1_sums=NO_COUNTS
-            )
+        with _sample(self, X, gold) as sample:
+            fitted, checked = self.fitted_, sample.checked
+            correction = Correction.fit(sample.data, blind := fitted.blind, fitted.target)
             everyone = np.ones_like(sample.told)
             held_out = correction.cross_fit(checked, blind(checked), everyone, sample.folds)
             predictor = partial(correction.predict, blind=blind)
             return prevalence_table(
-                sample.data, predictor, sample.gold, held_out, self.classes_, confidence
+                sample.data, predictor, sample.gold, held_out, fitted.classes, confidence
             )
 
 
 def trial_of(model: Any, X: Any, y: Any) -> Trial:
     """The one cross-fit that `evaluate`, `compare` and `to_review` rest on."""
-    with model._sample(X, y) as sample:
-        unseen = model._learns_from_gold and sample.told.any()
-        proba = model._untold_proba(sample) if unseen else model._block_claims(sample.checked)
-    target = model._target
+    with _sample(model, X, y) as sample:
+        fitted = model.fitted_
+        unseen = isinstance(fitted.model, Model) and sample.told.any()
+        proba = (
+            _untold_proba(fitted, model._plan(), sample)
+            if unseen
+            else fitted.claims(sample.checked)
+        )
+    target = fitted.target
     columns = target.beside_vote(sample.checked, proba)
     vote = columns["vote"]
     voted = vote if vote.ndim == 2 else vote[:, None] == np.arange(proba.shape[1])

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from crowdsets._engine.answers import Array
+from crowdsets._engine.rows import TINY
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.model import ModelAggregator
+from crowdsets._estimators.model import ModelAggregator, plain
+from crowdsets._fit import labels
+from crowdsets._fit.crowd import Crowd, Solution
 from crowdsets._gold.forms import as_gold
-from crowdsets._models.targets import SEVERAL_LABELS
-from crowdsets._selection import labels
-from crowdsets._selection.fitted import Fitted
-from crowdsets._selection.procedure import Procedure
 
 PAPER: dict[str, Any] = {
     "annotator_model": "symmetric",
@@ -27,45 +29,74 @@ PAPER: dict[str, Any] = {
 }
 
 
-class _LabelModel(ModelAggregator):
-    _target = SEVERAL_LABELS
+class BNC(ModelAggregator, saved_as="bnc"):
+    """Several true labels per item, each on its own: `BMMB` with one component.
+
+    Its parameters, less `n_components`, and its attributes are those of `BMMB`.
+    """
+
+    multilabel = True
     _rules: ClassVar = ModelAggregator._rules | {
         "annotator_model": rules.one_of("auto", *labels.ANNOTATOR_MODELS),
         "rate_prior": rules.one_of("pooled", "by_answers") | rules.POSITIVE_PAIR,
         "label_prior": rules.one_of("pooled") | rules.POSITIVE_PAIR,
         "inference": rules.one_of("exact", "mean_field"),
     }
-    annotator_model: str
-    rate_prior: Any
-    label_prior: Any
-    inference: str
     n_components: Any = 1
 
-    def _choices(self, procedure: Procedure) -> labels.Choices:
-        named = {"pooled": None, "by_answers": labels.prior_by_answers(procedure.summary)}
-        rate_prior, label_prior = (
-            named[prior] if isinstance(prior, str) else (prior[0], prior[1])
-            for prior in (self.rate_prior, self.label_prior)
+    def __init__(
+        self,
+        classes: Any = None,
+        *,
+        annotator_model: str = "auto",
+        rate_prior: str | tuple[float, float] = "pooled",
+        label_prior: str | tuple[float, float] = "pooled",
+        inference: str = "exact",
+        calibrate: bool = True,
+        init: str = "vote",
+        stop: str = "objective",
+        max_iter: int = 200,
+        tol: float = 1e-5,
+        n_init: int = 1,
+        warm_start: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            classes, calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
         )
-        return labels.Choices(
-            None if self.annotator_model == "auto" else self.annotator_model,
-            None if self.n_components == "auto" else self.n_components,
-            rate_prior,
-            label_prior,
-            self.inference == "mean_field",
-        )
+        self.annotator_model, self.inference = annotator_model, inference
+        self.rate_prior, self.label_prior, self.warm_start = rate_prior, label_prior, warm_start
 
-    def _run(self, procedure: Procedure) -> Fitted:
-        return labels.fit_labels(procedure, self._choices(procedure))
+    @classmethod
+    def from_paper(cls, **params: Any) -> Self:
+        """The procedure of Wei, Zeng and Yin (2017), with its bound corrected.
 
-    def _absorb_pooled(self, procedure: Procedure) -> Fitted:
-        return labels.absorb_pooled(procedure, self._choices(procedure), self._fitted)
+        One reliability per annotator and label, their priors, mean-field updates, and a stop once
+        the ELBO gains under 0.01%. On real crowds it often loses to voting. `params` override.
+        """
+        return cls(**(PAPER | params))
+
+    def _solver(self) -> tuple[Callable[[Crowd], Solution], bool]:
+        given = self.annotator_model, self.n_components, self.rate_prior, self.label_prior
+        chosen: Any = [
+            None if isinstance(v, str) and v in ("auto", "pooled") else plain(v) for v in given
+        ]
+        choices = replace(labels.Choices(*chosen), mean_field=self.inference == "mean_field")
+        return partial(labels.fit_labels, choices=choices), choices.rate_prior is None
 
     @property
     def reliability_(self) -> Array:
         """Annotators x labels: the chance of getting a box right, ticked or blank."""
         prior = self.class_prior_
         return prior * self.hit_rate_ + (1 - prior) * (1 - self.false_tick_rate_)
+
+    @property
+    def _mixture(self) -> tuple[Array, Array]:
+        assert self._model.components
+        weights, rates = self._model.components
+        return weights, self._model.predictor.widened(rates, len(self.classes_))
 
     @property
     def n_components_(self) -> int:
@@ -75,12 +106,12 @@ class _LabelModel(ModelAggregator):
     @property
     def weights_(self) -> Array:
         """The share of items in each component."""
-        return self._model.components()[0]
+        return self._mixture[0]
 
     @property
     def components_(self) -> Array:
         """Components x labels: the chance of each label within each component."""
-        return self._model.components()[1]
+        return self._mixture[1]
 
     def label_set_proba(self, label_sets: Any) -> Array:
         """The probability that an item, before any answer is seen, has exactly each set of labels.
@@ -99,12 +130,12 @@ class _LabelModel(ModelAggregator):
         sets = as_gold(label_sets, np.arange(n_sets), self.classes_, multilabel=True)
         proba = np.full(n_sets, np.nan)
         if sets:
-            present, absent = np.log([self.components_.T, 1 - self.components_.T])
+            present, absent = np.log(np.array([self.components_.T, 1 - self.components_.T]) + TINY)
             proba[sets.rows] = np.exp(sets.labels @ present + ~sets.labels @ absent) @ self.weights_
         return proba
 
 
-class BMMB(_LabelModel):
+class BMMB(BNC, saved_as="bmmb"):
     """Several true labels per item, with a mixture for the labels that go together.
 
     Learns how far to trust each annotator's ticks and blanks, with no gold and no tuning. Copies
@@ -114,7 +145,8 @@ class BMMB(_LabelModel):
     Parameters
     ----------
     n_components : "auto" or int, default="auto"
-        "auto" averages mixtures of 1, 2, 4, 8 and 16 components by how well they fit.
+        "auto" averages mixtures of 1, 2, 4, 8 and 16 components by how well they fit a sample,
+        once EM has learned the annotators with independent labels. A number is fitted within EM.
     classes : list, optional
         The labels, in column order. By default those of the answers.
     annotator_model : {"auto", "two_rates", "symmetric"}, default="auto"
@@ -150,8 +182,9 @@ class BMMB(_LabelModel):
     n_iter_ : int
     converged_ : bool
     lower_bounds_ : ndarray of shape (n_iter_,)
-        The objective after each iteration: the ELBO, or the log-likelihood plus the priors'
-        terms. It never falls. Under pooled priors it covers the last stage only.
+        The objective after each iteration, as in `CandidateEM`; with mean-field updates, the ELBO.
+    threshold_ : float
+        The probability above which `predict` gives a label: 0.5, unless gold has lowered it.
 
     Notes
     -----
@@ -166,7 +199,7 @@ class BMMB(_LabelModel):
     (300, 6)
     """
 
-    _rules: ClassVar = _LabelModel._rules | {"n_components": rules.one_of("auto") | rules.COUNT}
+    _rules: ClassVar = BNC._rules | {"n_components": rules.one_of("auto") | rules.COUNT}
 
     def __init__(
         self,
@@ -188,7 +221,24 @@ class BMMB(_LabelModel):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            classes,
+            calibrate=calibrate,
+            init=init,
+            stop=stop,
+            max_iter=max_iter,
+            tol=tol,
+            n_init=n_init,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            verbose=verbose,
+            annotator_model=annotator_model,
+            rate_prior=rate_prior,
+            label_prior=label_prior,
+            inference=inference,
+            warm_start=warm_start,
+        )
+        self.n_components = n_components
 
     @classmethod
     def from_paper(cls, **params: Any) -> Self:
@@ -198,40 +248,3 @@ class BMMB(_LabelModel):
         """
         start: dict[str, Any] = {"n_components": 6, "init": "random"}
         return cls(**(PAPER | start | params))
-
-
-class BNC(_LabelModel):
-    """Several true labels per item, each on its own: `BMMB` with one component.
-
-    Its parameters, less `n_components`, and its attributes are those of `BMMB`.
-    """
-
-    def __init__(
-        self,
-        classes: Any = None,
-        *,
-        annotator_model: str = "auto",
-        rate_prior: str | tuple[float, float] = "pooled",
-        label_prior: str | tuple[float, float] = "pooled",
-        inference: str = "exact",
-        calibrate: bool = True,
-        init: str = "vote",
-        stop: str = "objective",
-        max_iter: int = 200,
-        tol: float = 1e-5,
-        n_init: int = 1,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self._store(locals())
-
-    @classmethod
-    def from_paper(cls, **params: Any) -> Self:
-        """The procedure of Wei, Zeng and Yin (2017), with its bound corrected.
-
-        One reliability per annotator and label, their priors, mean-field updates, and a stop once
-        the ELBO gains under 0.01%. On real crowds it often loses to voting. `params` override.
-        """
-        return cls(**(PAPER | params))

@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self, cast
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from crowdsets._aggregation.fitted import Fitted
 from crowdsets._annotations.ids import distinct_ids
 from crowdsets._engine.answers import Array
 from crowdsets._engine.protocols import AnnotatorModel, Rates
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.model import ModelAggregator
-from crowdsets._models.annotators.matrix import Matrix, PooledMatrix
-from crowdsets._models.targets import ONE_CLASS
+from crowdsets._fit import one_class
+from crowdsets._fit.crowd import Crowd, Solution
 from crowdsets._reports.box_counts import BoxCounts
-from crowdsets._selection import one_class
-from crowdsets._selection.fitted import Fitted
-from crowdsets._selection.procedure import Procedure
 
 OWN_MODEL = rules.Rule(lambda value: isinstance(value, AnnotatorModel), "an annotator model")
 
 
-class _ClassModel(ModelAggregator):
-    _target = ONE_CLASS
-
-    def _absorb_pooled(self, procedure: Procedure) -> Fitted:
-        return one_class.absorb_pooled(procedure, self._fitted)
-
-
-class CandidateEM(_ClassModel):
+class CandidateEM(ModelAggregator, saved_as="candidate_em"):
     """One true class per item, from the sets of classes that annotators thought possible.
 
     Learns how far to trust each annotator, with no gold and no tuning. Single labels work too.
@@ -38,13 +31,14 @@ class CandidateEM(_ClassModel):
     ----------
     classes : list, optional
         The classes, in column order. By default those of the answers.
-    annotator_model : str, default="auto"
-        "rates": each box is ticked on its own, at a hit rate or a false-tick rate. "choice": an
-        answer is one choice shared among its ticks, so a large set says little.
+    annotator_model : str or AnnotatorModel, default="auto"
+        "rates": each box is ticked on its own, at a hit rate or a false-tick rate. "choice": each
+        tick is a choice among the classes, and the size of a set says nothing.
         "rates+confusion" and "choice+confusion" also learn which classes get mistaken for
         which. "subtypes" splits each of two classes into clear and contested items, which absorbs
         annotators who go wrong together. "auto" is one model that moves smoothly between "choice"
-        and "rates" as the sizes of sets vary, with confusions from three classes up.
+        and "rates" as the sizes of sets vary, with confusions from 3 to 60 classes. For a model
+        of your own, see `crowdsets.custom`.
     smoothing : "pooled" or float, default="pooled"
         "pooled" learns each rate's prior from the crowd. A number adds that many hits and misses
         to each hit rate and leaves the rest to maximum likelihood; the model is then "rates".
@@ -55,21 +49,18 @@ class CandidateEM(_ClassModel):
         the gold apply. False gives the plain posterior, with gold held fixed in EM.
     init : {"vote", "random"}, default="vote"
         The first start: the vote itself, or a random draw around it like all further starts.
-        The default model, "auto" with pooled priors, has one start, from the vote.
     stop : {"objective", "relative", "rates"}, default="objective"
         What must change by less than `tol`: the objective per answer, the objective relative to
         itself, or either mean rate relative to itself.
     max_iter : int, default=200
-        The most iterations of a start. Pooled priors are learned before that, in up to 12 steps.
-        The default model learns its annotators there too, and then iterates on the class prior.
+        The most iterations of a start.
     tol : float, default=1e-5
         See `stop`. With 0, exactly `max_iter` iterations run.
     n_init : int, default=1
         The number of starts. The one with the highest objective is kept.
     warm_start : bool, default=False
-        Under a fixed prior, start `fit` from the last solution, in place of `init` and `n_init`,
-        unless the classes or the model's parameters changed, or the answers grew over fourfold.
-        Pooled priors, the default, always start from the vote; add answers with `partial_fit`.
+        Start `fit` from the last solution, in place of `init` and `n_init`, unless the classes or
+        the model's parameters changed, or the answers grew over fourfold.
     random_state : int or generator, optional
         Seeds the random starts. The default fit has none.
     n_jobs : int, optional
@@ -90,7 +81,9 @@ class CandidateEM(_ClassModel):
     n_iter_ : int
     converged_ : bool
     lower_bounds_ : ndarray of shape (n_iter_,)
-        The log-likelihood plus the priors' terms, after each iteration. It never falls.
+        The objective after each iteration. Under a fixed prior it is the log-likelihood plus the
+        priors' terms, and never falls. Under pooled priors it is the weighted log-likelihood, which
+        can fall a little as the priors follow the counts.
 
     Notes
     -----
@@ -106,12 +99,11 @@ class CandidateEM(_ClassModel):
     True
     """
 
+    multilabel = False
     _rules: ClassVar = ModelAggregator._rules | {
         "annotator_model": rules.one_of("auto", *one_class.ANNOTATOR_MODELS) | OWN_MODEL,
         "smoothing": rules.one_of("pooled") | rules.NON_NEGATIVE,
     }
-    annotator_model: str | AnnotatorModel
-    smoothing: str | float
 
     def __init__(
         self,
@@ -130,7 +122,11 @@ class CandidateEM(_ClassModel):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            classes, calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
+        )
+        self.annotator_model, self.smoothing = annotator_model, smoothing
+        self.warm_start = warm_start
 
     @classmethod
     def from_paper(cls, **params: Any) -> Self:
@@ -188,28 +184,23 @@ class CandidateEM(_ClassModel):
         if prior.shape != even.shape or not np.isclose(prior.sum(), 1):
             raise ValueError(f"class_prior must be {shape[1]} numbers that sum to 1; got {prior}.")
         model = cls(classes, annotator_model="rates", calibrate=False)
-        rates = Rates(hits, false_ticks)
-        model._fitted = one_class.known_model(rates, prior)
-        model._boxes = BoxCounts.of_known_rates(rates, prior, model._fitted.members[0].n_answers)
-        model.classes_, model._annotator_ids = class_values, ids
+        known, rates = one_class.known_model(given := Rates(hits, false_ticks), prior)
+        boxes = BoxCounts.of_known_rates(given, prior, np.full(len(ids), one_class.KNOWN))
+        model.fitted_ = Fitted(class_values, ids, known, boxes, rates, known.predictor.prior)
         return model
 
-    def _run(self, procedure: Procedure) -> Fitted:
-        name, summary = self.annotator_model, procedure.summary
+    def _solver(self) -> tuple[Callable[[Crowd], Solution], bool]:
+        name = self.annotator_model
         if not isinstance(name, str):
-            fit = one_class.fit_pooled if name.pooled else one_class.fit_fixed
-            return fit(procedure, one_class.Named(type(name).__name__, name))
-        if not isinstance(self.smoothing, str):
-            if name not in ("auto", "rates"):
-                raise ValueError(
-                    f"smoothing={self.smoothing} applies to annotator_model='rates' only. Use "
-                    f"smoothing='pooled' with {name!r}."
-                )
-            return one_class.fit_fixed(procedure, one_class.smoothed_rates(summary, self.smoothing))
-        if name == "auto":
-            return one_class.fit_default(procedure)
-        named = one_class.Named(name, *one_class.ANNOTATOR_MODELS[name](summary))
-        return one_class.fit_pooled(procedure, named)
+            return partial(one_class.fit_own, annotators=name), name.pooled
+        if isinstance(self.smoothing, str):
+            return partial(one_class.fit_pooled, name=name), True
+        if name not in ("auto", "rates"):
+            raise ValueError(
+                f"smoothing={self.smoothing} applies to annotator_model='rates' only. Use "
+                f"smoothing='pooled' with {name!r}."
+            )
+        return partial(one_class.fit_smoothed, smoothing=self.smoothing), False
 
 
 def _probabilities(name: str, values: ArrayLike, shape: tuple[int, int] | None = None) -> Array:
@@ -224,12 +215,12 @@ def _probabilities(name: str, values: ArrayLike, shape: tuple[int, int] | None =
     return np.broadcast_to(array.reshape(shape[0], -1), shape)
 
 
-class IBCC(_ClassModel):
+class IBCC(ModelAggregator, saved_as="ibcc"):
     """Bayesian Dawid-Skene: one true class, and a confusion matrix for each annotator.
 
-    It is meant for single labels. A set of ticks counts as one answer shared among them. Its
-    matrices are free throughout the fit, which beats `CandidateEM` where annotators err
-    independently, each in their own way, and lets classes drift where they do not.
+    It is meant for single labels. Under the pooled prior it is `CandidateEM`'s default model, with
+    a matrix for each annotator however many they and the classes are. Under a fixed prior, a set
+    of ticks counts as one answer shared among them.
 
     Parameters
     ----------
@@ -242,8 +233,7 @@ class IBCC(_ClassModel):
         EM for the posterior mode, which under a flat prior is Dawid and Skene's estimate, or
         variational Bayes, which needs a fixed prior.
     calibrate, init, stop, max_iter, tol, n_init, warm_start, random_state, n_jobs, verbose
-        As in `CandidateEM`. So `warm_start` needs a fixed `prior`, and Dawid and Skene's own
-        probabilities need ``calibrate=False``.
+        As in `CandidateEM`. Dawid and Skene's own probabilities need ``calibrate=False``.
 
     Attributes
     ----------
@@ -251,12 +241,15 @@ class IBCC(_ClassModel):
         The other attributes are those of `CandidateEM`.
     """
 
+    multilabel = False
     _rules: ClassVar = ModelAggregator._rules | {
         "prior": rules.one_of("pooled", "flat") | rules.POSITIVE_PAIR,
         "inference": rules.one_of("map", "variational"),
     }
-    prior: Any
-    inference: str
+    refusals: ClassVar = {
+        "offers": "IBCC's matrices take every class to be on offer, but some boxes were not shown. "
+        "Use CandidateEM(), or X.drop_offers() to read those boxes as left blank."
+    }
 
     def __init__(
         self,
@@ -275,16 +268,12 @@ class IBCC(_ClassModel):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            classes, calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
+        )
+        self.prior, self.inference, self.warm_start = prior, inference, warm_start
 
-    def _check_answers(self, offers: bool, confidence: bool) -> None:
-        if offers:
-            raise ValueError(
-                "IBCC's matrices take every class to be on offer, but some boxes were not shown. "
-                "Use CandidateEM(), or X.drop_offers() to read those boxes as left blank."
-            )
-
-    def _run(self, procedure: Procedure) -> Fitted:
+    def _solver(self) -> tuple[Callable[[Crowd], Solution], bool]:
         named = {"pooled": None, "flat": (1.0, 1.0)}
         prior = named[self.prior] if isinstance(self.prior, str) else self.prior
         variational = self.inference == "variational"
@@ -295,11 +284,15 @@ class IBCC(_ClassModel):
                 f"prior={self.prior!r} has no mode, since a number is below 1. Give numbers from 1 "
                 "up, or use inference='variational', which takes it as it is."
             )
-        fit = one_class.fit_fixed if prior is not None else one_class.fit_pooled
-        return fit(procedure, one_class.matrices(procedure.summary, prior, variational))
+        return partial(one_class.fit_matrices, prior=prior, variational=variational), prior is None
 
     @property
     def confusion_matrices_(self) -> Array:
         """Annotators x true x ticked classes: the chance of each answer."""
-        annotators, counts = self._model.members[0].parameters()
-        return cast(Matrix | PooledMatrix, annotators).matrices(counts)[:-1]
+        predictor, matrices, c = self._model.predictor, self._model.matrices, len(self.classes_)
+        assert matrices is not None
+        if predictor.used is None:
+            return matrices
+        full = np.tile(np.eye(c), (len(matrices), 1, 1))  # nothing is known of an unused class
+        full[:, predictor.used] = predictor.widened(matrices, c)
+        return full

@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from crowdsets._engine.answers import Array
+from crowdsets._aggregation.annotators import annotators_of, own_annotators
+from crowdsets._aggregation.fitted import Fitted
+from crowdsets._aggregation.given import Given
+from crowdsets._aggregation.threads import in_blocks
 from crowdsets._engine.blocks import Block
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.inputs import enrol
-from crowdsets._estimators.learning import Renumbering
-from crowdsets._estimators.measuring import Measuring
+from crowdsets._estimators.inputs import fitted_input
 from crowdsets._reports import items, sets
-from crowdsets._reports.annotators import AnnotatorReport
 from crowdsets._reports.gain import answer_worth, expected_gain, squared_error
 from crowdsets._reports.items import ItemColumns
-from crowdsets._selection.copies import error_correlation
-from crowdsets._selection.correction import Correction
 
 COVERAGE = rules.Rule(lambda v: rules.NON_NEGATIVE.accepts(v) and 0 < v <= 1, "above 0, up to 1")
 
@@ -38,52 +34,16 @@ def _size_limits(min_labels: Any, max_labels: Any, n_classes: int) -> tuple[int,
     return int(min_labels), int(most)
 
 
-class Aggregator(Measuring):
-    """An aggregator with its reports."""
+class Reports:
+    """The methods of an aggregator that give tables of annotators and items."""
 
-    def _error_correlation(self) -> sparse.csr_array | None:
-        """Of each two annotators, if the fit measured it."""
-        return None
+    fitted_: Fitted
+    n_jobs: int | None
 
-    def _annotators(self) -> AnnotatorReport:
-        known = self._rates(), self._correction is not None, self._error_correlation()
-        return AnnotatorReport(
-            self._annotator_ids, self.classes_, self._target, self._boxes, *known
-        )
-
-    def _annotators_of(self, X: Any, y: Any) -> AnnotatorReport:
-        answers, known = self._in_memory(X), self._annotator_ids
-        if not answers.n_answers:
-            raise ValueError("X holds no answers, so there is nobody to judge. Check its source.")
-        arrays, places, ids = enrol(answers, known)
-        renumber = Renumbering(np.minimum(places, len(known)), len(known) + 1)
-        gold, correction = self._gold(X, y, answers), self._correction
-        with self._blocks(arrays, gold) as data:
-            if gold:  # afresh, since the fit may have had it, and so that newcomers differ
-                blind = renumber.before(self._blind())
-                correction = Correction.fit(data, blind, self._target)
-                judge = partial(correction.judge, blind=blind)
-                boxes = self._count_boxes(data, renumber).corrected(data, correction, judge)
-            else:
-                boxes = self._judged(data, renumber)
-            correlation = error_correlation(data, self._target)
-        known_of_them = boxes, boxes.rates, correction is not None, correlation
-        return AnnotatorReport(ids[places], self.classes_, self._target, *known_of_them)
-
-    def _block_claims(self, block: Block) -> Array:
-        """The probabilities behind a confidence."""
-        return self._block_proba(block)
-
-    def _block_sets(self, block: Block, proba: Array, least: int, most: int) -> tuple[Array, Array]:
-        return sets.independent_sets(proba, least, most)
-
-    def _item_columns(
-        self, X: Any, y: Any, function: Callable[[Block], ItemColumns]
-    ) -> ItemColumns:
+    def _item_columns(self, given: Given, function: Callable[[Block], ItemColumns]) -> ItemColumns:
         """The columns that `function` gives block by block, with ids, answer counts and gold."""
-        answers = self._in_memory(X)
-        gold = self._gold(X, y, answers)
-        with self._blocks(self._arrays(answers), gold) as data:
+        answers, gold, _ = given
+        with in_blocks(self.fitted_.arrays(answers), gold, self.n_jobs) as data:
             parts = list(data.map(function))
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         columns["checked"] = np.zeros(len(answers), dtype=bool)
@@ -136,7 +96,11 @@ class Aggregator(Measuring):
         rules.SHARE.check("confidence", confidence)
         if X is None and y is not None:
             raise ValueError("y is gold for the items of X, so give X too.")
-        report = self._annotators() if X is None else self._annotators_of(X, y)
+        report = (
+            own_annotators(self.fitted_)
+            if X is None
+            else annotators_of(self.fitted_, fitted_input(self, X, y), self.n_jobs)
+        )
         return report.by_class(confidence) if per_class else report.overall(confidence)
 
     def item_report(self, X: Any, y: Any = None) -> pd.DataFrame:
@@ -161,10 +125,12 @@ class Aggregator(Measuring):
         """
 
         def columns(block: Block) -> ItemColumns:
-            proba = block.with_gold(self._block_claims(block))
-            return self._target.beside_vote(block, proba)
+            proba = block.with_gold(self.fitted_.claims(block))
+            return self.fitted_.target.beside_vote(block, proba)
 
-        return items.item_frame(self._item_columns(X, y, columns), self.classes_)
+        return items.item_frame(
+            self._item_columns(fitted_input(self, X, y), columns), self.fitted_.classes
+        )
 
     def to_frame(self, X: Any, gold: Any = None) -> pd.DataFrame:
         """The labels to deliver: a row for each item, indexed by its id, in the order of `X`.
@@ -199,10 +165,12 @@ class Aggregator(Measuring):
         """
 
         def columns(block: Block) -> ItemColumns:
-            proba = block.with_gold(self._block_claims(block))
-            return self._target.beside_vote(block, proba) | {"proba": proba}
+            proba = block.with_gold(self.fitted_.claims(block))
+            return self.fitted_.target.beside_vote(block, proba) | {"proba": proba}
 
-        return items.delivered_frame(self._item_columns(X, gold, columns), self.classes_)
+        return items.delivered_frame(
+            self._item_columns(fitted_input(self, X, gold), columns), self.fitted_.classes
+        )
 
     def predict_sets(
         self,
@@ -233,21 +201,24 @@ class Aggregator(Measuring):
             the set holds the true class or, with several labels, is exactly right.
         """
         check_is_fitted(self)
-        least, most = _size_limits(min_labels, max_labels, len(self.classes_))
-        if self._target.multilabel and coverage is not None:
+        least, most = _size_limits(min_labels, max_labels, len(self.fitted_.classes))
+        if self.fitted_.target.multilabel and coverage is not None:
             raise ValueError(
                 "coverage is for one true class. With several labels the likeliest whole set is "
                 "given: bound its size with min_labels= and max_labels=."
             )
         COVERAGE.check("coverage", held := 0.9 if coverage is None else coverage)
-        cover = partial(sets.covering_sets, coverage=held)
 
         def columns(block: Block) -> ItemColumns:
-            choose = partial(self._block_sets, block) if self._target.multilabel else cover
-            chosen, chance = choose(self._block_claims(block), least, most)
+            if self.fitted_.target.multilabel:
+                chosen, chance = self.fitted_.likeliest_sets(block, least, most)
+            else:
+                chosen, chance = sets.covering_sets(self.fitted_.claims(block), least, most, held)
             return {"labels": chosen, "probability": chance}
 
-        return items.set_frame(self._item_columns(X, None, columns), self.classes_)
+        return items.set_frame(
+            self._item_columns(fitted_input(self, X), columns), self.fitted_.classes
+        )
 
     def next_items(self, X: Any, n: int | None = None, *, y: Any = None) -> pd.DataFrame:
         """Where to spend the next answers: items by the expected gain from one more, best first.
@@ -269,12 +240,8 @@ class Aggregator(Measuring):
         """
         check_is_fitted(self)
         (rules.NONE | rules.LEVEL).check("n", n)
-        answers = self._in_memory(X)
-
-        def columns(block: Block) -> ItemColumns:
-            return {"gain": squared_error(block.with_gold(self._block_belief(block)))}
-
-        table = self._item_columns(X, y, columns)
-        worth = answer_worth(self._annotators().bits, self._boxes.checked)
-        table["gain"] = expected_gain(table["gain"], self._arrays(answers), worth)
+        fitted, given = self.fitted_, fitted_input(self, X, y)
+        table = self._item_columns(given, lambda b: {"gain": squared_error(fitted.known_belief(b))})
+        worth = answer_worth(own_annotators(fitted).bits, fitted.boxes.checked)
+        table["gain"] = expected_gain(table["gain"], fitted.arrays(given.answers), worth)
         return items.gain_frame(table, n)

@@ -10,12 +10,12 @@ import numpy as np
 from sklearn.model_selection import KFold
 from sklearn.utils.parallel import Parallel, delayed
 
+from crowdsets._aggregation.fitted import Fitted
 from crowdsets._engine.answers import Array
 from crowdsets._engine.data import Blocks
 from crowdsets._estimators.features import take_rows
 from crowdsets._estimators.learner import Learner
-from crowdsets._estimators.reports import Aggregator
-from crowdsets._selection.feature_evidence import FeatureEvidence, decisive
+from crowdsets._fit.feature_evidence import FeatureEvidence, decisive
 
 
 def draw_folds(n_items: int, n_folds: int, seed: Any) -> list[tuple[Array, Array]]:
@@ -44,6 +44,7 @@ class OutOfFold:
 
 
 class Outcome(NamedTuple):
+    fitted: Fitted
     proba: Array
     evidence: FeatureEvidence
     n_iter: int
@@ -51,19 +52,21 @@ class Outcome(NamedTuple):
 
 
 def alternate(
-    aggregator: Aggregator, data: Blocks, out_of_fold: OutOfFold, max_iter: int, tol: float
+    fitted: Fitted,
+    refit: Callable[[Fitted, Array], Fitted],
+    data: Blocks,
+    out_of_fold: OutOfFold,
+    max_iter: int,
+    tol: float,
 ) -> Outcome:
-    """Refit `aggregator`, which was fitted on `data`, until few labels change in a round."""
-    target, belief = aggregator._target, aggregator._beliefs(data)
+    """`refit` the value, with the classifier's evidence, until few labels change in a round."""
+    target, belief = fitted.target, data.stack(fitted.known_belief)
     proba, n_iter, converged = decisive(belief, target), 0, False
     while n_iter < max_iter and not converged:
-        guess, before = out_of_fold(proba), target.named(proba, aggregator.classes_)
-        aggregator._refit_data(data, FeatureEvidence.fit(guess, belief, target).evidence(guess))
-        belief = aggregator._beliefs(data)
+        guess, before = out_of_fold(proba), target.coded(proba)
+        fitted = refit(fitted, FeatureEvidence.fit(guess, belief, target).evidence(guess))
+        belief = data.stack(fitted.known_belief)
         evidence = FeatureEvidence.fit(guess, belief, target)
         proba = evidence.combine(guess, belief)
-        n_iter, converged = (
-            n_iter + 1,
-            bool(np.mean(target.named(proba, aggregator.classes_) != before) < tol),
-        )
-    return Outcome(proba, evidence, n_iter, converged)
+        n_iter, converged = n_iter + 1, bool(np.mean(target.coded(proba) != before) < tol)
+    return Outcome(fitted, proba, evidence, n_iter, converged)

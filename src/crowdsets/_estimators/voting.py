@@ -2,40 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
-import numpy as np
-
-from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block
-from crowdsets._engine.data import Data
-from crowdsets._engine.priors import FLAT
-from crowdsets._engine.protocols import Rates
-from crowdsets._engine.statistics import varying
-from crowdsets._engine.votes import class_shares, label_shares
-from crowdsets._estimators.learning import Renumbering
-from crowdsets._estimators.reports import Aggregator
+from crowdsets._aggregation.plan import Plan
+from crowdsets._estimators.base import Aggregator
 from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS
-from crowdsets._reports.box_counts import BoxCounts
 
 
 class _Voting(Aggregator):
+    multilabel = False
+    _weighting: ClassVar[str] = "one"
+
     def __init__(self, classes: Any = None) -> None:
         self.classes = classes
 
-    def _count_boxes(self, data: Data, renumber: Renumbering | None = None) -> BoxCounts:
-        return BoxCounts.against_vote(data, self._target)
-
-    def _block_belief(self, block: Block) -> Array:
-        """The posterior if every annotator had the crowd's rates."""
-        rows = block.answers.n_annotators
-        crowd = Rates(*(np.repeat(rate[-1:], rows, axis=0) for rate in self._boxes.rates))
-        model = self._target.two_rates(FLAT, FLAT, crowd.hit.shape[1] > 1)
-        evidence = block.evidence(varying(model.tables_at(crowd)))
-        return self._target.posterior(evidence, self._boxes.prevalence)
+    def _plan(self) -> Plan:
+        target = SEVERAL_LABELS if self.multilabel else ONE_CLASS
+        return Plan(type(self).__name__, target, self._weighting, resumes=False)
 
 
-class CandidateVoting(_Voting):
+class CandidateVoting(_Voting, saved_as="candidate_voting"):
     """One true class: each answer is one vote, shared equally among its ticks.
 
     `predict_proba` gives the shares of the vote. An empty answer casts no vote, and an item
@@ -61,13 +47,10 @@ class CandidateVoting(_Voting):
     array([[0.75, 0.25]])
     """
 
-    _target = ONE_CLASS
-
-    def _block_proba(self, block: Block) -> Array:
-        return class_shares(block, "share")
+    _weighting = "share"
 
 
-class ApprovalVoting(_Voting):
+class ApprovalVoting(_Voting, saved_as="approval_voting"):
     """One true class: each tick is one vote.
 
     `predict_proba` gives the shares of the vote, which are even for an item without ticks. A tie
@@ -75,13 +58,8 @@ class ApprovalVoting(_Voting):
     `CandidateVoting`.
     """
 
-    _target = ONE_CLASS
 
-    def _block_proba(self, block: Block) -> Array:
-        return class_shares(block, "one")
-
-
-class MajorityVoting(_Voting):
+class MajorityVoting(_Voting, saved_as="majority_voting"):
     """Several labels: an item gets those that more than half of its answers tick.
 
     `predict_proba` gives the share of answers that tick each label. Empty answers count, exactly
@@ -89,10 +67,4 @@ class MajorityVoting(_Voting):
     those of `CandidateVoting`, with `labels_` a 0/1 matrix.
     """
 
-    _target = SEVERAL_LABELS
-
-    def _block_proba(self, block: Block) -> Array:
-        return label_shares(block)
-
-    def _block_claims(self, block: Block) -> Array:
-        return label_shares(block, unseen=0.5)  # a share of 0 would be sure
+    multilabel = True

@@ -9,6 +9,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import crowdsets
+from crowdsets._estimators.inputs import fitted_input
 from crowdsets._html import sections
 from crowdsets.io._writing import atomic_path
 from crowdsets.plot._canvas import fitted
@@ -46,10 +47,10 @@ def write_report(
         The classes are grades, as numbers or in their declared order: a near miss partly agrees.
     """
     model = fitted(model)
-    answers = model._in_memory(X)
+    answers = fitted_input(model, X).answers
     agreement, report = sections.agreement(answers, ordered), model.item_report(X, gold)
     items = sections.items(report, answers)
-    checks = sections.checks(model, X, gold, model._gold(X, gold, answers))
+    checks = sections.checks(model, X, gold, fitted_input(model, X, gold).gold)
     page = _environment().get_template("report.html")
     text = page.render(
         title=title,

@@ -11,15 +11,15 @@ import numpy as np
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Data, Sums, View, add_up
-from crowdsets._engine.priors import FLAT, Pooled, normalised
+from crowdsets._engine.priors import FLAT
 from crowdsets._engine.protocols import Rates
 from crowdsets._engine.rows import TINY, row_sums
 from crowdsets._engine.statistics import Statistic, Tables, padded
+from crowdsets._gold.correction import Correction, Predictor
+from crowdsets._models.annotators.boxes import pooled_priors
 from crowdsets._models.targets import Target
-from crowdsets._selection.correction import Correction, Predictor
 
 MAX_CELLS = 2**19  # annotators x classes; beyond it one column stands for all classes
-GUESSED_RATES = 0.8, 0.1  # before any answer is checked
 ALIKE = 30  # gold answers of an annotator's own that the crowd's gold is worth at most
 
 
@@ -87,15 +87,13 @@ class BoxCounts:
         }
         return replace(self, unproven=self.checked * np.sqrt(variance), **mixed)
 
-    def plus(self, batch: BoxCounts, places: Array, n_annotators: int) -> BoxCounts:
-        """With a batch added, whose annotators have the rows `places` among `n_annotators`."""
+    def plus(self, batch: BoxCounts) -> BoxCounts:
+        """With a batch added, which may have further annotators."""
 
         def add(old: Array, new: Array) -> Array:
-            if old.shape[1:] != new.shape[1:] or old[0].size * n_annotators > MAX_CELLS:
-                old, new = (row_sums(t)[:, None] if t.ndim > 1 else t for t in (old, new))
-            total = padded(old, n_annotators)
-            total[places] += new
-            return total
+            if old.shape[1:] != new.shape[1:]:
+                old, new = row_sums(old)[:, None], row_sums(new)[:, None]
+            return padded(old, len(new)) + new
 
         return BoxCounts(*(add(vars(self)[f.name], vars(batch)[f.name]) for f in fields(self)))
 
@@ -127,10 +125,10 @@ class BoxCounts:
         A last row has the rates of a newcomer.
         """
         means = []
-        for outcomes, guess in zip(self.outcomes(by_class=True), GUESSED_RATES, strict=True):
-            prior = Pooled(guess).learn(outcomes, strengths=True)
-            outcomes = np.pad(outcomes, [(0, 0), (0, 1), (0, 0)])
-            means.append(normalised(outcomes + prior.centre(outcomes).pseudo)[0])
+        priors = pooled_priors(self.shown.shape[1])
+        for outcomes, prior in zip(self.outcomes(by_class=True), priors, strict=True):
+            prior = prior.learn(outcomes)
+            means.append(prior.mean(padded(outcomes, 2, len(self.shown) + 1)))
         return Rates(*means)
 
     def overall(self, rates: Rates) -> Array:
@@ -168,7 +166,7 @@ def _counted(
     answers, worth = block.answers, _checks(block, target)
     m, c = answers.n_annotators, answers.n_classes
     model = target.two_rates(FLAT, FLAT, per_class=m * c <= MAX_CELLS)
-    tick, shown = model.factors[0].statistics
+    tick, shown = model.hit.statistics
     totals = [statistic._replace(total=True) for statistic in (shown, tick)]
     counts = block.totals(totals, worth[:, None])
     counts |= expected([s for s in model.statistics if not s.total])
@@ -186,7 +184,7 @@ def _counted(
         "ticks": counts[totals[1]],
         "true": counts[shown],
         "hits": counts[tick],
-        **dict(zip(("false_ticks", "blanks"), model.factors[1].outcomes(counts), strict=True)),
+        **dict(zip(("false_ticks", "blanks"), model.false_tick.outcomes(counts), strict=True)),
     }
 
 
@@ -204,7 +202,7 @@ def _against_model(block: Block, target: Target, posterior: Callable[[Block], Ar
 def _against_vote(block: Block, target: Target) -> Sums:
     """An answer's own ticks change the verdict on just those boxes, so the sums stay sparse."""
     blank, ticked, factor = target.verdicts(block)
-    judged = block.but(weights=factor * np.repeat(_checks(block, target), block.n_answers))
+    judged = block.weighted(factor * np.repeat(_checks(block, target), block.n_answers))
 
     def expected(wanted: list[Statistic]) -> Tables:
         on_ticks = {statistic: statistic._replace(kind="tick") for statistic in wanted}

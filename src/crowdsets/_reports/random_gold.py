@@ -9,7 +9,7 @@ from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import warn
 from crowdsets._engine.answers import Array
 from crowdsets._engine.gold import Gold
-from crowdsets._selection.picking import Picking
+from crowdsets._gold.picking import Picking
 
 FALSE_ALARMS = 2e-5  # each of the three tests refuses at most this share of random draws
 MAX_BLANK = 0.1  # of the items that were drawn

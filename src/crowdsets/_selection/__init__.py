@@ -1,1 +1,1 @@
-"""From models to a fit: which are tried, how they start, and how their results are calibrated."""
+"""Only a path that estimators pickled by release 0.2.0 name, so that they get a clear error."""

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 from dask.sizeof import sizeof
 from distributed import Client, Future, get_worker
 
+from crowdsets._aggregation.item_keys import item_keys
 from crowdsets._engine.answers import Answers
 from crowdsets._engine.data import Blocks, Data, Sums, add_up
 from crowdsets._engine.gold import Gold
-from crowdsets._estimators.item_keys import item_keys
 from crowdsets.distributed._tasks import broadcast, fold_by_worker, gather, homes, submit
 
 T = TypeVar("T")

@@ -51,7 +51,7 @@ def _locate(X: DistributedAnnotations, ids: Array) -> tuple[Array, Array]:
 def gold_by_shard(
     X: DistributedAnnotations, y: Any, classes: Array, multilabel: bool
 ) -> tuple[list[Gold | None], Array]:
-    """The gold of each shard, and the ids of the items that have gold."""
+    """The gold of each shard, and the ids of the items whose gold was not picked."""
     each: list[Gold | None] = [None] * X.npartitions
     if y is None:
         return each, objects([])
@@ -76,4 +76,4 @@ def gold_by_shard(
         known = None if gold.known is None else gold.known[own]
         drawn = None if gold.drawn is None else gold.drawn[own]
         each[number] = Gold(row[own], gold.labels[own], known, gold.exclusive, drawn)
-    return each, ids[gold.rows]
+    return each, ids[gold.rows if gold.drawn is None else gold.rows[gold.drawn]]

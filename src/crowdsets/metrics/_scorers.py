@@ -13,13 +13,12 @@ from sklearn import metrics
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from crowdsets._aggregation.item_keys import text_keys
 from crowdsets._annotations import Annotations, positions
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
 from crowdsets._engine.gold import Gold
 from crowdsets._estimators.inputs import item_weights
-from crowdsets._estimators.item_keys import text_keys
-from crowdsets._estimators.seen import Seen
 from crowdsets._gold.forms import as_gold
 from crowdsets._gold.matching import carries_ids, split_ids
 
@@ -49,8 +48,8 @@ def _item_ids(X: Any, estimator: Any) -> Array | None:
 
 
 def _warn_of_seen_gold(estimator: Any, ids: Array) -> None:
-    told = getattr(getattr(estimator, "aggregator_", estimator), "_told", Seen())
-    if (seen := told.holds(text_keys(ids))).any():
+    fitted = getattr(getattr(estimator, "aggregator_", estimator), "fitted_", None)
+    if fitted and (seen := fitted.told.holds(text_keys(ids))).any():
         warnings.warn(
             f"The fit was given the gold of {seen.sum():,} of the {len(ids):,} items that are "
             f"scored ({shown(ids[seen], 3)}), so the score is too high. Score other items.",

@@ -8,6 +8,7 @@ import numpy as np
 
 from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
+from crowdsets._estimators.inputs import fitted_input
 from crowdsets._reports.intervals import wilson
 from crowdsets.plot._canvas import axes, fitted
 
@@ -41,13 +42,12 @@ def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None
     """
     rules.COUNT.check("n_bins", n_bins)
     model = fitted(model)
-    answers = model._in_memory(X)
-    gold = model._gold(X, y, answers)
+    answers, gold, _ = given = fitted_input(model, X, y)
     gold = gold and gold.scorable()
     if gold is None:
         raise ValueError("y holds no gold. Give the known truth of some items.")
     claimed, right = model.predict_proba(answers[gold.rows]), gold.labels.astype(float)
-    if model._target.multilabel:
+    if model.multilabel:
         claimed, right = claimed[gold.mask], right[gold.mask]
     else:
         top = np.isclose(claimed, claimed.max(axis=1, keepdims=True), rtol=0, atol=1e-12)
@@ -60,10 +60,10 @@ def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None
     ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=1)
     (line,) = ax.plot(x, share, marker="o", label=type(model).__name__)
     ax.vlines(x, low, high, color=line.get_color(), alpha=0.5)
-    weight = np.maximum(claims, hits) if model._target.multilabel else size
+    weight = np.maximum(claims, hits) if model.multilabel else size
     gap = np.abs(x - share) @ weight / (weight.sum() or 1)
     title = [f"{len(gold.rows):,} gold items, mean gap {gap:.3f}", *_worst(x, share, low, high)]
-    if seen := model._told.holds(model._gold_keys(X, answers, gold)).sum():
+    if seen := model.fitted_.told.holds(given.keys(gold)).sum():
         title.append(f"{seen:,} of them were gold in the fit")
     ax.set_title("\n".join(title), size=10)
     ax.set(xlabel="Claimed probability", ylabel="Share that is true")

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._engine.answers import Array
-from crowdsets._estimators.reports import Aggregator
+from crowdsets._estimators.base import Aggregator
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

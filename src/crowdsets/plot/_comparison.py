@@ -42,7 +42,7 @@ def comparison(model: Any, X: Any, gold: Any, *, ax: Axes | None = None) -> Axes
         names += map(wording.format, short(rows["name"]))
     ax.axvline(table["estimate"][0], color=KINDS["model"][0], linestyle="--", linewidth=1)
     ax.set_yticks(range(len(names)), names, fontsize=8, **AS_TEXT)
-    measure = "Micro-F1" if fitted(model)._target.multilabel else "Accuracy"
+    measure = "Micro-F1" if fitted(model).multilabel else "Accuracy"
     title = f"Of the annotators, the best {MAX_ANNOTATORS}" * (len(names) < len(table))
     ax.set(xlabel=f"{measure} on {table['n_items'][0]:,} gold items", title=title)
     ax.set_ylim(len(names) - 0.5, -0.5)

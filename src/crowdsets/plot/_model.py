@@ -9,6 +9,7 @@ from scipy import sparse
 
 from crowdsets._annotations import Annotations
 from crowdsets._engine.answers import Array
+from crowdsets._estimators.inputs import fitted_input
 from crowdsets.metrics._boxes import class_counts
 from crowdsets.plot._canvas import axes, fitted, heat_map, highest, short
 
@@ -40,7 +41,7 @@ def _likely_classes(model: Any, answers: Annotations) -> sparse.csr_array:
 def wrong_ticks(model: Any, source: Annotations) -> tuple[Array, Array, str]:
     """True x ticked: the shares of answers among the most confused classes, and which they are."""
     answers, true = source._answers, _likely_classes(model, source)
-    multilabel = model._target.multilabel
+    multilabel = model.multilabel
     votes = class_counts(answers, answers.tick_ptr, answers.tick)
     shown = answers.per_item()[:, None]
     wrong = true.T @ (votes - votes * true if multilabel else votes)
@@ -72,7 +73,7 @@ def confusion(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     matplotlib Axes
     """
     model = fitted(model)
-    shares, kept, note = wrong_ticks(model, model._in_memory(X))
+    shares, kept, note = wrong_ticks(model, fitted_input(model, X).answers)
     np.fill_diagonal(shares, np.nan)
     classes = short(model.classes_[kept])
     ax = heat_map(ax, shares, classes, classes, "Share of answers", top=None)

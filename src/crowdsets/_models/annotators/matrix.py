@@ -10,7 +10,6 @@ from crowdsets._engine.answers import Array
 from crowdsets._engine.priors import estimate, normalised
 from crowdsets._engine.protocols import AnnotatorModel
 from crowdsets._engine.statistics import Statistic, Tables
-from crowdsets._models.annotators.product import Product
 
 PAIRS = Statistic("pair", "share")
 
@@ -36,17 +35,3 @@ class Matrix(AnnotatorModel):
     def matrices(self, counts: Tables) -> Array:
         """Annotators x true x ticked classes."""
         return normalised(counts[PAIRS].swapaxes(0, 1) + self.pseudo).transpose(1, 2, 0)
-
-
-@dataclass(frozen=True, eq=False)
-class PooledMatrix(Product):
-    """The chance of a right choice, times the annotator's own pattern of wrong ones."""
-
-    def matrices(self, counts: Tables) -> Array:
-        """Annotators x true x ticked classes."""
-        right, *confusion = self.factors
-        hit = right.mean(counts)[:, :, None]
-        c = hit.shape[1] if not confusion else counts[PAIRS].shape[1]
-        pattern = np.exp(confusion[0].m_step(counts)[0][PAIRS].swapaxes(1, 2)) if confusion else 1
-        chances = np.where(np.eye(c, dtype=bool), hit, (1 - hit) / right.ways_to_fail * pattern)
-        return chances / chances.sum(axis=2, keepdims=True)

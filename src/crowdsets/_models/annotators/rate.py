@@ -9,7 +9,7 @@ import numpy as np
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.data import add_up
-from crowdsets._engine.priors import Prior, estimate, normalised
+from crowdsets._engine.priors import Prior
 from crowdsets._engine.protocols import AnnotatorModel
 from crowdsets._engine.statistics import Statistic, Tables
 
@@ -23,7 +23,6 @@ class Rate(AnnotatorModel):
     success: Form
     failure: Form
     prior: Prior
-    ways_to_fail: int = 1  # a failure is one of this many equally likely outcomes
 
     @property
     def statistics(self) -> tuple[Statistic, ...]:
@@ -43,22 +42,18 @@ class Rate(AnnotatorModel):
 
     def mean(self, counts: Tables) -> Array:
         """Annotators x classes: the posterior mean of the rate."""
-        return normalised(self.outcomes(counts) + self.prior.pseudo)[0]
+        return self.prior.mean(self.outcomes(counts))
 
-    def learn(self, counts: Tables, strengths: bool) -> Self:
-        return replace(self, prior=self.prior.learn(self.outcomes(counts), strengths))
-
-    def centre(self, counts: Tables) -> Self:
-        return replace(self, prior=self.prior.centre(self.outcomes(counts)))
+    def learn(self, counts: Tables) -> Self:
+        return replace(self, prior=self.prior.learn(self.outcomes(counts))) if self.pooled else self
 
     def tables(self, log_p: Array) -> Tables:
         """The log-likelihood's tables, given the logs of the rate and of its complement."""
-        logs = log_p[0], log_p[1] - np.log(self.ways_to_fail)
         return add_up(
             {statistic: factor * table for statistic, factor in form.items()}
-            for table, form in zip(logs, (self.success, self.failure), strict=True)
+            for table, form in zip(log_p, (self.success, self.failure), strict=True)
         )
 
     def m_step(self, counts: Tables) -> tuple[Tables, float]:
-        log_p, penalty = estimate(self.outcomes(counts), self.prior.pseudo, self.prior.variational)
+        log_p, penalty = self.prior.estimate(self.outcomes(counts))
         return self.tables(log_p), penalty

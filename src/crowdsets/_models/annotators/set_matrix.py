@@ -13,14 +13,16 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import gammaln
 
 from crowdsets._engine.answers import Answers, Array, pointers
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.hashing import mix, set_keys
-from crowdsets._engine.priors import best_strength, estimate
+from crowdsets._engine.priors import estimate
 from crowdsets._engine.protocols import AnnotatorModel, Rates
 from crowdsets._engine.rows import TINY
 from crowdsets._engine.statistics import Statistic, Tables
+from crowdsets._models.pooled import GRID, likeliest_strength
 from crowdsets._models.truths.states import Sets
 
 COLUMN = Statistic("answer")
@@ -51,9 +53,15 @@ class UsedColumns(NamedTuple):
         of_answer, keys = pd.factorize(sets + answers.annotator.astype(np.uint64))
         example = np.empty(len(keys), dtype=np.intp)
         example[of_answer] = np.arange(len(of_answer))
-        state = pd.Index(label_set_keys(states.members, states.scope)).get_indexer(sets[example])
-        shown = ticks[example][:, states.scope]
-        return cls(keys, answers.annotator[example], state, shown, of_answer.astype(np.int32))
+        columns = cls.listed(answers.annotator[example], ticks[example][:, states.scope], states)
+        return columns._replace(of_answer=of_answer.astype(np.int32))
+
+    @classmethod
+    def listed(cls, annotator: Array, ticks: sparse.csr_array, states: Sets) -> UsedColumns:
+        """These columns, of no answers."""
+        sets = set_keys(mix(states.scope)[ticks.indices], ticks.indptr)
+        state = pd.Index(label_set_keys(states.members, states.scope)).get_indexer(sets)
+        return cls(sets + annotator.astype(np.uint64), annotator, state, ticks, np.empty(0))
 
     def recode(self, answers: Answers, n_states: int) -> Answers:
         """The answers with columns as annotators, each ticking its set if that is a state."""
@@ -105,12 +113,12 @@ def _groups(owner: Array, n_owners: int) -> sparse.csc_array:
 
 @dataclass(frozen=True, eq=False)
 class SetMatrix(AnnotatorModel):
-    """A `pooled` prior is fitted by EM and learns its strength; another, by variational Bayes."""
+    """Fitted by variational Bayes or, once its prior has got a fitted strength, by EM."""
 
     states: Sets
     prior: SetPrior
     columns: UsedColumns  # of the fit, or of the answers at hand
-    pooled: bool = False
+    variational: bool = True
     strength: float = 1.0
 
     @property
@@ -132,23 +140,21 @@ class SetMatrix(AnnotatorModel):
         counted = np.vstack(
             [used, np.zeros_like(pseudo[len(used) :]) if others is None else others]
         )
-        log_p, penalty = estimate(counted, pseudo, not self.pooled, groups)
+        log_p, penalty = estimate(counted, pseudo, self.variational, groups)
         return {COLUMN: log_p[: len(used)]}, penalty
 
-    def learn(self, counts: Tables, strengths: bool) -> Self:
-        if not self.pooled:
-            return self
+    def with_strength(self, counts: Tables) -> Self:
+        """With the prior's strength fitted to the counts."""
         cells = counts[COLUMN] > NEGLIGIBLE
         used, pseudo = counts[COLUMN][cells], self.prior.pseudo(self.columns, self.states)[0][cells]
         owner = self.columns.annotator
         totals = _groups(owner, owner.max() + 1) @ (counts[COLUMN] * cells)
-        return replace(self, strength=best_strength(used, pseudo, totals[totals > 0]))
+        s = GRID[:, None]
+        fit = (gammaln(used + s * pseudo) - gammaln(s * pseudo)).sum(axis=1)
+        fit += (gammaln(s) - gammaln(totals[totals > 0] + s)).sum(axis=1)
+        return replace(self, variational=False, strength=likeliest_strength(fit))
 
-    def with_newcomer(self, counts: Tables, active: Array) -> Tables:
-        """The counts have a row per column, so `evidence` finds a newcomer's."""
-        return {COLUMN: counts[COLUMN]}
-
-    def evidence(self, block: Block, tables: Tables, counts: Tables) -> Array:
+    def evidence(self, block: Block, counts: Tables) -> Array:
         """The M-step for the block's own columns, with the fit's counts where it has any."""
         columns, fitted, known = (
             UsedColumns.of(block.answers, self.states),
@@ -159,7 +165,7 @@ class SetMatrix(AnnotatorModel):
         stored = pd.Index(fitted.keys).get_indexer(columns.keys)
         used = known[stored] * (stored >= 0)[:, None]
         totals = (_groups(fitted.annotator, max(n, fitted.annotator.max() + 1)) @ known)[:n]
-        if not self.pooled and (idle := ~totals.any(axis=1)).any():  # they get the crowd's counts
+        if self.variational and (idle := ~totals.any(axis=1)).any():  # they get the crowd's counts
             crowd = _groups(fitted.state, n_states + 1) @ known  # the last row, -1, stays empty
             totals[idle] = crowd.sum(axis=0)
             used[idle[columns.annotator]] = crowd[columns.state[idle[columns.annotator]]]

@@ -9,9 +9,8 @@ import numpy as np
 
 from crowdsets._engine.data import add_up
 from crowdsets._engine.priors import Prior
-from crowdsets._engine.protocols import Rates
+from crowdsets._engine.protocols import AnnotatorModel, Rates
 from crowdsets._engine.statistics import Statistic, Tables, box_statistics
-from crowdsets._models.annotators.product import Product
 from crowdsets._models.annotators.rate import Form, Rate
 
 
@@ -27,7 +26,10 @@ def label_forms(per_class: bool) -> tuple[Form, Form, Form, Form]:
 
 
 @dataclass(frozen=True, eq=False)
-class TwoRates(Product[Rate]):
+class TwoRates(AnnotatorModel):
+    hit: Rate
+    false_tick: Rate
+
     @classmethod
     def for_one_class(cls, hit: Prior, false_tick: Prior, per_class: bool) -> Self:
         """Both rates are by the true class: the candidate paper's model."""
@@ -35,18 +37,33 @@ class TwoRates(Product[Rate]):
         shown, tick = Statistic("shown", "one", per_class), Statistic("tick", "one", per_class)
         blanks = {boxes: 1.0, size: -1.0, shown: -1.0, tick: 1.0}
         hits = Rate({tick: 1}, {shown: 1, tick: -1}, hit)
-        return cls((hits, Rate({size: 1, tick: -1}, blanks, false_tick)))
+        return cls(hits, Rate({size: 1, tick: -1}, blanks, false_tick))
 
     @classmethod
     def for_labels(cls, hit: Prior, false_tick: Prior, per_class: bool) -> Self:
         """Both rates are by the box's own label."""
         hits, misses, false_ticks, blanks = label_forms(per_class)
-        return cls((Rate(hits, misses, hit), Rate(false_ticks, blanks, false_tick)))
+        return cls(Rate(hits, misses, hit), Rate(false_ticks, blanks, false_tick))
+
+    @property
+    def statistics(self) -> tuple[Statistic, ...]:
+        return tuple(dict.fromkeys(self.hit.statistics + self.false_tick.statistics))
+
+    @property
+    def pooled(self) -> bool:
+        return self.hit.pooled
+
+    def learn(self, counts: Tables) -> Self:
+        return type(self)(self.hit.learn(counts), self.false_tick.learn(counts))
 
     def rates(self, counts: Tables) -> Rates:
-        return Rates(*(factor.mean(counts) for factor in self.factors))
+        return Rates(self.hit.mean(counts), self.false_tick.mean(counts))
+
+    def m_step(self, counts: Tables) -> tuple[Tables, float]:
+        (hit, first), (false, second) = self.hit.m_step(counts), self.false_tick.m_step(counts)
+        return add_up([hit, false]), first + second
 
     def tables_at(self, rates: Rates) -> Tables:
         """The log-likelihood's tables for annotators with these rates."""
-        logs = (np.log([rate, 1 - rate]) for rate in np.clip(rates, 1e-15, 1 - 1e-15))
-        return add_up(f.tables(log_p) for f, log_p in zip(self.factors, logs, strict=True))
+        hit, false = (np.log([rate, 1 - rate]) for rate in np.clip(rates, 1e-15, 1 - 1e-15))
+        return add_up([self.hit.tables(hit), self.false_tick.tables(false)])

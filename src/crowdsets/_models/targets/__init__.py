@@ -6,4 +6,4 @@ from crowdsets._models.targets.several_labels import SeveralLabels
 
 ONE_CLASS, SEVERAL_LABELS = OneClass(), SeveralLabels()
 
-__all__ = ["ONE_CLASS", "SEVERAL_LABELS", "Target"]
+__all__ = ["ONE_CLASS", "SEVERAL_LABELS", "SeveralLabels", "Target"]

@@ -10,7 +10,7 @@ from crowdsets._engine.answers import Array, owners
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.priors import FLAT, Prior
 from crowdsets._engine.protocols import Rates
-from crowdsets._engine.rows import TIE, TINY, row_maxima, row_sums, softmax_rows
+from crowdsets._engine.rows import TIE, TINY, row_maxima, row_sums, softmax_rows, whole_power
 from crowdsets._engine.statistics import Statistic
 from crowdsets._engine.votes import class_shares, only_possible
 from crowdsets._models.annotators.two_rates import TwoRates
@@ -48,6 +48,10 @@ class OneClass(Target):
 
     def posterior(self, evidence: Array, prior: Array) -> Array:
         return softmax_rows(np.add(evidence, np.log(prior), out=evidence))[0]
+
+    def sharpened(self, proba: Array, power: int) -> Array:
+        raised = whole_power(proba, power)
+        return np.multiply(raised, 1 / row_sums(raised)[:, None], out=raised)
 
     def decide(self, proba: Array) -> Array:
         return self.coded(proba)[:, None] == np.arange(proba.shape[1])

@@ -34,8 +34,11 @@ class Target(Protocol):
     def posterior(self, evidence: Array, prior: Array) -> Array:
         """Bayes' rule, decision by decision. It overwrites the evidence."""
 
+    def sharpened(self, proba: Array, power: int) -> Array:
+        """The probabilities of each decision, raised to a power and normalised."""
+
     def decide(self, proba: Array) -> Array:
-        """Items x classes: true for the likeliest class, or each label likelier than not."""
+        """Items x classes: true for the likeliest class, or each label above the threshold."""
 
     def named(self, proba: Array, classes: Array) -> Array:
         """The decisions as `predict` gives them."""

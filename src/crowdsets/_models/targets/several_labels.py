@@ -11,7 +11,7 @@ from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.priors import FLAT, Prior
 from crowdsets._engine.protocols import Rates
-from crowdsets._engine.rows import TIE, logistic, row_sums
+from crowdsets._engine.rows import TIE, logistic, row_sums, whole_power
 from crowdsets._engine.statistics import varying
 from crowdsets._engine.votes import label_shares
 from crowdsets._models.annotators.two_rates import TwoRates
@@ -20,6 +20,7 @@ from crowdsets._models.targets.protocol import Target
 
 @dataclass(frozen=True)
 class SeveralLabels(Target):
+    threshold: float = 0.5  # the probability above which a label is given
     multilabel = True
 
     def options(self, proba: Array) -> Array:
@@ -34,8 +35,12 @@ class SeveralLabels(Target):
     def posterior(self, evidence: Array, prior: Array) -> Array:
         return logistic(evidence, np.broadcast_to(logit(prior), evidence.shape[1]))[0]
 
+    def sharpened(self, proba: Array, power: int) -> Array:
+        raised = whole_power(proba, power)
+        return raised / (raised + whole_power(1 - proba, power))
+
     def decide(self, proba: Array) -> Array:
-        return proba > 0.5 + TIE
+        return proba > self.threshold + TIE
 
     def coded(self, proba: Array) -> Array:
         return self.decide(proba)
@@ -55,13 +60,14 @@ class SeveralLabels(Target):
         return blank, ticked, np.ones(block.answers.n_answers)
 
     def beside_vote(self, block: Block, proba: Array) -> dict[str, Array]:
-        labels, doubt, shares = self.decide(proba), np.abs(proba - 0.5), label_shares(block, 0.5)
+        labels, shares = self.decide(proba), label_shares(block, 0.5)
+        right = np.where(labels, proba, 1 - proba)
         vote, split = shares > 0.5, shares == 0.5
         return {
             "labels": labels,
-            "confidence": (0.5 + doubt).prod(axis=1),
-            "tie": (doubt <= TIE).any(axis=1),
-            "least_sure": doubt.argmin(axis=1),
+            "confidence": right.prod(axis=1),
+            "tie": (np.abs(proba - 0.5) <= TIE).any(axis=1),
+            "least_sure": right.argmin(axis=1),
             "vote": vote,
             "vote_tie": split.any(axis=1),
             "differs_from_vote": ((labels != vote) & ~split).any(axis=1),

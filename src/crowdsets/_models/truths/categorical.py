@@ -23,6 +23,7 @@ class Categorical(TruthModel):
     pseudo: Array  # per state
     variational: bool = False
     states: StateSpace = field(default_factory=Classes)
+    by_options: bool = False  # a class is judged only by the items where it is an option
     log_prior: Array = None  # type: ignore[assignment]  # set by `m_step`, like the next two
     state_prior: Array = None  # type: ignore[assignment]
     penalty: float = 0.0
@@ -32,50 +33,59 @@ class Categorical(TruthModel):
         return self.states.to_classes(self.state_prior)
 
     def m_step(self, counts: Sums) -> Self:
-        log_prior, penalty = estimate(counts["states"], self.pseudo, self.variational)
-        state_prior = normalised(counts["states"] + self.pseudo)
+        states, pseudo = counts["states"], self.pseudo
+        if self.by_options:
+            scale = (states.sum() + 1) / np.maximum(states.sum() + 1 - counts["unseen"], 1)
+            states, pseudo = scale * states, scale * pseudo
+        log_prior, penalty = estimate(states, pseudo, self.variational)
+        state_prior = normalised(states + pseudo)
         return replace(self, log_prior=log_prior, state_prior=state_prior, penalty=penalty)
 
     def start(self, guess: Array, block: Block) -> Posterior:
         if gold := block.gold:
             allowed = (guess[gold.rows] + TINY) * self.states.allowed(gold)
             guess[gold.rows] = normalised(allowed.T).T
-        return Posterior(guess, 0.0, {"states": block.class_sums(guess)})
+        counts = {"states": block.class_sums(guess)}
+        if self.by_options:  # like the totals, no E-step changes it
+            counts["unseen"] = np.zeros(len(self.pseudo))
+            if (out := block.ruled_out()) is not None:
+                counts["unseen"] += counts["states"].sum() - block.class_sums(1.0 - out)
+        return Posterior(guess, 0.0, counts)
 
-    def _normalise(self, evidence: Array, block: Block) -> tuple[Array, Array]:
-        if (out := block.ruled_out()) is None:
+    def _with_prior(self, evidence: Array, block: Block) -> Array:
+        if block.layout.classes is None:
             by_column(np.add, self.log_prior, evidence)
         else:
             evidence += block.by_column(self.log_prior)
-        if block.offset is not None:
-            evidence += self.states.to_states(block.offset)
-        if block.temper is not None:
-            evidence *= block.temper
-        if out is not None:
-            evidence += self.states.to_states(RULED_OUT * out)
-        return softmax_rows(evidence)
+        return evidence
+
+    def _normalise(self, scores: Array, block: Block) -> tuple[Array, Array]:
+        if (out := block.ruled_out()) is not None:
+            scores += self.to_states(RULED_OUT * out)
+        return softmax_rows(scores)
 
     def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
-        if block.outside is not None:
-            evidence += self.states.to_states(block.outside)
         if gold := block.gold:
             evidence[gold.rows] = np.where(self.states.allowed(gold), evidence[gold.rows], -np.inf)
-        proba, log_sums = self._normalise(evidence, block)
+        proba, log_sums = self._normalise(self._with_prior(evidence, block), block)
         return Posterior(
             proba, float(block.counted(log_sums).sum()), {"states": block.class_sums(proba)}
         )
 
-    def predict(self, evidence: Array, block: Block) -> Array:
-        proba = self._normalise(evidence, block)[0]
+    def scores(self, evidence: Array, block: Block) -> Array:
+        scores = self._with_prior(evidence, block)
         if self.variational:  # without answers the mean prior holds, not its expected logarithm
-            proba[block.n_answers == 0] = self.state_prior
-        return self.states.to_classes(proba)
+            scores[block.n_answers == 0] = np.log(self.state_prior)
+        return scores
+
+    def proba(self, scores: Array, block: Block) -> Array:
+        return self.states.to_classes(self._normalise(scores, block)[0])
+
+    def to_states(self, by_class: Array) -> Array:
+        return self.states.to_states(by_class)
 
     def from_classes(self, proba: Array) -> Array:
         return self.states.from_classes(proba)
-
-    def to_classes(self, proba: Array) -> Array:
-        return self.states.to_classes(proba)
 
     def expected_log_prior(self, counts: Sums) -> float:
         return float(counts["states"] @ self.log_prior)

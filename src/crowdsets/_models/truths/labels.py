@@ -6,36 +6,26 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import expit, logit
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
 from crowdsets._engine.priors import estimate, normalised
 from crowdsets._engine.protocols import Posterior, TruthModel
-from crowdsets._engine.rows import CERTAIN, column_sums, logistic, softmax_rows
+from crowdsets._engine.rows import CERTAIN, by_column, column_sums, logistic, softmax_rows
 from crowdsets._engine.votes import only_possible
 from crowdsets._models.truths.mixture_step import MixtureStep, tiles
-
-MEAN_FIELD_SWEEPS = 20
 
 
 def unseen_cells(block: Block) -> Array | None:
     """Items x labels: true where no answer was shown the box and nothing else tells of it."""
     if not block.answers.offers or block.outside is not None:
         return None
-    unseen = block.but(weights=None).shown() < 0.5
+    unseen = block.weighted(None).shown() < 0.5
     if block.gold:
         unseen[block.gold.rows] &= ~block.gold.mask
     return unseen
-
-
-def adjusted(evidence: Array, block: Block) -> Array:
-    """The evidence, tempered and with what who answered says, in place."""
-    if block.temper is not None:
-        evidence *= block.temper
-    if block.offset is not None:
-        evidence += block.offset
-    return evidence
 
 
 def _outcomes(counts: Sums) -> Array:
@@ -54,6 +44,7 @@ class Labels(TruthModel):
     pseudo: Array  # (present, absent) x components x labels, or what broadcasts to it
     weight_pseudo: Array  # per component
     mean_field: bool = False
+    sweeps: int = 20  # of mean-field updates in a prediction
     log_rates: Array = None  # type: ignore[assignment]  # set by `m_step`, like the next four
     log_weights: Array = None  # type: ignore[assignment]
     rates: Array = None  # type: ignore[assignment]  # components x labels
@@ -66,6 +57,10 @@ class Labels(TruthModel):
         pseudo = np.array([rates, 1 - rates]) * (n_items * weights)[:, None]
         counts = {"labels": 0 * rates, "components": 0 * weights}
         return cls(pseudo, n_items * weights, mean_field).m_step(counts)
+
+    @property
+    def n_components(self) -> int:
+        return len(self.weight_pseudo if self.weights is None else self.weights)
 
     @property
     def prior(self) -> Array:
@@ -101,7 +96,7 @@ class Labels(TruthModel):
 
     def _count(self, proba: Array, unseen: Array | None) -> Posterior:
         shares, log_sum = np.ones((len(proba), 1)), np.zeros(0)
-        if len(self.weight_pseudo) > 1:
+        if self.n_components > 1:
             shares, log_sum = self.responsibilities(proba, unseen)
         present = shares.T @ (proba if unseen is None else proba * ~unseen)
         hidden = 0 * present if unseen is None else shares.T @ unseen
@@ -110,12 +105,9 @@ class Labels(TruthModel):
 
     @property
     def _in_turn(self) -> bool:
-        return self.mean_field and len(self.weight_pseudo) > 1
+        return self.mean_field and self.n_components > 1
 
     def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
-        adjusted(evidence, block)
-        if block.outside is not None:
-            evidence += block.outside
         taken = 0.0  # from the log-likelihood, by making the gold certain
         if gold := block.gold:
             given, certain = evidence[gold.rows], np.where(gold.labels, CERTAIN, -CERTAIN)
@@ -160,17 +152,28 @@ class Labels(TruthModel):
             proba[rows] = step.label(tile, None if unseen is None else unseen[rows])
         return Posterior(proba, normaliser + step.log_likelihood, step.counts)
 
-    def predict(self, evidence: Array, block: Block) -> Array:
-        adjusted(evidence, block)
-        if not self.mean_field:
-            return only_possible(self.infer(evidence).proba, block)
-        unseen = unseen_cells(block)
-        posterior = self.infer(evidence.copy(), unseen)
-        for _ in range(MEAN_FIELD_SWEEPS if self._in_turn else 0):
-            posterior = self.infer(evidence.copy(), unseen, posterior.carry)
-        # Without evidence the sweeps would settle on one component, and be sure of its labels.
-        posterior.proba[block.n_answers == 0] = self.prior
-        return only_possible(posterior.proba, block)
+    def scores(self, evidence: Array, block: Block) -> Array:
+        odds = self.log_rates[0] - self.log_rates[1]
+        if len(odds) == 1:
+            by_column(np.add, odds[0], evidence)
+        elif self.mean_field:
+            unseen, shares = unseen_cells(block), None
+            for _ in range(self.sweeps):
+                shares = self.infer(evidence.copy(), unseen, shares).carry
+            evidence += shares @ odds
+            if unseen is not None:
+                shares = self.responsibilities(expit(evidence), unseen)[0]
+                evidence[unseen] = logit(shares @ self.rates)[unseen]
+        else:
+            step, flat = MixtureStep(self.rates, self.weights), logistic(evidence.clip(-35, 35))[0]
+            for rows, tile in tiles(flat):
+                evidence[rows] += step.prior_log_odds(tile, flat[rows])
+        if self.mean_field:  # without evidence the sweeps would settle on one component
+            evidence[block.n_answers == 0] = logit(self.prior)
+        return evidence
+
+    def proba(self, scores: Array, block: Block) -> Array:
+        return only_possible(logistic(scores)[0], block)
 
     def expected_log_prior(self, counts: Sums) -> float:
         of_labels = np.vdot(_outcomes(counts), self.log_rates)

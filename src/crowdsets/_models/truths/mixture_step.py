@@ -38,9 +38,9 @@ def _patterns(chances: Array) -> Array:
     return patterns.swapaxes(0, 1)
 
 
-def _by_label(patterns: Array, n_labels: int) -> Array:
+def _by_label(patterns: Array, n_labels: int, bits: Array = _BITS) -> Array:
     """From groups x patterns x rows, the sum over the patterns that hold each label."""
-    sums = _BITS @ patterns.swapaxes(0, 1).reshape(2**GROUP, -1)
+    sums = bits @ patterns.swapaxes(0, 1).reshape(2**GROUP, -1)
     return sums.reshape(-1, patterns.shape[2])[:n_labels].T
 
 
@@ -64,7 +64,7 @@ class MixtureStep:
         self.rates, self.unseen = components, np.zeros_like(components)
         self.pairs, self.log_likelihood = np.zeros_like(self.prior), 0.0
 
-    def add(self, tile: Array, unseen: Array | None = None) -> Array:
+    def _weigh(self, tile: Array, unseen: Array | None = None) -> Array:
         """Groups x components x items: each component's share of the item, over its fit."""
         fit = self.prior.swapaxes(1, 2) @ tile
         first, *further = (
@@ -81,14 +81,28 @@ class MixtureStep:
         self.log_likelihood += np.log(total).sum()
         if unseen is not None:
             self.unseen += shares @ unseen
-        self.pairs += tile @ np.divide(shares, fit, out=fit).swapaxes(1, 2)
-        return fit
+        return np.divide(shares, fit, out=fit)
+
+    def add(self, tile: Array, unseen: Array | None = None) -> Array:
+        """Count the tile, and give `_weigh` of it."""
+        ratios = self._weigh(tile, unseen)
+        self.pairs += tile @ ratios.swapaxes(1, 2)
+        return ratios
 
     def label(self, tile: Array, unseen: Array | None = None) -> Array:
         """Add the tile, which is overwritten, and give its posterior: items x labels."""
         ratio = self.prior @ self.add(tile, unseen)
         tile *= ratio
         return np.minimum(_by_label(tile, self.n_labels), 1)
+
+    def prior_log_odds(self, tile: Array, flat: Array) -> Array:
+        """Items x labels: each label's log-odds, given the evidence on the others alone.
+
+        `tile`, which is overwritten, has the patterns of `flat`.
+        """
+        tile *= self.prior @ self._weigh(tile)
+        present, absent = (_by_label(tile, self.n_labels, bits) for bits in (_BITS, 1 - _BITS))
+        return np.log(present * (1 - flat) / (absent * flat))
 
     @property
     def counts(self) -> Sums:

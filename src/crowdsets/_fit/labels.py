@@ -1,0 +1,184 @@
+"""Fitting several true labels per item: the annotator models, the mixtures and the starts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from crowdsets._engine import loop
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.draws import gamma
+from crowdsets._engine.loop import Iterate
+from crowdsets._engine.priors import Fixed
+from crowdsets._engine.protocols import AnnotatorModel
+from crowdsets._engine.statistics import padded, varying
+from crowdsets._engine.summary import Summary
+from crowdsets._engine.votes import label_shares
+from crowdsets._fit.components import averaged, grow, refitted
+from crowdsets._fit.crowd import Crowd, Solution
+from crowdsets._models.annotators.boxes import Averaged, Boxes
+from crowdsets._models.annotators.symmetric import Symmetric
+from crowdsets._models.annotators.two_rates import TwoRates
+from crowdsets._models.constants import (
+    EVIDENCE_ANSWERS,
+    HIT_GUESS,
+    LABEL_POOLING,
+    MAX_COMPONENTS,
+    SAMPLE_ANSWERS,
+    SWEEPS,
+)
+from crowdsets._models.pooled import Pooled
+from crowdsets._models.truths.labels import Labels, unseen_cells
+
+ANNOTATOR_MODELS = "two_rates", "symmetric"
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The user's choices. None is a value to be learned."""
+
+    annotator_model: str | None = None
+    n_components: int | None = 1
+    rate_prior: tuple[float, float] | str | None = None
+    label_prior: tuple[float, float] | None = None
+    mean_field: bool = False
+
+    def labels(self, n_components: int, prevalence: Array | float = 0.5) -> Labels:
+        """The truth model. A learned prior draws each component towards the prevalence."""
+        if self.label_prior is None:
+            worth = 1 if n_components == 1 else 2 / n_components
+            pseudo = worth * np.reshape([prevalence, 1 - prevalence], (2, 1, -1))
+            return Labels(pseudo, np.ones(n_components), self.mean_field)
+        weights = np.full(n_components, 1 / n_components)
+        return Labels(np.reshape(self.label_prior, (2, 1, 1)), weights, self.mean_field)
+
+
+INDEPENDENT = Choices()
+
+
+def prior_by_answers(summary: Summary) -> tuple[float, float]:
+    """The multi-label paper's reliability prior: stronger where items have fewer answers."""
+    per_item = summary.n_answers / summary.n_items
+    return (12.0 if per_item < 2 else 6.0 if per_item < 4 else 4.0), 1.0
+
+
+def _softness(n_answers: float) -> float:
+    """What log evidence is divided by to weigh models."""
+    return float(np.sqrt(1 + n_answers / EVIDENCE_ANSWERS))
+
+
+def _annotators(crowd: Crowd, choices: Choices) -> AnnotatorModel:
+    summary, name, prior = crowd.summary, choices.annotator_model, choices.rate_prior
+    if prior:
+        summary.require(summary.n_classes, "rates per annotator and label")
+        right, wrong = prior_by_answers(summary) if isinstance(prior, str) else prior
+        hit, false = (Fixed.beta(*p, choices.mean_field) for p in [(right, wrong), (wrong, right)])
+        return (
+            Symmetric.under(hit, True)
+            if name == "symmetric"
+            else TwoRates.for_labels(hit, false, True)
+        )
+    boxes = Boxes(crowd.two_rates(crowd.per_class))
+    symmetric = Symmetric.under(Pooled(HIT_GUESS, LABEL_POOLING), crowd.per_class)
+    if name:
+        return symmetric if name == "symmetric" else boxes
+    return Averaged(boxes.two_rates, symmetric=symmetric, softness=_softness(summary.n_answers))
+
+
+def _name(model: AnnotatorModel) -> str:
+    """Of the annotator model with the larger share."""
+    symmetry = model.symmetry if isinstance(model, Averaged) else isinstance(model, Symmetric)
+    return "symmetric" if symmetry > 0.5 else "two_rates"
+
+
+def _sample_evidence(crowd: Crowd, fit: Iterate) -> tuple[Array, Array | None]:
+    """What the answers of a sample say under the fit's annotators, and its unseen cells."""
+    sample, tables = crowd.sample(SAMPLE_ANSWERS[0]), fit.annotators.m_step(fit.counts)[0]
+    evidence = crowd.context.weighted(sample).evidence(varying(tables))
+    if (offset := crowd.context.offset(sample)) is not None:
+        evidence += offset
+    return evidence, unseen_cells(sample.knowing())
+
+
+def _mixtures(
+    choices: Choices, one: Labels, sample: tuple[Array, Array | None], limit: int
+) -> Iterator[tuple[Labels, float]]:
+    exact = partial(replace(choices, mean_field=False).labels, prevalence=one.prior)
+    return grow(Labels.held(one.weights, one.rates, 1.0), *sample, limit, exact)
+
+
+def _jittered_shares(block: Block, seed: int) -> Array:
+    shares = label_shares(block)
+    draws = gamma(np.hstack([0.5 + 4 * shares, 4.5 - 4 * shares]), block.item_keys, seed)
+    ticked, blank = np.hsplit(draws, 2)
+    return ticked / (ticked + blank)
+
+
+def _independent(crowd: Crowd, choices: Choices, annotators: AnnotatorModel) -> Iterate:
+    first = partial(crowd.begin, annotators, choices.labels(1))
+
+    def random(seed: int) -> Iterate:
+        # One component has no symmetry to break, so BMMB then equals BNC.
+        return first(
+            None if seed == crowd.search.seeds[0] else partial(_jittered_shares, seed=seed)
+        )
+
+    return crowd.search.converge(crowd.data, crowd.batch, first, random)
+
+
+def _mixed(crowd: Crowd, choices: Choices, annotators: AnnotatorModel, k: int) -> Iterate:
+    """With `k` components: split from one, scattered at random, or those of an earlier fit."""
+    c = crowd.summary.n_classes
+    if old := crowd.earlier_counts:
+        counts = old | {name: padded(old[name], k, c) for name in ("labels", "unseen")}
+        prevalence = (counts["labels"].sum(axis=0) + 0.5) / (counts["components"].sum() + 1)
+        first = partial(crowd.begin, annotators, choices.labels(k, prevalence).m_step(counts))
+        return crowd.search.converge(crowd.data, crowd.batch, first, lambda seed: first())
+    one = crowd.begin(annotators, choices.labels(1))
+    truth = choices.labels(k, prevalence := INDEPENDENT.labels(1).m_step(one.counts).prior)
+
+    def split() -> Iterate:
+        fit = loop.run(crowd.data, one, SWEEPS, lambda old, new: False)
+        assert isinstance(fit.truth, Labels)
+        *_, (mixture, _) = _mixtures(choices, fit.truth, _sample_evidence(crowd, fit), k)
+        items = crowd.summary.n_items * mixture.weights
+        counts = {"labels": items[:, None] * mixture.rates, "components": items}
+        return replace(fit, truth=truth, counts=fit.counts | counts | {"unseen": np.zeros((k, c))})
+
+    def random(seed: int) -> Iterate:
+        odds = np.random.default_rng(seed).lognormal(size=(k, c)) * prevalence / (1 - prevalence)
+        counts = {"labels": 100 * odds / (1 + odds), "components": np.full(k, 100.0)}
+        return crowd.begin(annotators, truth.m_step(counts))
+
+    return crowd.search.converge(crowd.data, crowd.batch, split, random)
+
+
+def fit_labels(crowd: Crowd, choices: Choices = INDEPENDENT) -> Solution:
+    """Components that are to be chosen are fitted after the annotators, to a sample.
+
+    Within EM they would take the annotators' habits for truth. A batch finds them anew if it has
+    more items than they rest on, and otherwise moves them.
+    """
+    annotators, k = _annotators(crowd, choices), choices.n_components
+    end = (
+        _mixed(crowd, choices, annotators, k)
+        if k and k > 1
+        else _independent(crowd, choices, annotators)
+    )
+    found = crowd.solution(_name(end.annotators), end)
+    assert isinstance(end.truth, Labels)
+    if k:
+        return found._replace(components=end.truth.components())
+    sample = _sample_evidence(crowd, end)
+    n_new, n_old = len(sample[0]), crowd.before.sums["n_mixed"] if crowd.before else 0
+    if crowd.earlier and n_new < n_old and len(crowd.earlier.truth.prior) == len(end.truth.prior):
+        truth = main = refitted(crowd.earlier.truth, n_old, *sample)
+    else:
+        softness = _softness(n_new * crowd.batch.n_answers / crowd.batch.n_items)
+        truth, main = averaged(_mixtures(choices, end.truth, sample, MAX_COMPONENTS), softness)
+    member = replace(found.members[0], truth=replace(truth, mean_field=choices.mean_field))
+    return found._replace(members=(member,), components=main.components(), n_mixed=n_new)

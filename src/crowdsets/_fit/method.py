@@ -1,0 +1,157 @@
+"""A whole fit, in four steps: weights, who answered, one EM, and doubt."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.data import Data, Sums, View
+from crowdsets._engine.loop import Context
+from crowdsets._engine.protocols import Rates
+from crowdsets._engine.statistics import box_statistics, by_annotator
+from crowdsets._engine.summary import Summary
+from crowdsets._fit.crowd import Crowd, History, PooledContext, Solution
+from crowdsets._fit.doubt import Doubt, doubt, doubt_moments
+from crowdsets._fit.predictor import Member, Predictor
+from crowdsets._fit.search import Search
+from crowdsets._fit.vote import Vote
+from crowdsets._fit.weights import AnswerWeights
+from crowdsets._fit.who_answered import tick_rates
+from crowdsets._models.constants import SAMPLE_ANSWERS
+from crowdsets._models.targets import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A fitted model: what predicts, what the next batch needs, and what users ask of the fit."""
+
+    predictor: Predictor
+    history: History
+    name: str  # of the annotator model
+    bounds: tuple[float, ...] = ()
+    converged: bool = True
+    components: tuple[Array, Array] | None = None  # the weights and rates of the main mixture
+    matrices: Array | None = None  # annotators x true x ticked classes, of the used ones
+
+    @property
+    def target(self) -> Target:
+        return self.predictor.target
+
+
+def _posterior(block: Block, member: Member, context: Context) -> Array:
+    evidence = member.evidence(view := context.weighted(block))
+    if (offset := context.offset(block)) is not None:
+        evidence += member.truth.to_states(offset)
+    return member.truth.proba(member.truth.scores(evidence, view), view)
+
+
+def _box_counts(block: Block, predictor: Predictor, context: Context, per_class: bool) -> Sums:
+    tick, shown, *totals = box_statistics(per_class)
+    proba, worth = predictor.on_view(view := context.weighted(block)), context.counted(block)
+    counts = view.expected_counts([tick, shown], proba if worth is None else proba * worth)
+    return counts | view.totals(totals, worth)
+
+
+def _box_rates(crowd: Crowd, predictor: Predictor) -> Rates:
+    """The default's rates, for a model that has other parameters."""
+    context = PooledContext(crowd.target, predictor.weights)
+    counts = crowd.data.sum(_box_counts, predictor, context, crowd.per_class)
+    return crowd.two_rates(crowd.per_class).learn(counts).rates(counts)
+
+
+def _with_doubt(crowd: Crowd, predictor: Predictor, rates: Rates | None) -> Crowd:
+    sample, summary = crowd.sample(SAMPLE_ANSWERS[1]), crowd.summary
+    proba = predictor.on_view(predictor.weights(sample))
+    everyone = summary.by_class / np.maximum(summary.shown_by_class, 1)
+    usual = tick_rates(crowd.sums), np.tile(everyone, (len(summary.by_annotator), 1))
+    if not crowd.per_class:
+        usual = usual[0], usual[0]
+    rates = rates or _box_rates(crowd, predictor)
+    return crowd.plus(doubt_moments(sample, proba, rates, usual, crowd.target.multilabel))
+
+
+@dataclass(frozen=True)
+class Method:
+    """An estimator's parameters, as far as they say how to fit."""
+
+    target: Target
+    solve: Callable[[Crowd], Solution]
+    search: Search
+    pooled: bool  # whether the priors are learned from the crowd
+    calibrate: bool
+
+    def _used(self, summary: Summary, before: Model | None) -> Array | None:
+        """The classes that have had a tick, in the order that they came in. None: all of them."""
+        ticked = np.flatnonzero(summary.by_class)
+        if before:
+            old = before.predictor.used
+            return None if old is None else np.append(old, np.setdiff1d(ticked, old))
+        enough = 1 if self.target.multilabel else 2
+        narrow = self.pooled and self.calibrate and enough <= len(ticked) < summary.n_classes
+        return ticked if narrow else None
+
+    def fit(
+        self,
+        data: Data,
+        summary: Summary,
+        classes: Array,
+        before: Model | None = None,
+        warm: tuple[Model, Array] | None = None,
+    ) -> tuple[Model, Rates | None]:
+        """The model, and its rates if they are its own parameters.
+
+        With `before`, the data is a batch that is added to that model, and numbers annotators as
+        that does. `warm` has a model to start from, and its row for each annotator.
+        """
+        target, used, vote = self.target, self._used(summary, before), Vote.of(summary, self.target)
+        if before and 2 * summary.n_answers < before.history.summary.n_answers:
+            vote = before.predictor.vote
+        if used is not None:
+            data = View(data, partial(Block.of_classes, classes=used), len(used))
+            summary = Summary.of(data)
+        if warm and not np.array_equal(warm[0].predictor.used, used):  # type: ignore[arg-type]
+            warm = None
+        earlier = before or (warm[0] if warm else None)
+        crowd = Crowd(
+            target,
+            self.search,
+            self.calibrate,
+            classes,
+            data,
+            summary,
+            before.history if before else None,
+        )
+        if earlier:
+            search = replace(self.search, from_vote=True, seeds=(0,))
+            member, counts = earlier.predictor.members[0], earlier.history.counts
+            crowd = replace(crowd, search=search, earlier=member, earlier_counts=counts)
+        if self.pooled:
+            crowd = replace(crowd.with_sizes(), context=PooledContext(target, AnswerWeights()))
+        if self.pooled and self.calibrate:
+            crowd = crowd.with_weights(before.predictor.weights.confidence if before else None)
+        if self.pooled or self.calibrate:
+            crowd = crowd.with_vote()
+        if warm:
+            tables = member.tables | {s: t[warm[1]] for s, t in by_annotator(member.tables).items()}
+            start = partial(
+                _posterior, member=replace(member, tables=tables), context=crowd.context
+            )
+            crowd = replace(crowd, start=start)
+
+        found = self.solve(crowd)
+        predictor = Predictor(target, found.members, vote, used)
+        if isinstance(context := crowd.context, PooledContext):
+            predictor = replace(predictor, weights=context.weights, shift=context.shift)
+        if self.calibrate:
+            crowd = _with_doubt(crowd, predictor, found.box_rates)
+            calibration = Doubt.of(doubt(crowd.sums), Vote.of(crowd.summary, target))
+            predictor = replace(predictor, calibration=calibration)
+        sums = crowd.plus({"n_mixed": np.array(found.n_mixed)}).sums
+        history = History(crowd.summary, found.counts, sums, crowd.copies)
+        record = found.name, found.bounds, found.converged, found.components, found.matrices
+        return Model(predictor, history, *record), found.rates

@@ -1,0 +1,53 @@
+"""How far the residuals of two answers on one item go together, in sums that add over batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.rows import row_sums
+from crowdsets._engine.statistics import box_statistics
+
+
+def _moments(products: Array, squares: float) -> Array:
+    return np.array([len(products), products.sum(), products @ products, squares])
+
+
+def _mean_products(sums: Array, squares: Array, n: Array) -> Array:
+    """From the sum of n values and that of their squares: each times the mean of the others."""
+    return (sums**2 - squares) * ((n > 1) / np.maximum(n - 1, 1))
+
+
+def of_values(block: Block, residuals: Array) -> Array:
+    """The moments of a residual for each answer."""
+    items, n = block.answers.items(), block.n_answers
+    sums, squares = (np.bincount(items, x, len(n)) for x in (residuals, residuals**2))
+    return _moments(_mean_products(sums, squares, n), squares[n > 1].sum())
+
+
+def of_boxes(
+    block: Block, states: Iterable[tuple[Array | float, Array]], least_variance: float = 0.0
+) -> Array:
+    """The moments of the ticks, less their means, box by box.
+
+    Each state has its probability (items x columns) and the means (annotators x classes or 1).
+    """
+    n, votes, products, total = block.shown(), block.votes(), np.zeros(block.shape[0]), 0.0
+    for weight, means in states:
+        tick, shown = box_statistics(means.shape[1] > 1)[:2]
+        squares = block.evidence({tick: 1 - 2 * means, shown: means**2})
+        products += row_sums(
+            weight * _mean_products(votes - block.evidence({shown: means}), squares, n)
+        )
+        total += (weight * (n > 1) * (squares + least_variance * n)).sum()
+    return _moments(products, total)
+
+
+def correlation(moments: Array) -> tuple[float, float]:
+    """From the sum of some moments: the correlation, and its standard error."""
+    n, products, squared_products, squares = moments
+    spread = max(squared_products - products**2 / max(n, 1), 0)
+    return products / (squares + 1), np.sqrt(spread + 1) / (squares + 1)

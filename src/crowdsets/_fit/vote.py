@@ -1,0 +1,44 @@
+"""The smoothed vote: where a fit starts, what doubt falls back on, and what gold corrects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block
+from crowdsets._engine.rows import row_sums
+from crowdsets._engine.summary import Summary
+from crowdsets._engine.votes import even_shares, only_possible
+from crowdsets._models.targets import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Vote:
+    """The shares of an item's weighted ticks, with a fraction of an answer added."""
+
+    size: float  # one class: the mean ticks in an answer, since large sets make the shares flat
+    rates: Array | None  # several labels: the crowd's share of ticks on each
+    smoothing: float = 0.5  # answers
+
+    @classmethod
+    def of(cls, summary: Summary, target: Target) -> Self:
+        if target.multilabel:
+            return cls(1.0, (summary.by_class + 0.5) / (summary.shown_by_class + 1))
+        return cls(max(summary.by_class.sum() / max(summary.n_answers, 1), 1.0), None)
+
+    def __call__(self, block: Block) -> Array:
+        """Items x columns."""
+        votes = np.maximum(votes := block.votes(), 0, out=votes)
+        if self.rates is not None:
+            votes += self.smoothing * self.rates
+            votes *= 1 / (np.maximum(block.shown(), 0) + self.smoothing)
+            return only_possible(votes, block)
+        even = even_shares(block) if block.answers.offers else 1 / block.shape[1]
+        votes += self.size * self.smoothing * even
+        if self.size > 1:
+            votes *= 1 / row_sums(votes)[:, None]
+            votes **= self.size
+        return np.multiply(votes, 1 / row_sums(votes)[:, None], out=votes)

@@ -1,0 +1,264 @@
+"""Format 2: a fitted value as a JSON manifest and the named arrays of `schema`, and back."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from crowdsets._aggregation.fitted import Fitted
+from crowdsets._aggregation.item_keys import Seen
+from crowdsets._annotations.ids import objects
+from crowdsets._engine.answers import Array
+from crowdsets._engine.protocols import Rates, TruthModel
+from crowdsets._engine.statistics import Statistic
+from crowdsets._engine.summary import Summary
+from crowdsets._fit.confidence import ConfidenceCurve
+from crowdsets._fit.copies import Copies
+from crowdsets._fit.crowd import History
+from crowdsets._fit.doubt import Calibration, Doubt
+from crowdsets._fit.method import Model
+from crowdsets._fit.predictor import Member, Predictor, Voting
+from crowdsets._fit.vote import Vote
+from crowdsets._fit.weights import AnswerWeights
+from crowdsets._fit.who_answered import PriorShift
+from crowdsets._gold.correction import Correction, GoldMap
+from crowdsets._gold.picking import Picking
+from crowdsets._gold.regression import Linear, Weights
+from crowdsets._models.annotators.set_matrix import (
+    COLUMN,
+    Centred,
+    Diagonal,
+    SetMatrix,
+    UsedColumns,
+)
+from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS, Target
+from crowdsets._models.truths.categorical import Categorical
+from crowdsets._models.truths.labels import Labels
+from crowdsets._models.truths.states import Classes, Sets
+from crowdsets._reports.box_counts import BoxCounts
+from crowdsets._storage import schema
+from crowdsets._storage.format1 import ClassBlend, LabelBlend
+from crowdsets._storage.schema import Reader, put
+from crowdsets._storage.values import Saved, decode, encode
+
+FORMAT = 2
+_CALIBRATIONS: dict[str, tuple[Any, schema.Group]] = {
+    "doubt": (Doubt, schema.DOUBT),
+    "class_blend": (ClassBlend, schema.CLASS_BLEND),
+    "label_blend": (LabelBlend, schema.LABEL_BLEND),
+}
+_NO_PRIOR = np.zeros(0)  # a truth model that only predicts needs no pseudo-counts
+
+
+def _put_tables(arrays: dict[str, Array], prefix: str, tables: dict[Any, Array]) -> None:
+    for key, table in tables.items():
+        if isinstance(key, Statistic):
+            arrays[f"{prefix}/{schema.statistic_name(key)}"] = table
+
+
+def _tables(file: Reader, prefix: str, rows: str) -> dict[Any, Array]:
+    named = {name: schema.named_statistic(name, rows) for name in file.names(prefix)}
+    return {key: file.array(f"{prefix}/{name}", entry) for name, (key, entry) in named.items()}
+
+
+def _put_member(arrays: dict[str, Array], prefix: str, member: Member) -> None:
+    if isinstance(truth := member.truth, Categorical):
+        put(arrays, f"{prefix}/states", schema.STATES, truth)
+        put(
+            arrays,
+            f"{prefix}/sets",
+            schema.SETS,
+            truth.states if isinstance(truth.states, Sets) else None,
+        )
+    else:
+        put(arrays, f"{prefix}/mixture", schema.MIXTURE, truth)
+    if not (matrix := member.matrix):
+        return _put_tables(arrays, f"{prefix}/evidence", member.tables)
+    put(arrays, f"{prefix}/columns", schema.COLUMNS, matrix.columns)
+    put(arrays, f"{prefix}/matrix", schema.SET_MATRIX, matrix)
+    arrays[f"{prefix}/columns/counts"] = member.tables[COLUMN]
+    if isinstance(matrix.prior, Centred):
+        return put(arrays, f"{prefix}/centre", schema.SET_RATES, matrix.prior.rates)
+    return put(arrays, f"{prefix}/diagonal", schema.DIAGONAL, matrix.prior)
+
+
+def _member(file: Reader, prefix: str) -> Member:
+    """It sets the number of states, and of the labels that they are about."""
+    arrays, lengths, sets = file.arrays, file.lengths, None
+    lengths["s"] = lengths["u"]
+    if f"{prefix}/sets/scope" in arrays:
+        lengths["s"], lengths["l"] = (
+            len(arrays[f"{prefix}/{n}"]) for n in ("states/log_prior", "sets/scope")
+        )
+        sets = Sets(**file.group(f"{prefix}/sets", schema.SETS))
+    truth: TruthModel
+    if f"{prefix}/mixture/rates" in arrays:
+        truth = Labels(_NO_PRIOR, _NO_PRIOR, **file.group(f"{prefix}/mixture", schema.MIXTURE))
+    else:
+        truth = Categorical(
+            _NO_PRIOR, states=sets or Classes(), **file.group(f"{prefix}/states", schema.STATES)
+        )
+    if tables := _tables(file, f"{prefix}/evidence", "M"):
+        return Member(truth, tables)
+    columns = file.group(f"{prefix}/columns", schema.COLUMNS | {"counts": "real n s"})
+    counts = columns.pop("counts")
+    if sets is None or columns["annotator"].max() >= lengths["m"]:
+        raise ValueError(f"the columns of {prefix} are of no annotator or set")
+    centred = f"{prefix}/centre/hit" in arrays
+    prior = (
+        Centred(Rates(**file.group(f"{prefix}/centre", schema.SET_RATES)))
+        if centred
+        else Diagonal(**file.group(f"{prefix}/diagonal", schema.DIAGONAL))
+    )
+    used, settings = (
+        UsedColumns.listed(**columns, states=sets),
+        file.group(f"{prefix}/matrix", schema.SET_MATRIX),
+    )
+    return Member(truth, {COLUMN: counts}, SetMatrix(sets, prior, used, **settings))
+
+
+def _put_model(arrays: dict[str, Array], model: Model) -> None:
+    predictor, history, add = model.predictor, model.history, partial(put, arrays)
+    add("model", schema.MODEL | {"used": ""}, vars(model) | {"used": predictor.used})
+    main = model.components and dict(zip(schema.MAIN_MIXTURE, model.components, strict=True))
+    add("main_mixture", schema.MAIN_MIXTURE, main)
+    for number, member in enumerate(predictor.members):
+        _put_member(arrays, f"member{number}", member)
+    add("weights", schema.WEIGHTS, predictor.weights)
+    add("confidence", schema.CONFIDENCE, predictor.weights.confidence)
+    add("shift", schema.SHIFT, predictor.shift)
+    for name, (kind, group) in _CALIBRATIONS.items():
+        add(name, group, predictor.calibration if isinstance(predictor.calibration, kind) else None)
+    add("doubt_vote", schema.DOUBT_VOTE, getattr(predictor.calibration, "smoothed", None))
+    add("summary", schema.SUMMARY, history.summary)
+    _put_tables(arrays, "counts", history.counts)
+    add("truth_counts", schema.TRUTH_COUNTS | {"unseen": ""}, history.counts)
+    add("sums", schema.SUMS, history.sums)
+    add("copies", schema.COPIES, history.copies)
+
+
+def _optional(file: Reader, prefix: str, group: schema.Group, make: Any) -> Any:
+    return make(**file.group(prefix, group)) if file.names(prefix) else None
+
+
+def _calibration(file: Reader) -> Calibration | None:
+    if file.names("doubt"):
+        vote = Vote(**file.group("doubt_vote", schema.DOUBT_VOTE))
+        return Doubt(**file.group("doubt", schema.DOUBT), smoothed=vote)
+    found = (_optional(file, name, group, kind) for name, (kind, group) in _CALIBRATIONS.items())
+    return next(filter(None, found), None)
+
+
+def _present(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _model(file: Reader, manifest: dict[str, Any], target: Target, vote: Vote) -> Model:
+    used, lengths = file.array("model/used", "whole _ ?"), file.lengths
+    if used is not None and not len(set(used) & set(range(lengths["c"]))) == len(used) > 0:
+        raise ValueError("model/used does not list classes")
+    lengths["u"] = lengths["c"] if used is None else len(used)
+    lengths["U"] = lengths["u"] + 1
+    members = tuple(_member(file, f"member{n}") for n in range(max(manifest["n_members"], 1)))
+    curve = _optional(file, "confidence", schema.CONFIDENCE, ConfidenceCurve)
+    if curve and not (len(curve.slopes) and curve.ranks.shape[1] == len(curve.knots) + 1):
+        raise ValueError("the confidence curve has the wrong shape")
+    weights = AnswerWeights(curve, **file.group("weights", schema.WEIGHTS))
+    shift = _optional(file, "shift", schema.SHIFT, PriorShift)
+    predictor = Predictor(target, members, vote, used, weights, shift, _calibration(file))
+    unseen = {"unseen": "real k u ?" if target.multilabel else "real u ?"}
+    counts = _present(file.group("truth_counts", schema.TRUTH_COUNTS | unseen))
+    history = History(
+        Summary(**file.group("summary", schema.SUMMARY)),
+        counts | _tables(file, "counts", "m"),
+        _present(file.group("sums", schema.SUMS)),
+        _optional(file, "copies", schema.COPIES, Copies),
+    )
+    main = _optional(
+        file, "main_mixture", schema.MAIN_MIXTURE, lambda weights, rates: (weights, rates)
+    )
+    name = str(manifest["annotator_model"])
+    return Model(predictor, history, name, components=main, **file.group("model", schema.MODEL))
+
+
+def _correction(file: Reader, target: Target) -> Correction | None:
+    if not file.names("correction"):
+        return None
+    fits = tuple(Weights(**file.group(f"regression{n}", schema.REGRESSION)) for n in range(3))
+    picking = Picking(**file.group("picking", schema.PICKING))
+    return Correction(target, fits, picking, **file.group("correction", schema.CORRECTION))
+
+
+def flatten(saved: Saved) -> tuple[dict[str, Any], dict[str, Array]]:
+    fitted, model = saved.fitted, saved.fitted.model
+    arrays: dict[str, Array] = {}
+    add = partial(put, arrays)
+    add("fitted", schema.FITTED, fitted)
+    add("rates", schema.RATES, fitted.rates)
+    add("boxes", schema.BOXES, fitted.boxes)
+    add("items", schema.ITEMS, {name: getattr(fitted, name).keys() for name in schema.ITEMS})
+    add("vote", schema.VOTE, model.vote if isinstance(model, Voting) else model.predictor.vote)
+    if fitted.gold_map:
+        add("gold", schema.GOLD, fitted.gold_map)
+        add("gold", schema.LINEAR, fitted.gold_map.linear)
+    if correction := fitted.correction:
+        add("correction", schema.CORRECTION, correction)
+        add("picking", schema.PICKING, correction.picking)
+        for number, fit in enumerate(correction.fits):
+            add(f"regression{number}", schema.REGRESSION, fit)
+    manifest: dict[str, Any] = {"aggregator": saved.kind, "n_features": saved.n_features}
+    for name, values in {"parameters": saved.parameters, "fitted_with": fitted.structure}.items():
+        manifest[name] = {key: encode(value) for key, value in values.items()}
+    for name, ids in {"classes": fitted.classes, "annotators": fitted.annotator_ids}.items():
+        if ids.dtype == object:
+            manifest[name] = [encode(value) for value in ids]
+        else:
+            arrays[name] = ids
+    if isinstance(model, Voting):
+        manifest["weighting"] = model.weighting
+    else:
+        manifest |= {"annotator_model": model.name, "n_members": len(model.predictor.members)}
+        _put_model(arrays, model)
+    return manifest | {"shapes": {name: list(x.shape) for name, x in arrays.items()}}, arrays
+
+
+def build(manifest: dict[str, Any], arrays: dict[str, Array], multilabel: bool) -> Saved:
+    if manifest["shapes"] != {name: list(array.shape) for name, array in arrays.items()}:
+        raise ValueError("its arrays are not those that it lists")
+    classes, ids = (
+        arrays[name] if name in arrays else objects(map(decode, manifest[name]))
+        for name in ("classes", "annotators")
+    )
+    file = Reader(
+        arrays, {"m": len(ids), "M": len(ids) + 1, "c": len(classes), "C": len(classes) + 1}
+    )
+    target, vote = (
+        SEVERAL_LABELS if multilabel else ONE_CLASS,
+        Vote(**file.group("vote", schema.VOTE)),
+    )
+    voting = manifest.get("weighting") in ("one", "share")
+    linear = _optional(file, "gold", schema.LINEAR, Linear)
+    parameters, structure = (
+        {key: decode(tree) for key, tree in manifest[part].items()}
+        for part in ("parameters", "fitted_with")
+    )
+    items = file.group("items", schema.ITEMS)
+    fitted = Fitted(
+        classes,
+        ids,
+        Voting(target, manifest["weighting"], vote)
+        if voting
+        else _model(file, manifest, target, vote),
+        BoxCounts(**file.group("boxes", schema.BOXES)),
+        Rates(**file.group("rates", schema.RATES)),
+        correction=_correction(file, target),
+        gold_map=linear and GoldMap(linear, **file.group("gold", schema.GOLD)),
+        structure=structure,
+        by_position=manifest["n_features"] is not None,
+        seen=Seen().plus(items["seen"]),
+        told=Seen().plus(items["told"]),
+        **file.group("fitted", schema.FITTED),
+    )
+    return Saved(manifest["aggregator"], parameters, fitted, manifest["n_features"])
