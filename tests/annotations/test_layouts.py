@@ -53,10 +53,9 @@ def test_anonymous_form():
 
 def test_a_column_of_notes_is_no_annotator():
     table = {**WIDE, "Remarks": ["blurred", ""]}
-    answers = Annotations.from_wide(table, item="photo")
-    assert answers == LONG
-    assert answers.left_out["columns of notes ('Remarks')"] == 1
-    assert Annotations.from_wide({**WIDE, "Notes": ["cat, I think", "dim"]}, item="photo") == LONG
+    for notes in (table, {**WIDE, "Notes": ["cat, I think", "dim"]}):
+        with pytest.raises(ValueError, match=r"holds notes.*annotators="):
+            Annotations.from_wide(notes, item="photo")
     assert Annotations.from_wide(table, item="photo", annotators=["A", "B"]) == LONG
 
 

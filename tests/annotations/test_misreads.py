@@ -198,9 +198,10 @@ def test_messages_fit_a_screen():
 
 @pytest.mark.parametrize("remark", ["", "checked", "too dark"])
 def test_remarks_among_the_indicators(remark):
-    answers = read(f"item,annotator,cat,Remarks,dog\np,A,1E+00,{remark},0\np,B,0,,1.000\n")
-    assert answers == from_rows(("p", "A", "cat"), ("p", "B", "dog"))
-    assert answers.left_out == {"columns of notes ('Remarks')": 1}
+    text = f"item,annotator,cat,Remarks,dog\np,A,1E+00,{remark},0\np,B,0,,1.000\n"
+    with pytest.raises(ValueError, match=r"'Remarks' .* not a class"):
+        read(text)
+    assert read(text, labels=["cat", "dog"]) == from_rows(("p", "A", "cat"), ("p", "B", "dog"))
 
 
 def test_a_class_that_is_named_like_remarks():
@@ -209,8 +210,8 @@ def test_a_class_that_is_named_like_remarks():
 
 def test_the_truth_is_no_annotator():
     table = {"item": [1, 2], "A": ["cat", "dog"], "gold": ["cat", "cat"]}
-    with pytest.warns(UserWarning, match="'gold'.*not read as an annotator"):
-        assert Annotations.from_wide(table).annotator_ids.tolist() == ["A"]
+    with pytest.raises(ValueError, match=r"'gold'.*no annotator's name"):
+        Annotations.from_wide(table)
     assert Annotations.from_wide(table, annotators=["A", "gold"]).n_answers == 4
 
 

@@ -147,10 +147,29 @@ def test_a_question_asked_twice():
 def test_replies_under_another_name_are_not_taken_for_ticks():
     with pytest.raises(ValueError, match="answer='response'"):
         read(QUESTIONS.replace("answer", "response"), repeats="union")
-    with pytest.raises(ValueError, match="name it with answer="):
+    with pytest.raises(ValueError, match="answer='ok'"):
         read(QUESTIONS.replace("answer", "ok"))
     with pytest.raises(ValueError, match="'unsure' in row 6"):
         read(QUESTIONS + "q,A,cat,unsure\n")
+
+
+@pytest.mark.parametrize(("yes", "no"), [("agree", "disagree"), ("Yes.", "No."), ("1 Yes", "0 No")])
+def test_replies_in_other_words(yes, no):
+    assert (
+        said(read(QUESTIONS.replace("No", "no").replace("yes", yes).replace(",no", f",{no}")))
+        == ASKED
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "yes", "no"),
+    [("answer", "stimmt", "stimmt nicht"), ("fits", "y", "n"), ("verdict", "good", "bad")],
+)
+def test_replies_to_one_given_label_are_not_passed_over(name, yes, no):
+    text = f"item,annotator,label,{name}\np,A,cat,{yes}\np,B,cat,{no}\nq,A,dog,{no}\nq,B,dog,{no}\n"
+    with pytest.raises(ValueError, match=f"{name!r} .* may say yes or no"):
+        read(text)
+    assert read(text, answer=None).n_answers == 4
 
 
 def test_a_column_called_answer_that_asks_nothing():

@@ -145,11 +145,24 @@ def test_mturk_boxes_that_a_hit_lacks_were_not_offered():
 def test_mturk_slots_are_never_united():
     boxes = {f"{c}{n}.{c}{n}": str(c == "cat") for c in ("cat", "dog") for n in range(300)}
     row = assignment("A", **boxes) | {f"Input.url{n}": f"{n}.jpg" for n in range(300)}
-    with pytest.raises(ValueError, match=r"'checkboxes 0'.*and 292 more") as error:
+    with pytest.raises(ValueError, match=r"question='checkboxes {n}'.*'Input.url{n}'") as error:
         read_annotations(as_csv(row))
     assert len(str(error.value)) < 1000
     answers = read_annotations(as_csv(row), question="checkboxes 7", item="url7")
     assert as_dict(answers) == {("7.jpg", "A"): {"cat"}}
+    row["Input.url299"] = ""
+    answers = read_annotations(as_csv(row), question="checkboxes {n}", item="url{n}")
+    assert as_dict(answers) == {(f"{n}.jpg", "A"): {"cat"} for n in range(299)}
+    assert answers.left_out == {"slots without an item": 1}
+
+
+def test_mturk_slots_of_single_choices():
+    inputs = {"Input.text_1": "purrs", "Input.text_2": "barks"}
+    rows = [assignment(who, pet1="cat", pet2=pet) | inputs for who, pet in ["Ad", "Be"]]
+    keywords = io.inspect(as_csv(*rows))[0].keywords
+    assert sets(read_annotations(as_csv(*rows), **keywords)) == [{"cat"}, {"cat"}, {"d"}, {"e"}]
+    by_hit = read_annotations(as_csv(*rows), question="pet{n}")
+    assert by_hit.item_ids.tolist() == [("H", "1"), ("H", "2")]
 
 
 def test_mturk_a_pipe_in_text_does_not_make_the_question():
@@ -160,7 +173,10 @@ def test_mturk_a_pipe_in_text_does_not_make_the_question():
 
 def test_zooniverse_transcriptions_are_not_the_question():
     def row(number, person):
-        tasks = [{"task": "T0", "value": f"word{number}"}, {"task": "T1", "value": "cat"}]
+        tasks = [
+            {"task": "T0", "value": f"word{number % 5}", "task_label": "Type it"},
+            {"task": "T1", "task_label": "Which?", "value": "cat"},
+        ]
         return {"user_name": person, "subject_ids": number, "annotations": json.dumps(tasks)}
 
     answers = read_annotations(as_csv(*(row(n, person) for n in range(20) for person in "AB")))
@@ -231,7 +247,7 @@ def test_arguments_decide_between_a_table_and_an_export():
     text = "id,text,label\n1,a,\n"
     plain = read_annotations(StringIO(text + "2,b,x\n"), item="id", annotator_from_file=True)
     assert plain.n_answers == 2
-    with pytest.raises(ValueError, match="export of Argilla, to which time= does not apply"):
+    with pytest.raises(ValueError, match="read_argilla, to which time= does not apply"):
         read_annotations(FAULTS / "argilla_ranking.json", time="at")
     path = FAULTS / "mturk_free_text.csv"
     assert read_annotations(path, labels="Answer.tags") == read_annotations(path)

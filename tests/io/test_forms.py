@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from crowdsets import Annotations, read_annotations
+from crowdsets import Annotations, io, read_annotations
 from tests.annotations.helpers import as_dict
 
 FAULTS = Path(__file__).parent / "faults"
@@ -33,26 +33,42 @@ def test_quizzes():
 
 
 @pytest.mark.parametrize("classes", [None, ["cat", "dog", "owl"]])
-def test_questions_about_the_respondent_are_left_out(classes):
+def test_questions_about_the_respondent_are_an_error(classes):
     before = {"Einverstanden?": "Ja", "Schon einmal dabei?": ["Ja", "Nein"], "Age": [31, 45]}
     frame = form({**before, **ITEMS, "Any comments?": ["", "cat, I think"]})
-    answers = read(frame, classes=classes)
-    assert answers == read(form(ITEMS)) == Annotations.from_wide(frame, classes=classes)
-    assert answers.item_ids.tolist() == list(ITEMS)
-    [(reason, count)] = answers.left_out.items()
-    assert (count, "'Einverstanden?'" in reason) == (4, True)
+    with pytest.raises(ValueError, match=r"'Einverstanden\?'.*items="):
+        Annotations.from_wide(frame, classes=classes)
+    keywords = io.inspect(StringIO(frame.to_csv(index=False)), classes=classes)[0].keywords
+    assert read(frame, **keywords) == read(form(ITEMS))
 
 
 def test_consent_that_shares_the_items_labels():
     frame = form({"Do you consent to this?": "Yes", "Cat 1?": ["Yes", "No"], "Cat 2?": "No"})
-    assert read(frame).item_ids.tolist() == ["Cat 1?", "Cat 2?"]
+    with pytest.raises(ValueError, match=r"items=\['Cat 1\?', 'Cat 2\?'\]"):
+        read(frame)
+
+
+@pytest.mark.parametrize("title", ["No comment on the price", "I never consent to spam mails"])
+def test_an_item_is_not_judged_by_its_title(title):
+    assert len(read(form({title: ["cat", "dog"], **ITEMS}))) == 4
+
+
+def test_items_that_are_called_notes():
+    table = {"who": ["A", "B"], "note_1": "x", "note_2": ["y", "z"], "p": "w", "q": ["w", "x"]}
+    assert len(Annotations.from_wide(table, annotator="who")) == 4
 
 
 def test_titles_without_a_pattern_leave_a_stray_in_doubt():
     frame = form({"What a day!": "joy", "My keys are gone": "fear", "Who is there": ["fear", "no"]})
-    with pytest.raises(ValueError, match=r"'What a day!' .* items=.* classes="):
+    with pytest.raises(ValueError, match=r"'What a day!' .* items="):
         read(frame)
     assert len(read(frame, classes=["joy", "fear", "no"])) == 3
+
+
+def test_a_second_question_on_each_item_is_no_item():
+    titles = [f"{kind} {n}" for n in (1, 2, 3) for kind in ("Grade of photo", "How sure on")]
+    with pytest.raises(ValueError, match=r"'How sure on 1' .* alternates"):
+        read(form(dict.fromkeys(titles, ("1", "2"))))
 
 
 def survey(columns, ids=True):
@@ -85,7 +101,6 @@ def test_the_plainest_survey():
 def test_joined_choices(ids):
     frame = survey(
         {
-            "Q0": ("I consent", "QID9", ["Yes"] * 3),
             "Q1": ("Photo", "QID1", ["fox, red,dog", "-99", "owl"]),
             "Q1_4_TEXT": ("Photo - Other - Text", "QID1_4_TEXT", ["dog", "", ""]),
             "Q2": ("Photo", "QID2", ["", "dog", "owl"]),
@@ -136,14 +151,15 @@ def test_zero_on_a_scale_is_a_label():
     frame = survey(
         {"Q1": ("Photo", "QID1", ["0", "2", ""]), "Q2": ("Photo", "QID2", ["2", "-99", ""])}
     )
-    assert list(as_dict(read(frame)).values()) == [{"0"}, {"2"}, {"2"}, set()]
+    assert list(as_dict(read(frame)).values()) == [{"0"}, {"2"}, {"2"}]
 
 
 def test_a_stray_among_the_items_is_in_doubt():
     frame = form({"Photo 0": "cat", "Pick blue, please": "blue", **ITEMS})
     with pytest.raises(ValueError, match="'Pick blue, please'"):
         read(frame)
-    assert len(read(frame, classes=["cat", "dog", "owl"])) == 4
+    with pytest.raises(ValueError, match=r"'Pick blue, please' .* none of the classes"):
+        read(frame, classes=["cat", "dog", "owl"])
 
 
 def test_none_is_an_option_in_a_form():
@@ -154,3 +170,54 @@ def test_none_is_an_option_in_a_form():
 def test_responses_that_are_no_respondents(status):
     frame = survey({"Q1": ("Photo", "QID1", ["cat", "dog", "owl"])})
     assert read(frame.replace({"Survey Preview": status})).classes.tolist() == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("recode", ["-999", "0", "77", "-1"])
+@pytest.mark.parametrize("ticks", [("cat", "dog"), ("1", "1")])
+def test_any_integer_recodes_a_box(recode, ticks):
+    cat = ("Photo - cat", "QID1:1", [ticks[0], recode, ""])
+    frame = survey({"Q1_1": cat, "Q1_2": ("Photo - dog", "QID1:2", [ticks[1], recode, ""])})
+    assert list(as_dict(read(frame)).values()) == [{"cat", "dog"}, set()]
+    joined = survey(
+        {"Q1": ("Photo", "QID1", ["cat,dog", recode, ""]), "Q2": ("Photo", "QID2", ["cat"] * 3)}
+    )
+    assert as_dict(read(joined))["Q1", "R_2"] == set()
+
+
+def test_a_choice_that_is_also_the_recode():
+    columns = {f"Q1_{n + 4}": (f"Legs - {n}", f"QID1:{n + 4}", [f"{n}", "0", ""]) for n in (0, 2)}
+    with pytest.raises(ValueError, match="0 is both a choice"):
+        read(survey(columns))
+
+
+@pytest.mark.parametrize("cells", [["under $1,000", "over $2,000"], ["red,green", "blue"]])
+def test_choices_that_hold_a_comma(cells):
+    frame = survey({"Q1": ("Photo", "QID1", [*cells, ""])})
+    with pytest.raises(ValueError, match="one that holds a comma"):
+        read(frame)
+    for options in ({"sep": None}, {"classes": cells}):
+        assert list(as_dict(read(frame, **options)).values()) == [{cell} for cell in cells]
+
+
+def test_a_comma_before_a_space_is_part_of_the_choice():
+    cells = ["Yes, often", "Yes, seldom"]
+    assert read(survey({"Q1": ("Photo", "QID1", [*cells, ""])})).classes.tolist() == cells
+
+
+def test_boxes_and_a_matrix_in_an_older_export():
+    text = (
+        "ResponseID,Q1_1,Q1_2,Q2_1,Q2_2,Q3_TEXT\n"
+        "ResponseID,Which?-sea-lion,Which?-cat,Rate-a,Rate-b,Why?\n"
+        + ",".join(
+            f"{{'ImportId': '{key}'}}"
+            for key in ["responseId", "QID1-1", "QID1-2", "QID2-1", "QID2-2", "QID3-TEXT"]
+        )
+        + "\nR_a,1,-99,1,2,so\nR_b,1,1,2,-99,\n"
+    )
+    boxes = read_annotations(StringIO(text), items=["Q1"])
+    assert list(as_dict(boxes).values()) == [{"sea-lion"}, {"sea-lion", "cat"}]
+    assert list(as_dict(read_annotations(StringIO(text), question="Q2")).values()) == [
+        {"1"},
+        {"2"},
+        {"2"},
+    ]

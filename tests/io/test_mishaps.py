@@ -38,6 +38,7 @@ def read(text, **options):
         (LONG + "1,A,cat\n", {"item": "annotator"}, "both the item and the annotator"),
         (LONG + "1,A,cat\n2,B,dog\n", {"layout": "wide"}, "has a row per answer"),
         (WIDE, {"layout": "wide", "labels": "A"}, "annotators="),
+        ("photo,A,True label\np1,cat,cat\n", {"layout": "wide"}, "'True label' .* no annotator"),
         (WIDE + "Total,2,2\n", {"layout": "wide"}, "row 4 .* totals"),
         ("photo,A,,B\np1,cat,dog,cat\n", {"layout": "wide"}, "after 'A' has no name"),
         (BOXES + "\n1,A,1,0\n1,B,2,0\n", {}, "'cat' holds '2' in row 3"),
@@ -58,7 +59,6 @@ def test_refusals(text, options, message):
         (LONG + "1,A,cat\n2,B,dog\n", {"annotator_from_file": True}, "names 'A', 'B'"),
         ("Pets,March,2025\n\n" + WIDE, {"layout": "wide"}, "'A', 'B' in row 3"),
         (",Team 1,Team 2\n" + WIDE, {"layout": "wide"}, "'A', 'B' in row 2"),
-        ("photo,A,True label\np1,cat,cat\n", {"layout": "wide"}, "'True label' .* an annotator"),
     ],
 )
 def test_warnings(text, options, message):
@@ -170,7 +170,7 @@ def test_other_sheets_are_counted(tmp_path):
     answers = read_annotations(path, layout="wide", sep="\n")
     assert (sets(answers), answers.left_out) == ([{"cat", "dog"}], {"other sheets": 1})
     with pytest.raises(ValueError, match="Choose one of"):
-        read_annotations(path, sheet=["notes"])
+        read_annotations(path, sheet=["note"])
 
 
 def test_mturk_loses_no_box():
@@ -180,9 +180,11 @@ def test_mturk_loses_no_box():
         io.read_mturk(StringIO(header + "h,w,true,true,true\nh,v,true,?,true\n"))
 
 
-def test_mturk_comments_are_not_the_question():
-    answers = io.read_mturk(StringIO(MTURK + "Answer.t,Answer.comment\nh,w,cat,ok | thanks\n"))
-    assert sets(answers) == [{"cat"}]
+def test_mturk_a_second_field_is_not_judged_by_its_name():
+    text = MTURK + "Answer.t,Answer.comment\nh,w,cat,ok | thanks\n"
+    with pytest.raises(ValueError, match=r"question=: 't'.*'comment'"):
+        io.read_mturk(StringIO(text))
+    assert sets(io.read_mturk(StringIO(text + "h,v,dog,{}\n"))) == [{"dog"}, {"cat"}]
 
 
 @pytest.mark.parametrize("save", ["to_csv", "to_excel"])

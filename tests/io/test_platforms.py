@@ -108,7 +108,7 @@ def assignment(worker, time="Sat Mar 01 11:01:00 PST 2025", **answers):
 
 def test_mturk_picks_the_tick_boxes_and_the_latest():
     late = assignment("A", "Tue Apr 01 09:00:00 PDT 2025", pets="cat|dog", comment="fun, thanks")
-    answers = io.read_mturk(as_csv(late, assignment("A", pets="fox", comment="")), item="url")
+    answers = io.read_mturk(as_csv(late, assignment("A", pets="fox", comment="{}")), item="url")
     assert as_dict(answers) == {("a.jpg", "A"): {"cat", "dog"}}
 
 

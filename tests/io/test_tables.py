@@ -85,7 +85,7 @@ def test_wrong_encoding_far_into_a_file(read):
         ("", "is empty"),
         ("item,annotator,labels\n", "no answers"),
         ("item,labels\n1,cat\n", "no column 'annotator'"),
-        ("photo,A,B\np1,cat,dog\n", "layout='wide'"),
+        ("photo,A,B\np1,cat,dog\np2,dog,dog\n", r"item='photo', annotators=\['A', 'B'\]"),
         (CLEAN + "8,A,cat,fox\n", "Row 5 .* more cells"),
         (CLEAN + "7,A,NA\n" * 200 + "8,A,cat,fox\n", "line 205"),
         (CLEAN + '8,A,"cat\n', "close every quote"),

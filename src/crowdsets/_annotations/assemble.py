@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdsets._annotations.ids import Coded, shown
+from crowdsets._annotations.options import Refusal
 from crowdsets._annotations.responses import Responses, set_matrix
 from crowdsets._annotations.times import instants
 from crowdsets._engine.answers import Answers, Array, gather, owners, pointers
@@ -138,15 +139,14 @@ class _Repeats:
         texts = labels(both.ticks)
         if both.offer is not None:
             texts = [f"{a} out of {b}" for a, b in zip(texts, labels(both.offer), strict=True)]
-        advice = (
-            "If a column says yes or no to each row's label, name it with answer=. If each row is "
-            "one tick, pass repeats='union'. "
-        )
-        return ValueError(
+        ticks = both.closed is None or bool(both.closed.any())
+        union = "If each row is one tick, pass repeats='union'. " if ticks else ""
+        return Refusal(
             f"Annotator {shown([self.ids.annotator.at(row)])} answered item "
             f"{shown([self.ids.item.at(row)])} more than once and differently: {texts[0]} and "
-            f"{texts[1]}. {advice if both.closed is None or both.closed.any() else ''}If the "
-            "answer was given again, pass repeats='last' or repeats='first'."
+            f"{texts[1]}. {union}If the answer was given again, pass repeats='last' or "
+            "repeats='first'.",
+            *({"repeats": rule} for rule in ("last", "union")[: 1 + ticks]),
         )
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsets._annotations.ids import COLLECTIONS, Coded, spelling
-from crowdsets._annotations.options import Options
+from crowdsets._annotations.options import Options, Refusal
 from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
 
@@ -56,10 +56,12 @@ def _check_blank_boxes(clues: Counter[str]) -> None:
     """Refuse zeros so rare, overall or with some annotators, that blanks may stand for them."""
     stray = clues[ZEROS] < min(clues[ONES] / 4, clues[BLANK_BOXES])
     if stray or clues[BLANKS_FOR_ZEROS] > clues[BLANK_BOXES] / 5:
-        raise ValueError(
+        raise Refusal(
             f"{clues[BLANK_BOXES]:,} boxes are blank, beside {clues[ONES]:,} that say yes and "
             f"{clues[ZEROS]:,} that say no, so for some annotators a blank may mean no. Pass "
-            "blank='empty' if it does, or blank='skip' if the label was not asked about."
+            "blank='empty' if it does, or blank='skip' if the label was not asked about.",
+            {"blank": "empty"},
+            {"blank": "skip"},
         )
 
 
@@ -77,9 +79,11 @@ def settle_blanks(options: Options, clues: Counter[str], n_labels: int) -> Blank
     if clues[CROWD_KIT_NULLS] or (clues[CROWD_KIT_BLANKS] and several):
         return BlankRule(skipped=True)
     if clues[NULLS] and several:
-        raise ValueError(
+        raise Refusal(
             f"The labels are missing (None or NaN) in {clues[NULLS]:,} rows, and every other row "
             "has one label. Pass blank='skip' if these annotators gave no answer, or "
-            "blank='empty' if they saw the item and ticked nothing."
+            "blank='empty' if they saw the item and ticked nothing.",
+            {"blank": "skip"},
+            {"blank": "empty"},
         )
     return rule

@@ -19,14 +19,15 @@ TRUE_FALSE = {
     **{"sann": "usann", "sand": "falsk", "tosi": "epätosi", "pravda": "nepravda", "igaz": "hamis"},
     **{"doğru": "yanliş", "истина": "ложь"},
 }
-_YES = ("1", "t", "yes", "y", "x", "on", "checked", "accept", "✓", "✔", "☑")
-_NO = ("0", "f", "no", "n", "off", "unchecked", "reject", "☐")
-_FORMATTED = re.compile(r"([01])(?:[.,]0+)?(?:e\+?0+)?")  # as 1.00 and 1E+00
+_YES = ("1", "t", "yes", "y", "x", "on", "checked", "accept", "agree", "✓", "✔", "☑")
+_NO = ("0", "f", "no", "n", "off", "unchecked", "reject", "disagree", "☐")
+# A number as 1.00 and 1E+00, or with its meaning, as in "0 Not present" and "1 = yes".
+_FORMATTED = re.compile(r"([01])(?:[.,]0+)?(?:e\+?0+)?|([01])(?: | ?[-=:.] ?| \()[^\W\d]\D*")
 YES, NO, BLANK, OTHER = 1, 0, -1, -2
 _STATES = {
     **dict.fromkeys([*_YES, *TRUE_FALSE, "ja", "oui", "sí", "sì", "si", "sim", "да"], YES),
     **dict.fromkeys([*_NO, *TRUE_FALSE.values(), "nein", "nee", "nej", "non", "não", "нет"], NO),
-    **dict.fromkeys(GAP_MARKERS, BLANK),
+    **dict.fromkeys([*GAP_MARKERS, "n.a"], BLANK),
 }
 
 
@@ -34,7 +35,7 @@ def _state(cell: Any) -> int:
     if is_blank(cell):
         return BLANK
     number = _FORMATTED.fullmatch(text := str(spelling(cell)))
-    return _STATES.get(number[1] if number else text, OTHER)
+    return _STATES.get(number[1] or number[2] if number else text.rstrip(".!") or text, OTHER)
 
 
 def box_states(column: Coded) -> Array:
@@ -51,6 +52,12 @@ def is_mostly_box(column: Coded) -> bool:
     """Whether a column is meant as a tick box, even if some cells are amiss."""
     states = box_states(column)
     return bool((states >= 0).sum() >= (states == OTHER).sum())
+
+
+def box_word(column: Coded) -> Any:
+    """The word in a column that holds its class where the box is ticked, and else nothing."""
+    words = column.take(~column.blank()).distinct().values
+    return words[0] if len(words) == 1 and _state(words[0]) == OTHER else None
 
 
 def checked_states(table: InputTable, columns: list[int], advice: str = "") -> Array:

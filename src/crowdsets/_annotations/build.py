@@ -17,7 +17,7 @@ from crowdsets._annotations import blanks
 from crowdsets._annotations.assemble import RowIds, assemble
 from crowdsets._annotations.ids import Coded, shown
 from crowdsets._annotations.labels import LabelSummary, one_spelling, settle_classes, split_cells
-from crowdsets._annotations.options import Options
+from crowdsets._annotations.options import Options, Refusal
 from crowdsets._annotations.records import Place, Records
 from crowdsets._annotations.responses import EVERYTHING, Responses
 from crowdsets._engine.answers import Answers, Array
@@ -54,10 +54,11 @@ class SplitRecords:
         if stray := responses.stray_tick():
             assert responses.offer is not None
             offer = classes[responses.sets[[responses.offer[stray[0]]]].indices]
-            raise ValueError(
+            raise Refusal(
                 f"{shown([classes[stray[1]]])} is ticked in {self.place(stray[0])}, but is not "
                 f"among the classes offered there: [{shown(offer)}]. Mend the row, or pass "
-                "offered=None if every answer could choose from every class."
+                "offered=None if every answer could choose from every class.",
+                {"offered": None},
             )
         return responses
 

@@ -61,6 +61,16 @@ def _unquoted(token: str) -> str:
     return token[1:-1]
 
 
+def json_cell(text: str, column: Any) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"The cell {shown([text])} in column {column!r} is not valid JSON ({error}). "
+            "Spreadsheets cut long cells: read the file as it was exported."
+        ) from None
+
+
 def not_labels(evidence: str) -> ValueError:
     return ValueError(
         f"The labels look like free text or ids: {evidence}. Name the column that holds the "

@@ -1,85 +1,73 @@
-"""The hooks by which a platform's rules reach the general readers of tables.
+"""The tools whose exports are plain tables: Google and Microsoft Forms, Toloka and CrowdFlower.
 
-The rules themselves are in `crowdsets.io`, which registers them when the package is imported, so
-that they hold for a frame given to `Annotations.from_long` as they do for a file.
+Their rules hold for a frame as they do for a file.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+import re
+from typing import Any
 
-if TYPE_CHECKING:
-    from crowdsets._annotations.ids import Coded
-    from crowdsets._annotations.table import InputTable
+from crowdsets._annotations.cells import json_cell
+from crowdsets._annotations.ids import Coded, shown
+from crowdsets._annotations.table import InputTable
+
+TIMES = ("ASSIGNMENT:submitted", "ASSIGNMENT:started", "_created_at")  # the best first
+FORM_TIMES = ("Completion time", "Timestamp")
+FORM_PEOPLE = ("Email Address", "Username", "Email", "Name")
+_FORM_EXTRAS = ("ID", "Start time", "Last modified time", "Language")
+_QUIZ_TOTALS = ("Score", "Total score", "Total points", "Quiz feedback", "Grade posted time")
+# What a quiz adds for each question: Google's way, and Microsoft's.
+_QUIZ_COLUMN = re.compile(r"(?is).*\[(score|feedback)\]\s*|\s*(points|feedback) - .*")
+OUTPUT = re.compile(r"^output:", re.IGNORECASE)  # how Toloka marks what the annotators entered
+_BOX_GROUP = re.compile(r'\{\s*"[^"]*"\s*:\s*(true|false|null)')
 
 
-class FormColumns(NamedTuple):
-    """What a table with a row per respondent has beside its questions."""
-
-    respondent: Any  # the name of the column, or None if the respondents are anonymous
-    time: Any  # the name of the column, or None
-    bookkeeping: list[int]  # all the columns that are no questions
-    separators: tuple[str, ...]  # those that may join labels, the likeliest first
-
-
-class Dialect:
-    """How one tool writes its tables. This base class is a plain table."""
-
-    # What "item", "annotator" and "labels" are called.
-    aliases: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    # Columns that order repeated answers, the best first.
-    times: ClassVar[tuple[str, ...]] = ()
-    # Column -> status -> why such a row is no answer.
-    not_answers: ClassVar[Mapping[str, Mapping[str, str]]] = {}
-    # What may join labels in a long table, the likeliest first.
-    separators: ClassVar[tuple[str, ...]] = ("|",)
-
-    def recognises(self, table: InputTable) -> bool:
-        """Whether the names of the columns show that this tool wrote the table."""
-        return True
-
-    def answer_columns(self, table: InputTable) -> list[int]:
-        """The columns that the tool marks as the annotators' own entries, if it marks any."""
+def form_columns(table: InputTable) -> list[int]:
+    """The columns that a form adds to its questions. A table that is no form has none."""
+    if not table.matches(*FORM_TIMES) or table.lookup("item"):
         return []
-
-    def label_cells(self, column: Coded) -> Coded:
-        """The column of labels, with the tool's own notation turned into lists."""
-        return column
-
-    def class_name(self, column: Any) -> Any:
-        """The class that a column of tick boxes stands for."""
-        return column
-
-    def form_columns(self, table: InputTable) -> FormColumns | None:
-        """None unless the tool writes a row per respondent and a column per item."""
-        return None
-
-    def item_columns(self, table: InputTable, columns: list[int], classes: Any) -> list[int]:
-        """Those of a form's questions that are items. It counts the others in `table.left_out`."""
-        return columns
+    names = [*FORM_TIMES, *FORM_PEOPLE, *_FORM_EXTRAS, *_QUIZ_TOTALS]
+    if table.matches(*_QUIZ_TOTALS):
+        names += filter(_QUIZ_COLUMN.fullmatch, map(str, table.names))
+    return [at for name in names for at in table.matches(name)]
 
 
-_PLAIN_ALIASES = {
-    "item": ("task", "item_id", "task_id"),
-    "annotator": ("worker", "rater", "annotator_id", "worker_id"),
-    "labels": ("label",),
-}
-_REGISTERED: list[Dialect] = []
+def respondent(table: InputTable) -> Any:
+    """The column that names a form's respondents, or None if they are anonymous."""
+    for at in (at for name in FORM_PEOPLE for at in table.matches(name)):
+        if not (table.column(at).blank() | table.holds(at, {"anonymous"})).all():
+            return table.names[at]
+    return None
 
 
-def register(*dialects: Dialect) -> None:
-    """Add dialects. Of those that recognise a table, the earliest is used."""
-    _REGISTERED.extend(dialects)
+def is_crowdflower(table: InputTable) -> bool:
+    return bool(table.matches("_unit_id", "_worker_id", "_tainted", "_created_at"))
 
 
-def dialect_of(table: InputTable) -> Dialect:
-    return next((dialect for dialect in _REGISTERED if dialect.recognises(table)), Dialect())
+def output_columns(table: InputTable) -> list[int]:
+    """Toloka's columns of answers. A group of check boxes goes before the rest."""
+    found = [at for at, name in enumerate(table.names) if OUTPUT.match(str(name))]
+    return [at for at in found if any(map(_is_group, table.column(at).values))] or found
 
 
-def aliases() -> dict[str, tuple[str, ...]]:
-    """What the three default column names also stand for, in any dialect."""
-    return {
-        name: (*plain, *(alias for d in _REGISTERED for alias in d.aliases.get(name, ())))
-        for name, plain in _PLAIN_ALIASES.items()
-    }
+def label_cells(table: InputTable, at: int) -> Coded:
+    """A column of labels. In Toloka's, a group of check boxes is a JSON object."""
+    return table.column(at).map(_ticked) if output_columns(table) else table.column(at)
+
+
+def _is_group(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_BOX_GROUP.match(cell))
+
+
+def _ticked(cell: Any) -> Any:
+    if _is_group(cell):
+        cell = json_cell(cell.replace("\\,", ","), "OUTPUT")  # Toloka may escape the commas
+    if not isinstance(cell, dict):
+        return cell
+    if not all(ticked is None or isinstance(ticked, bool) for ticked in cell.values()):
+        raise ValueError(
+            f"The cell {shown([cell])} is not a group of check boxes, which are true or false. "
+            "Name the column of the answers with labels=."
+        )
+    return [label for label, ticked in cell.items() if ticked]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -253,6 +253,11 @@ class Coded:
 
     def take(self, rows: Array) -> Coded:
         return Coded(self.codes[rows], self.values)
+
+    def map(self, change: Callable[[Any], Any]) -> Coded:
+        """The column with `change` applied to each value in use."""
+        used = self.used()
+        return Coded(used.codes, objects(map(change, used.values)))
 
     def where(self, kept: Array, other: Any) -> Coded:
         """The same column with `other` in the rows that are not `kept`."""

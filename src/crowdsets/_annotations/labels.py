@@ -27,7 +27,7 @@ from crowdsets._annotations.ids import (
     shown,
     spelling,
 )
-from crowdsets._annotations.options import MAX_INFERRED_CLASSES, MAX_LABEL_LENGTH, Options
+from crowdsets._annotations.options import MAX_INFERRED_CLASSES, MAX_LABEL_LENGTH, Options, Refusal
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.responses import set_matrix
 from crowdsets._annotations.separators import check_separator, separator_hint, telling_cells
@@ -91,11 +91,11 @@ def one_spelling(column: Coded, what: str, rule: str) -> tuple[Coded, int]:
     for other in np.flatnonzero(changed) if rule == "error" else ():
         if _composed(values[other]) == _composed(values[first[other]]):
             continue
-        declare = "list the right spellings in classes=, " if what == "label" else ""
-        raise ValueError(
+        raise Refusal(
             f"The {what}s {shown([values[first[other]]])} and {shown([values[other]])} differ only "
-            f"in letter case, spaces, type or a full stop. Mend the data, {declare}or pass "
-            "spellings='merge' if they are the same and spellings='keep' if they are not."
+            "in letter case, spaces, type or a full stop. Mend the data, or pass "
+            "spellings='merge' if they are the same and spellings='keep' if they are not.",
+            {"spellings": "keep" if what == "item id" else "merge"},
         )
     return Coded(first[column.codes], values).used(), int(changed[column.codes].sum())
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations import blanks, qualifiers, strays
+from crowdsets._annotations import blanks, dialects, markers, qualifiers, strays
 from crowdsets._annotations.boxes import (
     BLANK,
     NO,
     YES,
+    box_word,
     checked_states,
     is_box,
-    is_mostly_box,
     name_cells,
 )
 from crowdsets._annotations.ids import Coded, shown
@@ -26,7 +26,7 @@ Keys = tuple[list[int], list[int]]
 
 _LAYOUT_ADVICE = (
     " For a column per annotator or per item use Annotations.from_wide, for a column per class "
-    "Annotations.from_indicators; for a file, layout='wide' or layout='indicators'."
+    "Annotations.from_indicators."
 )
 
 
@@ -43,7 +43,7 @@ def key_columns(table: InputTable, item: Any, annotator: Any, advice: str = "") 
 
 
 def keyed_records(table: InputTable, keys: Keys, cells: Coded, time: Any) -> Records:
-    time = table.first_of(*table.dialect.times) if time is None else time
+    time = table.first_of(*dialects.TIMES) if time is None else time
     return Records(
         table.ids(keys[0], "item"),
         table.ids(keys[1], "annotator"),
@@ -55,7 +55,7 @@ def keyed_records(table: InputTable, keys: Keys, cells: Coded, time: Any) -> Rec
 
 
 def label_column(table: InputTable, labels: Any) -> list[int]:
-    outputs = table.dialect.answer_columns(table) if labels == "labels" else []
+    outputs = dialects.output_columns(table) if labels == "labels" else []
     return table.lookup(labels) or (outputs if len(outputs) == 1 else [])
 
 
@@ -72,31 +72,32 @@ def long_records(
     at = found[0] if len(found) == 1 else table.locate(labels, "labels", _LAYOUT_ADVICE)
     table.prepare([*keys[0], *keys[1], at])
     table.drop_non_answers(keys[1])
-    records = keyed_records(table, keys, table.dialect.label_cells(table.column(at)), time)
-    records.separators = table.dialect.separators
+    records = keyed_records(table, keys, dialects.label_cells(table, at), time)
+    records.separators = ("|", "\n") if dialects.is_crowdflower(table) else ("|",)
+    if options.blank == "skip" and options.classes is not None:  # so NA is known to be no class
+        (records.cells,), records.merged = markers.without_markers([records.cells], options)
     taken = [*keys[0], *keys[1], at]
     extras = qualifiers.qualifier_columns(table, options, taken)
     records = qualifiers.qualified(records, table, extras, options)
-    if (reply := qualifiers.reply_column(table, options, at, taken)) is not None:
+    taken += extras.values()
+    if (reply := qualifiers.reply_column(table, options, records, taken)) is not None:
         return qualifiers.as_questions(records, table, reply, options)
-    if at + 1 not in [*taken, *extras.values(), *table.faults]:
+    if at + 1 not in [*taken, *table.faults]:
         strays.check_overflow(table, at, options)
-    records.clues = blanks.cell_clues(table, taken, records.cells)
+    records.clues = blanks.cell_clues(table, [*keys[0], *keys[1], at], records.cells)
     return records
 
 
-def _class_columns(
-    table: InputTable, items: list[int], taken: list[int], classes: Any
-) -> list[int]:
+def _class_columns(table: InputTable, item: Coded, taken: list[int], classes: Any) -> list[int]:
     """The columns of tick boxes, where the user has not listed them."""
-    columns = table.dialect.answer_columns(table)
-    columns = columns or table.choose(None, "labels", other_than=taken)[0]
+    columns = dialects.output_columns(table) or table.choose(None, "labels", other_than=taken)[0]
     named = [at for name in listed(classes) for at in table.matches(name)]
     if named:  # other columns are left alone, unless they may be a class spelled otherwise
         boxes = (at for at in columns if is_box(table.column(at)))
         columns = named if len(named) == len(classes) else sorted({*named, *boxes})
     table.check_distinct([table.names[at] for at in columns], "classes")
-    return strays.box_columns(table, columns, [at for at in columns if at not in named], items)
+    strays.check_boxes(table, columns, [at for at in columns if at not in named], item)
+    return columns
 
 
 def indicator_records(
@@ -111,22 +112,28 @@ def indicator_records(
         boxes = [at for at in named if _is_ticked(table.column(at))]  # classes of those names
         extras = qualifiers.qualifier_columns(table, options, [*taken, *boxes])
         taken += [*extras.values(), *set(named).difference(boxes)]
-        columns = _class_columns(table, keys[0], taken, options.classes)
+        columns = _class_columns(table, table.ids(keys[0], "item"), taken, options.classes)
         names = [table.names[at] for at in columns]
     else:
         columns, names = table.choose(labels, "labels", other_than=[])
         extras = qualifiers.qualifier_columns(table, options, [*keys[0], *keys[1], *columns])
     if not columns:
         raise ValueError(f"There is no column for a class in {table.source}. Add one for each.")
-    names = [table.dialect.class_name(name) for name in names]
-    advice = ", or pass labels= the columns of the classes, or the one that holds the labels"
-    states = checked_states(table, columns, advice)
+    names = [dialects.OUTPUT.sub("", name) if isinstance(name, str) else name for name in names]
+    words, blank = zip(*((box_word(c), c.blank()) for c in map(table.column, columns)), strict=True)
+    if any(words) and all(word or rows.all() for word, rows in zip(words, blank, strict=True)):
+        states = np.where(blank, BLANK, YES)
+        if not isinstance(labels, Mapping):  # a box that nobody ticked does not show its class
+            states, names = states[~np.all(blank, axis=1)], list(filter(None, words))
+            table.check_distinct(names, "classes")
+    else:
+        states = checked_states(table, columns, ", or list only the classes' columns in labels=")
     filled = states != BLANK
     cells = name_cells(states == YES, names, filled.any(axis=0))
     records = qualifiers.qualified(keyed_records(table, keys, cells, time), table, extras, options)
     records.named_classes = names
     # A platform leaves blank the boxes that nobody touched.
-    if options.blank != "empty" and not records.offered and not table.dialect.answer_columns(table):
+    if options.blank != "empty" and not records.offered and not dialects.output_columns(table):
         counts = ((states == state).sum(axis=0) for state in (YES, NO, BLANK))
         records.clues = blanks.box_clues(counts, records.annotator)
         if not filled.all():
@@ -138,14 +145,3 @@ def indicator_records(
 
 def _is_ticked(column: Coded) -> bool:
     return is_box(column) and not column.blank().all()
-
-
-def holds_boxes(table: InputTable, keys: list[int]) -> bool:
-    """Whether two or more columns beside the keys are tick boxes, and not all of them blank."""
-    rest = (at for at in range(len(table.names)) if at not in keys and not table.is_unnamed(at))
-    boxes = [
-        column
-        for column in map(table.column, table.dialect.answer_columns(table) or rest)
-        if is_mostly_box(column)
-    ]
-    return len(boxes) > 1 and not all(column.blank().all() for column in boxes)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations.ids import COLLECTIONS, Coded, is_blank, objects, shown, spelling
-from crowdsets._annotations.options import Options
+from crowdsets._annotations.options import Options, Refusal
 
 # What R, pandas, spreadsheets, databases and SAS write for a missing value.
 _TOOLS_MARKERS = ("NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NaT", "null", "NULL", "\\N", ".", "-")
@@ -23,9 +23,9 @@ _DOUBTFUL_CODES = re.compile(r"-1|-9|-?9{2,}|-?9+[78]|-?88+")
 
 
 def without_markers(
-    columns: list[Coded], options: Options, source: str, *, by_tool: bool
+    columns: list[Coded], options: Options, source: str = "", *, by_tool: bool = True
 ) -> tuple[list[Coded], Counter[str]]:
-    """A wide table's columns with blanks for the cells that mark a gap, and a count of those.
+    """Columns with blanks for the cells that mark a gap, and a count of those.
 
     `by_tool` is False for a form, whose cells are all options that somebody chose.
     """
@@ -42,14 +42,21 @@ def without_markers(
             continue
         sure = str(label).strip() in _TOOLS_MARKERS and not _looks_like(label, others.values())
         if not declared and not (sure and in_every_gap):
-            raise ValueError(
+            rest = [v for k, v in others.items() if k != key and not _may_mark_gaps(k, others)]
+            raise Refusal(
                 f"{shown([label])} in {source} may be a class, or mark a gap where there is no "
                 "answer. If it is a class, list it with the others in classes=. If it marks a "
-                "gap, list only the others in classes=, or make those cells blank."
+                "gap, list only the others in classes=, or make those cells blank.",
+                *({"classes": _parts(own)} for own in (rest, labels.values())),
             )
         markers.add(key)
     counts: Counter[str] = Counter()
     return [_blanked(column, markers, counts) for column in columns] if markers else columns, counts
+
+
+def _parts(cells: Iterable[Any]) -> list[Any]:
+    parts = (p for cell in cells for p in (cell.split("|") if isinstance(cell, str) else [cell]))
+    return sorted({spelling(part): part for part in parts}.values(), key=str)
 
 
 def _may_mark_gaps(key: str, labels: Iterable[str]) -> bool:

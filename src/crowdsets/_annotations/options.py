@@ -17,6 +17,17 @@ MAX_CELL_LENGTH = 100_000
 MAX_LABEL_LENGTH = 1_000
 
 
+class Refusal(ValueError):
+    """A refusal that other keywords may lift. `inspect` tries the `remedies`, the likeliest first.
+
+    A `hint` is advice that may not work. A reader that has tried other calls leaves it out.
+    """
+
+    def __init__(self, cause: str, *remedies: dict[str, Any], hint: str = "") -> None:
+        super().__init__(f"{cause} {hint}".rstrip())
+        self.cause, self.remedies = cause, remedies
+
+
 def warn(message: str) -> None:
     """Warn at the line of the user's code that called into the package."""
     frame, level = inspect.currentframe(), 1

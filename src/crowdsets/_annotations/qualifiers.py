@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from math import nan
 from typing import Any
@@ -21,24 +22,14 @@ from crowdsets._annotations.boxes import (
 )
 from crowdsets._annotations.ids import is_blank, shown, spelling
 from crowdsets._annotations.markers import GAP_MARKERS
-from crowdsets._annotations.options import Options
+from crowdsets._annotations.options import Options, Refusal
 from crowdsets._annotations.records import Records
-from crowdsets._annotations.table import InputTable
+from crowdsets._annotations.table import InputTable, combinations, header_key, varies_within
 from crowdsets._engine.answers import Array
 
 CLOSED = "offer_is_closed"  # the column beside `offered`; False marks questions per label
-# A column of yes and no under such a name may well be the reply to each row's label.
-_REPLIES = (
-    "answer",
-    "response",
-    "reply",
-    "value",
-    "vote",
-    "judgment",
-    "judgement",
-    "decision",
-    "applies",
-)
+# A column of a few words under such a name may well be the reply to each row's label.
+_REPLIES = re.compile(r"answer|response|reply|value|vote|judge?ment|decision|verdict|applies")
 
 
 def qualifier_columns(table: InputTable, options: Options, taken: list[int]) -> dict[str, int]:
@@ -66,10 +57,11 @@ def qualified(
     if not (wrong := np.isinf(numbers)).any():
         return replace(records, confidence=numbers)
     if options.confidence != "auto" or np.isfinite(numbers).any():
-        raise ValueError(
+        raise Refusal(
             f"Column {table.names[at]!r} holds {shown([table.column(at).at(wrong.argmax())])} in "
             f"{table.place(wrong.argmax())}, but a confidence must be a finite number, higher for "
-            "surer. Turn words into numbers, or pass confidence=None to do without."
+            "surer. Turn words into numbers, or pass confidence=None to do without.",
+            {"confidence": None},
         )
     records.left_out["confidences in words (only numbers are used)"] += int(wrong.sum())
     return records
@@ -84,9 +76,10 @@ def _confidences(table: InputTable, at: int) -> Array:
     column = table.column(at).used()
     numbers = np.fromiter(map(_number, column.values), float, len(column.values))
     if len({str(v).rstrip().endswith("%") for v in column.values[np.isfinite(numbers)]}) > 1:
-        raise ValueError(
+        raise Refusal(
             f"Column {table.names[at]!r} of {table.source} has numbers with and without a percent "
-            "sign, so their scale is unclear. Write them all in one way, or pass confidence=None."
+            "sign, so their scale is unclear. Write them all in one way, or pass confidence=None.",
+            {"confidence": None},
         )
     return numbers[column.codes]
 
@@ -99,21 +92,46 @@ def _number(cell: Any) -> float:
         return nan if is_blank(cell) or spelling(cell) in GAP_MARKERS else float("inf")
 
 
-def reply_column(table: InputTable, options: Options, labels: int, taken: list[int]) -> int | None:
-    """The column that says yes or no to each row's label, if the table is of that kind."""
+def reply_column(
+    table: InputTable, options: Options, records: Records, taken: list[int]
+) -> int | None:
+    """The column that says yes or no to each row's label, if the table is of that kind.
+
+    To pass over such a column would turn every no into a tick, so one that may be it is an error.
+    """
     if options.answer != "auto":
         return table.optional(options.answer, "answer")
-    unread = [*taken, *table.faults]
-    for at in table.matches("answer"):
-        if at not in taken and is_mostly_box(table.column(at)) and not is_box(table.column(labels)):
+    rest = [at for at in range(len(table.names)) if at not in taken and at not in table.faults]
+    for at in set(table.matches("answer")).intersection(rest):
+        if is_mostly_box(table.column(at)) and not is_box(records.cells):
             return at if (box_states(table.column(at)) != BLANK).any() else None
-    for at in (at for name in _REPLIES for at in table.matches(name) if at not in unread):
-        if set(np.unique(box_states(table.column(at)))) - {BLANK} == {YES, NO}:
-            raise ValueError(
-                f"Column {table.names[at]!r} of {table.source} may say yes or no to each row's "
-                f"label. If so, pass answer={table.names[at]!r}; if not, answer=None."
+    put_to_all = bool(rest) and _labels_are_given(records)
+    for at in rest:
+        name = table.names[at]
+        if not ((named := _REPLIES.fullmatch(header_key(name))) or put_to_all):
+            continue
+        column = table.column(at).used()
+        if len(column.values) > 6 or (column.codes == column.codes[0]).all():
+            continue
+        boxes = set(np.unique(box_states(column))) - {BLANK} == {YES, NO}
+        words = named and all(len(str(value).split()) < 4 for value in column.values)
+        varies = boxes and varies_within(records.item.codes, column.codes)
+        if varies or (words and (boxes or put_to_all or header_key(name) == "answer")):
+            reading = f"pass answer={name!r}" if boxes else "write its cells as yes and no"
+            raise Refusal(
+                f"Column {name!r} of {table.source} may say yes or no to each row's label. If "
+                f"so, {reading}; if not, pass answer=None.",
+                *({"answer": choice} for choice in [name] * boxes + [None]),
             )
     return None
+
+
+def _labels_are_given(records: Records) -> bool:
+    """Whether the labels look like questions: an item's annotators all have rows for the same."""
+    item, annotator, cells = records.item.codes, records.annotator.codes, records.cells.codes
+    asked, answers = (len(combinations([item, other])[1]) for other in (cells, annotator))
+    n_items = len(records.item.used().values)
+    return answers < 0.8 * len(item) or (n_items == asked and 2 * asked <= len(item))
 
 
 def as_questions(records: Records, table: InputTable, at: int, options: Options) -> Records:

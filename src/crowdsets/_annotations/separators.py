@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from crowdsets._annotations.ids import shown, spelling
-from crowdsets._annotations.options import Options, warn
+from crowdsets._annotations.options import Options, Refusal, warn
 
 SEPARATORS = ("|", ";", "\n", "\t", ",")  # the usual ones, which are suspect on little evidence
 _WORDS = (" and ", " or ", " - ")
@@ -92,10 +92,10 @@ def _check_usual(suspects: list[str], other: str, known: set[str], beside_others
         parts = _parts(label, other)
         signs = [other != ",", not beside_others, not known.isdisjoint(parts)]
         if sum(signs) > 1 or elsewhere.issuperset(parts):
-            raise ValueError(_looks_joined(label, other))
+            raise _looks_joined(label, other)
         doubtful += [label] * (any(signs) or label not in beside_others)
     if doubtful:
-        warn(_looks_joined(doubtful[0], other))
+        warn(str(_looks_joined(doubtful[0], other)))
 
 
 def _check_unusual(suspects: list[str], other: str, known: set[str]) -> None:
@@ -108,14 +108,16 @@ def _check_unusual(suspects: list[str], other: str, known: set[str]) -> None:
         parts = set(_parts(label, other))
         sure = parts <= known if other in _WITHIN_LABELS else len(parts & elsewhere) > 1
         if sure and len(parts) > 1 and parts & known:
-            raise ValueError(_looks_joined(label, other))
+            raise _looks_joined(label, other)
 
 
-def _looks_joined(label: str, other: str) -> str:
-    return (
+def _looks_joined(label: str, other: str) -> Refusal:
+    remedies: list[dict[str, Any]] = [{"sep": other}, {"sep": None}]
+    return Refusal(
         f"The label {shown([label])} looks like labels joined by {other!r}. If so, pass "
         f"sep={other!r} and use it in every cell. If it is one label, list the classes with "
-        "classes=, or pass sep=None to take each cell whole."
+        "classes=, or pass sep=None to take each cell whole.",
+        *(remedies[::-1] if other in " -_" else remedies),
     )
 
 

@@ -6,20 +6,38 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import islice, product
+from itertools import islice
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from crowdsets._annotations.dialects import Dialect, aliases, dialect_of
 from crowdsets._annotations.ids import ERROR_CELLS, Coded, first_rows, objects, shown, spelling
-from crowdsets._annotations.options import listed, warn
+from crowdsets._annotations.options import Refusal, listed, warn
 from crowdsets._engine.answers import Array
 
+# What the three default column names also stand for, in crowd-kit and on the platforms.
+ALIASES = {
+    "item": ("task", "item_id", "task_id", "ASSIGNMENT:task_id", "_unit_id", "HITId"),
+    "annotator": (
+        "worker",
+        "rater",
+        "annotator_id",
+        "worker_id",
+        "ASSIGNMENT:worker_id",
+        "_worker_id",
+    ),
+    "labels": ("label",),
+}
+# The column and the status of the rows that are no answers on Toloka, CrowdFlower and MTurk.
+_NOT_ANSWERS = [
+    *(("ASSIGNMENT:status", status) for status in ("rejected", "skipped", "expired", "active")),
+    ("_tainted", "true"),
+    ("AssignmentStatus", "rejected"),
+]
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?")  # the second is pandas' name for the first
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _MANY_ROWS = 50_000
@@ -43,6 +61,7 @@ class InputTable:
     as_typed: bool = False  # text from a file, where spaces around a cell mean nothing
     left_out: Counter[str] = field(default_factory=Counter)
     author: str | None = None  # the annotator of every row, if no column says
+    prefix: str = ""  # for the numbers of rows without ids, where several files are read
     rows: Array | None = None  # the rows still in, if not all
     across: Any = None  # what the columns are, as a pandas pivot names them
     faults: dict[int, str] = field(default_factory=dict)  # what bars a column from being read
@@ -75,9 +94,15 @@ class InputTable:
     def __len__(self) -> int:
         return self.n_rows if self.rows is None else len(self.rows)
 
-    @cached_property
-    def dialect(self) -> Dialect:
-        return dialect_of(self)
+    def copy(self) -> InputTable:
+        """A table from which other rows can be left out. Columns are coded once for both."""
+        return replace(self, left_out=self.left_out.copy())
+
+    def with_column(self, at: int, column: Coded) -> InputTable:
+        """A copy in which the present rows have other cells in one column."""
+        codes = np.zeros(self.n_rows, dtype=np.intp)
+        codes[slice(None) if self.rows is None else self.rows] = column.codes
+        return replace(self.copy(), _columns=self._columns | {at: Coded(codes, column.values)})
 
     def matches(self, *names: Any) -> list[int]:
         """The columns with one of these names: exactly if there are any, else loosely."""
@@ -98,7 +123,7 @@ class InputTable:
         return next((self.names[at] for name in names for at in self.matches(name)), None)
 
     def lookup(self, name: Any) -> list[int]:
-        return self.matches(name) or self.matches(*aliases().get(name, ()))
+        return self.matches(name) or self.matches(*ALIASES.get(name, ()))
 
     def locate(self, name: Any, keyword: str, advice: str = "") -> int:
         """The one column called `name`, which the user can choose with `keyword`."""
@@ -109,10 +134,10 @@ class InputTable:
                 f"{shown(self.names[at] for at in found)}. Rename them or choose with {keyword}=."
             )
         if not found:
-            raise ValueError(
+            raise Refusal(
                 f"There is no column {name!r} in {self.source}, which has "
-                f"{shown(self.names, 30, room=600) or 'none'}. Name the right one with "
-                f"{keyword}=.{advice}"
+                f"{shown(self.names, 30, room=600) or 'none'}.",
+                hint=f"Name the right one with {keyword}=.{advice}",
             )
         return found[0]
 
@@ -216,9 +241,9 @@ class InputTable:
                 header &= named.any() and named[column.codes]
         self.leave_out(header, "repeats of the header")
         self.leave_out(empty[~header], None)
-        for name, reasons in self.dialect.not_answers.items():
-            for at, (status, reason) in product(self.matches(name), reasons.items()):
-                self.leave_out(self.holds(at, {status}), reason)
+        for name, status in _NOT_ANSWERS:
+            for at in self.matches(name):
+                self.leave_out(self.holds(at, {status}), "tainted" if status == "true" else status)
 
     def ids(self, columns: list[int], what: str) -> Coded:
         """The ids in one column, or tuples of those in several; with none, the author."""
@@ -268,6 +293,12 @@ def combinations(columns: Iterable[Array]) -> tuple[Array, Array]:
         codes, size = codes * base + column, size * base
     numbers = pd.factorize(codes)[0]
     return numbers, first_rows(numbers)
+
+
+def varies_within(groups: Array, codes: Array) -> bool:
+    """Whether the rows of some group differ in their codes."""
+    group, first = combinations([groups])
+    return bool((codes != codes[first][group]).any())
 
 
 def _coded_lists(column: pd.Series) -> Any:

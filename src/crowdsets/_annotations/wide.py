@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations import blanks, markers, strays
-from crowdsets._annotations.dialects import aliases
-from crowdsets._annotations.ids import Coded, is_numbering, objects
-from crowdsets._annotations.options import Options, listed
+from crowdsets._annotations import blanks, dialects, markers, strays
+from crowdsets._annotations.ids import Coded, is_numbering, objects, shown
+from crowdsets._annotations.options import Options, Refusal, listed
 from crowdsets._annotations.records import Records
-from crowdsets._annotations.table import InputTable
+from crowdsets._annotations.table import ALIASES, InputTable
 
 
 def _row_ids(table: InputTable, name: Any, what: str) -> tuple[list[int], Coded]:
@@ -25,18 +24,20 @@ def _row_ids(table: InputTable, name: Any, what: str) -> tuple[list[int], Coded]
         name = list(index.names)
     elif unnamed and index is not None and index.dtype.kind not in "iu":
         name = None
-    if name is None:
+    if name is None or (isinstance(name, list) and not name):
         if what == "annotator" or table.first_row:
             table.drop_non_answers([])
         ids = Coded.of(np.arange(table.n_rows) + table.first_row if index is None else index)
+        ids = ids.map(lambda number: f"{table.prefix}{number}") if table.prefix else ids
         return [], ids if table.rows is None else ids.take(table.rows)
     columns = table.locate_all(name, what, advice)
     table.drop_non_answers(columns)
     ids = table.ids(columns, what)
     if unnamed and table.first_row and len(ids.distinct().values) < len(ids):
-        raise ValueError(
+        raise Refusal(
             f"The first column of {table.source}, {name!r}, repeats values, so it may not hold "
-            f"the {what} ids. Name the column that does with {what}=.{advice}"
+            f"the {what} ids.",
+            hint=f"Name the column that does with {what}=.{advice}",
         )
     return columns, ids
 
@@ -58,16 +59,14 @@ def wide_records(
             "Pass item= and annotators= if each row is an item, or annotator= and items= if each "
             "row is an annotator, but not both."
         )
-    taken: list[int] = []
-    form = None if by_item else table.dialect.form_columns(table)
+    form = [] if by_item else dialects.form_columns(table)
     if form:
-        taken = form.bookkeeping
-        annotator = form.respondent if annotator is None else annotator
-        time = form.time if time is None else time
+        annotator = dialects.respondent(table) if annotator is None else annotator
+        time = table.first_of(*dialects.FORM_TIMES) if time is None else time
     elif annotator is None:
         annotator = "annotator"
     if not (by_item or by_annotator):
-        people = table.lookup("annotator") or table.across in ("item", *aliases()["item"])
+        people = table.lookup("annotator") or table.across in ("item", *ALIASES["item"])
         by_annotator = bool(form or (people and not table.lookup("item")))
     if by_annotator:
         keyword, chosen, (keys, rows) = "items", items, _row_ids(table, annotator, "annotator")
@@ -75,24 +74,27 @@ def wide_records(
         keyword, chosen, (keys, rows) = "annotators", annotators, _row_ids(table, item, "item")
     times = [] if time is None else [table.locate(time, "time")]
     offered = None if by_annotator else table.optional(options.offered, "offered")
-    others = [*taken, *keys, *times, *table.matches("offered"), *listed(offered)]
+    others = [*form, *keys, *times, *table.matches("offered"), *listed(offered)]
     columns, headers = table.choose(chosen, keyword, other_than=others)
-    if chosen is None:
-        if form:
-            columns = table.dialect.item_columns(table, columns, options.classes)
-        else:
-            columns = columns if by_annotator else strays.without_verdicts(table, columns)
-            columns = strays.without_notes(table, columns)
+    if chosen is None and table.lookup("annotator") and set(table.lookup("labels")) & set(columns):
+        raise ValueError(
+            f"With the columns {shown(table.names)}, {table.source} has a row per answer. Read it "
+            "with Annotations.from_long, or without a layout."
+        )
+    if chosen is None and by_annotator:
+        unanswered = {at for at in columns if table.column(at).blank().all()}
+        table.left_out["columns without an answer"] += len(unanswered)
+        columns = [at for at in columns if at not in unanswered]
         headers = [table.names[at] for at in columns]
     if not headers:
         raise ValueError(f"There are no answers: {table.source} has no columns for {keyword}.")
     table.check_distinct(headers, keyword)
-    cells, gaps = markers.without_markers(
-        [table.column(at) for at in columns], options, table.source, by_tool=not form
-    )
+    cells = [table.column(at) for at in columns]
+    if chosen is None:
+        named, titles = (dict(zip(headers, own, strict=True)) for own in (cells, headers))
+        strays.check_columns(named, titles, keyword, table.source, options.classes)
+    cells, gaps = markers.without_markers(cells, options, table.source, by_tool=not form)
     if options.classes is None:
-        if chosen is None:
-            strays.check_columns(table, dict(zip(columns, cells, strict=True)), keyword)
         strays.check_rows(table, cells, rows)
 
     row = np.tile(np.arange(len(table)), len(columns))
@@ -103,7 +105,7 @@ def wide_records(
         cells=Coded.join(cells),
         time=table.column(times[0]).take(row) if times else None,
         left_out=table.left_out,
-        separators=form.separators if form else ("|",),
+        separators=(";", "|", ",") if form else ("|",),
         offered=None if offered is None else table.column(offered).take(row),
         clues=Counter([blanks.WIDE]),
         merged=gaps,

@@ -7,6 +7,8 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
+_SHOWN = 3  # readings, after a refusal
+
 
 def _or_none(text: str) -> str | None:
     return None if text.lower() in ("", "none") else text
@@ -20,7 +22,12 @@ def _name_or_position(text: str) -> str | int:
     return int(text[1:]) - 1 if re.fullmatch(r"#[1-9]\d*", text) else text
 
 
+def _row(text: str) -> int | None:
+    return None if text.lower() == "none" else int(text)
+
+
 _COLUMNS: dict[str, Any] = {"metavar": "COLUMN", "action": "append"}
+_IDS: dict[str, Any] = {**_COLUMNS, "type": lambda text: None if text == "None" else text}
 _OPTIONAL_COLUMN: dict[str, Any] = {"metavar": "COLUMN", "type": _or_none}
 _LIST: dict[str, Any] = {"metavar": "NAME", "nargs": "+", "action": "extend"}
 
@@ -30,8 +37,8 @@ READING: dict[str, tuple[str, dict[str, Any]]] = {
         "a row per answer, or a column per annotator or per box",
         {"choices": ["long", "wide", "indicators"]},
     ),
-    "item": ("the item's id; repeat it if several columns make the id", _COLUMNS),
-    "annotator": ("who answered", _COLUMNS),
+    "item": ("the item's id; repeat it for several columns; None numbers the rows", _IDS),
+    "annotator": ("who answered; None numbers the rows of a form", _IDS),
     "labels": ("what they ticked; repeat it for a column per box", _COLUMNS),
     "offered": ("the classes that they could choose from, or None", _OPTIONAL_COLUMN),
     "confidence": ("how sure they were, or None", _OPTIONAL_COLUMN),
@@ -56,9 +63,10 @@ READING: dict[str, tuple[str, dict[str, Any]]] = {
         {"metavar": "TEXT", "type": _delimiter},
     ),
     "sheet": (
-        "a workbook's sheet, by its name or as '#1'",
-        {"metavar": "NAME", "type": _name_or_position},
+        "a workbook's sheet, by its name or as '#1'; repeat it for several",
+        {"metavar": "NAME", "type": _name_or_position, "action": "append"},
     ),
+    "header": ("the header's row, from 1, or None", {"metavar": "ROW", "type": _row}),
 }
 # Those of `read_gold`, whose options begin with --gold-.
 GOLD = {
@@ -106,4 +114,11 @@ def read(reader: Callable, source: Any, args: Namespace, table: dict, prefix: st
     try:
         return reader(source, **options)
     except (ValueError, TypeError, LookupError) as error:
-        raise ValueError(as_options(str(error), table, prefix)) from error
+        if found := getattr(error, "readings", None):
+            cause = as_options(vars(error)["cause"], table, prefix)
+            raise ValueError(
+                f"{cause}\n\nThe likeliest readings that work:\n\n{type(found)(found[:_SHOWN])}\n\n"
+                "crowdsets inspect shows all of them."
+            ) from error
+        message = str(error).replace("crowdsets.io.inspect", "crowdsets inspect")
+        raise ValueError(as_options(message, table, prefix)) from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -10,15 +11,15 @@ from crowdsets._annotations import Annotations
 from crowdsets._annotations.options import check_choice, listed, warn
 from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports
-from crowdsets.io._files import File, record_table
-from crowdsets.io._formats import records_of
+from crowdsets.io._files import PARQUET, File, record_table
+from crowdsets.io._formats import read_table
 from crowdsets.io._questions import Export, Kind, Question, cells_of
 
 _STATUSES = ("submitted", "draft", "discarded")
 _USERS = ".responses.users"
 
 
-def recognises(table: InputTable) -> bool:
+def is_argilla(table: InputTable) -> bool:
     nested = {"id", "fields", "responses"}.issubset(table.names)
     return nested or any(str(name).endswith(_USERS) for name in table.names)
 
@@ -33,7 +34,7 @@ def read_argilla(
     encoding: str = "utf-8",
     **options: Any,
 ) -> Annotations:
-    """Read Argilla records saved as JSON or JSON Lines, or as Parquet on the Hugging Face Hub.
+    """Read Argilla records saved as JSON, JSON Lines or CSV, or as the Hub's Parquet.
 
     Drafts and discarded responses are left out, and suggestions are not answers. Someone who
     submitted a record without a multi-label question ticked nothing in it. Only the flat form,
@@ -57,6 +58,23 @@ def read_argilla(
     return _exports.answers_of(exports, question, item, "user_id", "skip", **options)
 
 
+def _records(file: File) -> list[dict[str, Any]]:
+    if file.kind in PARQUET:
+        import pyarrow.parquet
+
+        return pyarrow.parquet.read_table(file.source()).to_pylist()
+    if file.is_json:
+        return file.records
+    table = read_table(file, ["id"])
+    table.drop_non_answers([])
+    columns = [table.column(at) for at in range(len(table.names))]
+    for at, name in enumerate(table.names):
+        if "responses" in name.split("."):  # pandas writes these lists as Python does
+            columns[at] = columns[at].map(lambda cell: ast.literal_eval(cell or "None"))
+    rows = zip(*(column.at(...) for column in columns), strict=True)
+    return [dict(zip(table.names, row, strict=True)) for row in rows]
+
+
 def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, Any, str | None]]:
     """Question, user, value and status of each response."""
     for name, responses in (record.get("responses") or {}).items():
@@ -74,9 +92,11 @@ def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, Any, str | No
 
 
 def _parse(file: File) -> Export:
+    if not is_argilla(read_table(file, ["id"])):
+        raise KeyError("responses")
     answers: list[dict[str, Any]] = []
     rows, left_out, unknown = [], Counter[str](), False
-    for record in records_of(file):
+    for record in _records(file):
         by_user: dict[Any, dict[str, Any]] = {}
         unfinished = {}
         for name, user, value, status in _responses(record):
@@ -91,7 +111,8 @@ def _parse(file: File) -> Export:
         nested = {
             f"{part}.{key}": value
             for part in ("fields", "metadata")
-            for key, value in (record.get(part) or {}).items()
+            if isinstance(record.get(part), dict)
+            for key, value in record[part].items()
         }
         rows += [{**record, **nested, "user_id": user} for user in by_user]
         answers += by_user.values()

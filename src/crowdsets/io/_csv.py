@@ -13,8 +13,8 @@ import pandas as pd
 from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import warn
 from crowdsets._annotations.table import InputTable
-from crowdsets.io._files import File
-from crowdsets.io._grids import HEADER_WITHIN, find_header, grid_table
+from crowdsets.io._files import HEADER_WITHIN, File
+from crowdsets.io._grids import find_header, grid_table
 
 _HEAD_LENGTH = 2_000_000  # characters
 _DELIMITERS = (",", "\t", ";", "|")
@@ -49,7 +49,7 @@ def csv_table(file: File, keys: set[str]) -> InputTable:
         ) from None
     if quoted and width > 3:  # of three columns all are read, and the labels checked
         _check_quotes(grid, width - 1, delimiter, file.name)
-    return grid_table(grid, header, file.name)
+    return grid_table(grid, header, file)
 
 
 def _find_delimiter(file: File, keys: set[str]) -> tuple[str, list[list[str]], int]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import Coded, objects, shown
-from crowdsets._annotations.strays import is_notes
+from crowdsets._annotations.ids import shown
 from crowdsets._annotations.table import InputTable
 from crowdsets.io import _exports
 from crowdsets.io._files import File
@@ -17,12 +17,14 @@ _DATA = ("text", "data", "filename")
 _LABELS = ("label", "cats")  # the second in projects that also mark spans
 
 
-def recognises(table: InputTable) -> bool:
-    """Any further column could name the annotator, unless doccano's own "Comments" is there."""
+def is_doccano(table: InputTable) -> bool:
+    """Any further column could name the annotator, unless more than the names is doccano's."""
     own = [table.matches(*names) for names in (["id"], _DATA, _LABELS)]
-    others = (name for at, name in enumerate(table.names) if not any(at in found for found in own))
-    plain = "Comments" in table.names or all(not name or is_notes(name) for name in others)
-    return all(own) and plain and not table.lookup("annotator")
+    if not all(own) or table.lookup("annotator"):
+        return False
+    lists = all(isinstance(cell, list) for cell in table.column(own[2][0]).values)
+    plain = len(list(filter(None, table.names))) == len(own)
+    return plain or lists or ".zip/" in table.source or bool(table.matches("Comments"))
 
 
 def read_doccano(
@@ -49,33 +51,37 @@ def read_doccano(
     -------
     Annotations
     """
-    exports = _exports.parse_exports("doccano", path, _parse, encoding, from_file=True)
+    options = {"blank": "skip", "sep": "#", **options}
+    parse = partial(_parse, split=options["sep"] == "#" and options.get("classes") is None)
+    exports = _exports.parse_exports("doccano", path, parse, encoding, from_file=True)
     if item is None:
         _exports.check_item_ids([export.table for export in exports], _DATA.__contains__)
-    options = {"blank": "skip", **options}
-    for export in exports if options.get("classes") is None else ():
-        _check_joined(export.questions["label"].cells, export.table.source)
     return _exports.answers_of(exports, "label", item or "id", None, "empty", **options)
 
 
-def _parse(file: File) -> Export:
+def _parse(file: File, split: bool) -> Export:
     table = read_table(file, ("id", *_DATA, *_LABELS))
     if (name := table.first_of(*_LABELS)) is None or not table.matches("id"):
         raise KeyError("id" if name else "label")
     table.drop_non_answers(table.matches("id"))
-    column = table.column(table.locate(name, "labels")).used()
-    cells = objects(None if cell in ([], "[]") else cell for cell in column.values)
-    question = Question(Coded(column.codes, cells), Kind.BOXES)
+    column = table.column(table.locate(name, "labels")).map(partial(_labels, split=split))
+    question, cells = Question(column, Kind.BOXES), column.values
     if len(table.column(table.locate("id", "item")).distinct().values) < len(table):
         question.problem = "has several rows for an id. Name the columns with item= and annotator=."
     if any(isinstance(p, list | dict) for cell in cells if isinstance(cell, list) for p in cell):
         question.problem = "marks spans or boxes. Only labels of whole examples can be read."
-    return Export(table, {"label": question}, separators=("#", "|"))
+    return Export(table, {"label": question})
 
 
-def _check_joined(cells: Coded, source: str) -> None:
-    if odd := [c for c in cells.values if isinstance(c, str) and c and "" in c.split("#")]:
+def _labels(cell: Any, split: bool) -> Any:
+    """In a CSV file doccano joins labels with "#", and with nothing else."""
+    if cell in ([], "[]", ""):
+        return None
+    if not (split and isinstance(cell, str)) or cell.startswith("["):
+        return cell
+    if "" in (labels := cell.split("#")):
         raise ValueError(
-            f"doccano joins labels with '#', and a label in the cell {shown(odd[:1])} of {source} "
-            "holds one itself. Export as JSONL."
+            f"doccano joins labels with '#', and a label in the cell {shown([cell])} holds one "
+            "itself. Export as JSONL."
         )
+    return labels

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -14,10 +12,10 @@ from crowdsets._annotations import Annotations
 from crowdsets._annotations.build import build
 from crowdsets._annotations.ids import Coded, shown
 from crowdsets._annotations.layouts import Keys, key_columns, keyed_records
-from crowdsets._annotations.options import Options, listed
+from crowdsets._annotations.options import Options, Refusal, listed
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
-from crowdsets.io._files import File, files
+from crowdsets.io._files import File, check_one_name_each, files
 from crowdsets.io._questions import Export, Kind, Question, choose_question
 
 Reader = TypeVar("Reader", bound=Callable[..., Annotations])
@@ -36,29 +34,15 @@ def documented(reader: Reader) -> Reader:
     return reader
 
 
-def json_cell(text: str, column: Any) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(
-            f"The cell {shown([text])} in column {column!r} is not valid JSON ({error}). "
-            "Spreadsheets cut long cells: read the file as it was exported."
-        ) from None
-
-
-def shared_start(texts: list[str], mark: str) -> str:
-    """The longest start that all the texts have before a `mark`, or ""."""
-    return os.path.commonprefix(texts).rpartition(mark)[0]  # noqa: RUF071 (these are no paths)
-
-
 def parse_exports(
     platform: str, path: Any, parse: Callable[[File], Export], encoding: str, from_file: bool
 ) -> list[Export]:
-    exports = []
-    for file in files(path, encoding):
+    exports, sources = [], files(path, encoding)
+    check_one_name_each(sources if from_file else [])
+    for file in sources:
         try:
             exports.append(parse(file))
-        except (KeyError, TypeError, AttributeError, IndexError) as error:
+        except (KeyError, TypeError, AttributeError, IndexError, SyntaxError) as error:
             problem = f"{error} is missing" if isinstance(error, KeyError) else error
             raise ValueError(
                 f"{file.name} is not shaped like an export of {platform} ({problem}). Export it "
@@ -73,12 +57,14 @@ def answers_of(
     exports: list[Export], question: Any, item: Any, annotator: Any, absent: str, /, **options: Any
 ) -> Annotations:
     """Build the answers to one question. `absent` is what no entry means: "empty" or "skip"."""
-    settings = Options.of({"repeats": "last", **options})
-    keys = [
-        key_columns(e.table, _column_names(e, item), _column_names(e, annotator)) for e in exports
-    ]
+    keys = [keys_of(export, item, annotator) for export in exports]
     name = choose_question(exports, question)
-    parts = [_records(e, name, columns, absent) for e, columns in zip(exports, keys, strict=True)]
+    parts = [records_of(e, name, columns, absent) for e, columns in zip(exports, keys, strict=True)]
+    return built(parts, options)
+
+
+def built(parts: list[Records], options: dict[str, Any]) -> Annotations:
+    settings = Options.of({"repeats": "last", **options})
     return Annotations(*build(_without_even_offers(Records.join(parts), settings), settings))
 
 
@@ -92,16 +78,18 @@ def _without_even_offers(records: Records, settings: Options) -> Records:
     return replace(records, offered=None, named_classes=[*records.named_classes, *options])
 
 
-def _column_names(export: Export, names: Any) -> list[Any]:
+def keys_of(export: Export, item: Any, annotator: Any) -> Keys:
     """The user's own fields can be named without the platform's prefix."""
-    return [
-        export.table.first_of(name, *(f"{prefix}{name}" for prefix in export.prefixes)) or name
-        for name in listed(names)
-    ]
+    table, prefixes = export.table, export.prefixes
+    items, annotators = (
+        [table.first_of(name, *(f"{prefix}{name}" for prefix in prefixes)) or name for name in own]
+        for own in (listed(item), listed(annotator))
+    )
+    return key_columns(table, items, annotators)
 
 
-def _records(export: Export, name: Any, keys: Keys, absent: str) -> Records:
-    table = export.table
+def records_of(export: Export, name: Any, keys: Keys, absent: str) -> Records:
+    table = export.table.copy()
     if name not in export.questions and absent == "empty" and len(table):
         raise ValueError(f"Nobody answered {shown([name])} in {table.source}. Leave that file out.")
     nothing = Question(Coded.constant(None, len(table)), Kind.OTHER)
@@ -111,9 +99,7 @@ def _records(export: Export, name: Any, keys: Keys, absent: str) -> Records:
     kept = ~asked.cells.blank() if absent == "skip" else np.ones(len(table), dtype=bool)
     table.leave_out(~kept, "without an answer to the question")
     records = keyed_records(table, keys, asked.cells.take(kept), export.time)
-    records.named_classes, records.separators = asked.classes, export.separators
-    if export.people is not None and not table.author:
-        records.annotator = export.people.take(kept)
+    records.named_classes = asked.classes
     if asked.offered is not None:
         records.offered = asked.offered.take(kept)
     return records if asked.yes is None else records.as_questions(asked.yes[kept])
@@ -133,10 +119,11 @@ def check_item_ids(tables: list[InputTable], is_data: Callable[[str], bool]) -> 
             known = data_of.get(task)
             other = known if known else id_of.get(data)
             if other and (known is None or known[0] != data):
-                raise ValueError(
+                raise Refusal(
                     f"{other[1].source} and {table.source} number their items differently (see "
                     f"id {task}). Name the field that identifies an item with item=, one of "
-                    f"{shown(fields)}, or pass item='id' if the ids are right."
+                    f"{shown(fields)}, or pass item='id' if the ids are right.",
+                    *({"item": field} for field in fields),
                 )
         for task, data in pairs:
             data_of[task], id_of[data] = (data, table), (task, table)

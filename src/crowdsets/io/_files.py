@@ -12,15 +12,17 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 from crowdsets._annotations.ids import objects, shown
+from crowdsets._annotations.options import listed
 from crowdsets._annotations.table import InputTable
 
+HEADER_WITHIN = 100  # rows
 PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -40,6 +42,9 @@ class File:
     label: str = ""  # short, and unlike that of the other files read with it
     delimiter: str | None = None
     sheet: str | int | None = None
+    header: Any = "auto"
+    origin: Any = None  # what the names of one file on disk share
+    sampled: bool = False  # whether only some of its rows are read
     table: InputTable | None = None  # once it has been read
 
     @property
@@ -127,7 +132,10 @@ def files(paths: Any, encoding: str, delimiter: str | None = None, sheet: Any = 
     found = []
     for at, source in enumerate(sources):
         if isinstance(source, str | os.PathLike):
-            found += _on_disk(os.fspath(source), encoding)
+            found += (own := _on_disk(name := os.fspath(source), encoding))
+            status = Path(name).expanduser().stat()
+            for file in own if status.st_ino else ():
+                file.origin = status.st_dev, status.st_ino, file.name.removeprefix(name)
         elif hasattr(source, "read"):
             found.append(_opened(source, str(getattr(source, "name", f"file {at + 1}")), encoding))
         else:
@@ -138,8 +146,34 @@ def files(paths: Any, encoding: str, delimiter: str | None = None, sheet: Any = 
     labels = [file.label or file.plain_name.stem for file in found]
     alike = len(set(labels)) < len({file.name for file in found})
     for file, label in zip(found, labels, strict=True):
-        file.label, file.delimiter, file.sheet = file.name if alike else label, delimiter, sheet
-    return found
+        file.label = file.name if alike else label
+    return in_format(found, delimiter, sheet)
+
+
+def in_format(
+    sources: list[File], delimiter: str | None = None, sheet: Any = None, header: Any = "auto"
+) -> list[File]:
+    """The files as these keywords read them. Each of a list of sheets is a file of its own."""
+    if header not in ("auto", None, *range(1, HEADER_WITHIN + 1)):
+        raise ValueError(f"header must be None or a row from 1 to {HEADER_WITHIN}, not {header!r}.")
+    sheets = listed(sheet) or [None]
+    return [
+        replace(file, delimiter=delimiter, sheet=one, header=header, label=label)
+        for file in sources
+        for one in sheets
+        for label in [f"{file.label}:" * bool(sources[1:]) + str(one) if sheets[1:] else file.label]
+    ]
+
+
+def check_one_name_each(sources: list[File]) -> None:
+    """Where each file is an annotator, one file under two names would count as two."""
+    first: dict[Any, File] = {}
+    for file in sources:
+        if (
+            file.origin
+            and (other := first.setdefault((file.origin, file.sheet), file)).label != file.label
+        ):
+            raise ValueError(f"{other.name} and {file.name} are one file. Leave one of them out.")
 
 
 def _opened(source: Any, name: str, encoding: str) -> File:

@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsets._annotations.dialects import aliases
-from crowdsets._annotations.table import InputTable, header_key
+from crowdsets._annotations.table import ALIASES, InputTable, header_key
 from crowdsets.io._csv import csv_table
 from crowdsets.io._files import PARQUET, WORKBOOK, File, record_table
 from crowdsets.io._workbooks import workbook_table
@@ -17,7 +16,7 @@ from crowdsets.io._workbooks import workbook_table
 def read_table(file: File, wanted: Iterable[Any]) -> InputTable:
     """The file's table, read once. The `wanted` column names help to find the header."""
     if file.table is None:
-        keys = {header_key(key) for name in wanted for key in (name, *aliases().get(name, ()))}
+        keys = {header_key(key) for name in wanted for key in (name, *ALIASES.get(name, ()))}
         if file.kind in PARQUET:
             file.table = _parquet_table(file)
         elif file.kind in WORKBOOK:
@@ -26,16 +25,7 @@ def read_table(file: File, wanted: Iterable[Any]) -> InputTable:
             file.table = _json_table(file.records, file.name)
         else:
             file.table = csv_table(file, keys)
-    return file.table
-
-
-def records_of(file: File) -> list[dict[str, Any]]:
-    """The rows of a JSON or Parquet file as plain Python values."""
-    if file.kind not in PARQUET:
-        return file.records
-    import pyarrow.parquet
-
-    return pyarrow.parquet.read_table(file.source()).to_pylist()
+    return file.table.copy()
 
 
 def _parquet_table(file: File) -> InputTable:
@@ -54,7 +44,7 @@ def _json_table(records: list[dict[str, Any]], name: str) -> InputTable:
             "pandas, save it with to_json(orient='records')."
         )
     # A key that changes its name from line to line would read as blank cells.
-    defaults = {header_key(alias): name for name, found in aliases().items() for alias in found}
+    defaults = {header_key(alias): name for name, found in ALIASES.items() for alias in found}
     shapes = set(map(frozenset, records))
     table, first = record_table(records, name), dict[str, str]()
     for key in table.names:

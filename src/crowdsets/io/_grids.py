@@ -8,9 +8,9 @@ from statistics import median_low
 import pandas as pd
 
 from crowdsets._annotations.ids import shown
+from crowdsets._annotations.options import Refusal
 from crowdsets._annotations.table import InputTable, header_key
-
-HEADER_WITHIN = 100  # rows
+from crowdsets.io._files import File
 
 Rows = Sequence[Sequence[str]]
 
@@ -37,9 +37,12 @@ def find_header(rows: Rows, keys: set[str]) -> tuple[int, int]:
     return best, known[best]
 
 
-def grid_table(grid: pd.DataFrame, header: int, name: str) -> InputTable:
-    """The part of a grid of text below its header."""
-    names = [cell.strip() for cell in grid.iloc[header]]
+def grid_table(grid: pd.DataFrame, header: int, file: File) -> InputTable:
+    """The part of a grid of text below its header, which the user gave or else is `header`."""
+    name = file.name
+    header = header if file.header == "auto" else min(file.header or 0, len(grid)) - 1
+    numbers = [str(at + 1) for at in range(grid.shape[1])]
+    names = numbers if header < 0 else [cell.strip() for cell in grid.iloc[header]]
     named = filled(names) or [0]
     body = [grid[column].iloc[header + 1 :] for column in grid]
     kept = [at for at, cells in enumerate(body) if names[at] or "".join(cells.unique()).strip()]
@@ -53,11 +56,12 @@ def grid_table(grid: pd.DataFrame, header: int, name: str) -> InputTable:
     table = InputTable(
         names, body.__getitem__, len(grid) - header - 1, None, name, header + 2, as_typed=True
     )
-    above = sum(len(filled(row)) >= len(named) for row in grid.iloc[:header].to_numpy())
-    if above > 1:
-        raise ValueError(
+    above = sum(len(filled(row)) >= len(named) for row in grid.iloc[: max(header, 0)].to_numpy())
+    if above > 1 and file.header == "auto":
+        raise Refusal(
             f"{name} has {above} full rows above its header, which is in row {header + 1}. "
-            "Move the header to the top, or remove those rows."
+            f"Move the header to the top, or pass header={header + 1} to leave them out.",
+            {"header": header + 1},
         )
     table.left_out["rows above the header"] = above
     return table

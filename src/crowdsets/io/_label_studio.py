@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import Coded, is_blank, objects
-from crowdsets._annotations.options import check_choice, listed
+from crowdsets._annotations.cells import json_cell
+from crowdsets._annotations.ids import Coded, is_blank, objects, shown
+from crowdsets._annotations.options import Refusal, check_choice, listed
 from crowdsets._annotations.table import InputTable, combinations
 from crowdsets.io import _exports
 from crowdsets.io._files import File, files, record_table
@@ -24,9 +26,10 @@ from crowdsets.io._questions import Export, Kind, Question, cells_of, choose_que
 COLUMNS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 _TICKS = {"choices", "taxonomy"}
 _PATH = " > "
+_UPLOAD = re.compile(r"^.*/upload/\d+/[0-9a-f]{8}-")  # what a server puts before a file's name
 
 
-def recognises(table: InputTable) -> bool:
+def is_label_studio(table: InputTable) -> bool:
     if table.matches("data") and table.matches("annotations", "completions"):
         return True
     flat = table.matches("id") and table.matches("annotator") and table.matches("annotation_id")
@@ -47,8 +50,9 @@ def read_label_studio(
     """Read a Label Studio export (JSON, JSON-MIN or CSV) of a Choices or Taxonomy control.
 
     Cancelled annotations and those rejected in review are left out. Predictions and drafts are
-    not answers. An annotation without the control is an empty answer. Choices on regions are left
-    out, and those on each image of a task make the items ``(task, index)``.
+    not answers. An annotation without the control is an empty answer, unless its author has
+    another on the task. Choices on regions are left out, and those on each image of a task make
+    the items ``(task, index)``.
 
     Parameters
     ----------
@@ -57,7 +61,8 @@ def read_label_studio(
         The control's name, needed if there are several.
     item : str or list of str, optional
         A field of the tasks' data that names the item; the task's id by default. Ids differ
-        between projects, so name a field to join several projects.
+        between projects, so name a field to join several projects. Among several files,
+        uploads then go by their own names, without the server's prefix.
     taxonomy : {"path", "leaf"}, default="path"
         Whether a label of a taxonomy or of nested choices is ``"feline > cat"`` or ``"cat"``.
     {keywords}
@@ -70,13 +75,62 @@ def read_label_studio(
     sources, parser = files(path, encoding), _Parser(by_leaf=taxonomy == "leaf")
     parse = partial(_exports.parse_exports, "Label Studio", sources, parser, encoding)
     exports = parse(annotator_from_file)
-    if item is None:
-        _exports.check_item_ids([e.table for e in exports], lambda name: name.startswith("data."))
     keys, question = listed(item or "id"), choose_question(exports, question)
     if question in parser.per_image:
         parser.split = question
         exports, keys = parse(annotator_from_file), [*keys, "item_index"]
+    for export in exports:
+        _drop_void(export, question)
+    if exports[1:]:
+        fields = {name for export in exports for name in _data_fields(export, question)}
+        if item is None:
+            _exports.check_item_ids([export.table for export in exports], fields.__contains__)
+        if not annotator_from_file and "repeats" not in options:
+            _check_one_server(exports, keys)
     return _exports.answers_of(exports, question, keys, "annotator", "empty", **options)
+
+
+def _drop_void(export: Export, name: Any) -> None:
+    """Label Studio may add an empty annotation beside a person's real one."""
+    table, question = export.table, export.questions.get(name)
+    if question and (empty := question.cells.blank()).any():
+        keys = table.matches("id") + table.matches("annotator") + table.matches("item_index")
+        pair = combinations(table.column(at).distinct().codes for at in keys)[0]
+        void = empty & np.isin(pair, pair[~empty])
+        table.leave_out(void, "empty annotations beside a real one")
+        question.cells = question.cells.take(~void)
+
+
+def _data_fields(export: Export, question: Any) -> list[Any]:
+    """The fields of the tasks' data. Uploads lose their prefixes, unless two would be one."""
+    others = [name for name, q in export.questions.items() if q.kind is Kind.OTHER]
+    fields = [name for name in export.table.names if name in others or str(name)[:5] == "data."]
+    for at in (export.table.names.index(name) for name in fields if name != question):
+        column = export.table.column(at).used()
+        bare = column.map(lambda value: _UPLOAD.sub("", value) if type(value) is str else value)
+        if len(set(map(repr, bare.values))) == len(set(map(repr, column.values))):
+            export.table = export.table.with_column(at, bare)
+    return [name for name in fields if name != question]
+
+
+def _check_one_server(exports: list[Export], item: Any) -> None:
+    """On a server of one's own, everyone is user 1. Two exports of one project have equal times."""
+    first: dict[Any, tuple[set[Any], str]] = {}
+    for export in exports:
+        table, (items, people) = export.table, _exports.keys_of(export, item, "annotator")
+        made: dict[Any, set[Any]] = {}
+        columns = [table.column(at).at(...) for at in table.matches("created_at") + people + items]
+        for time, *key in zip(*columns, strict=True) if table.matches("created_at") else ():
+            made.setdefault(tuple(map(str, key)), set()).add(time)
+        for key, times in made.items():
+            if (other := first.setdefault(key, (times, table.source)))[0].isdisjoint(times):
+                raise Refusal(
+                    f"User {shown(key[:1])} has other annotations of one item in {other[1]} than "
+                    f"in {table.source}. If each file comes from one person's own server, pass "
+                    "annotator_from_file=True. If it is one person, pass repeats='last'.",
+                    {"annotator_from_file": True},
+                    {"repeats": "last"},
+                )
 
 
 class _Parser:
@@ -123,6 +177,7 @@ class _Parser:
                 time = annotation.get("updated_at") or annotation.get("created_at")
                 person = _person(annotation.get("completed_by"), annotation.get("id"))
                 row = {"id": task.get("id"), "annotator": person, "updated_at": time, **data}
+                row["created_at"] = annotation.get("created_at")
                 for image in images:
                     rows.append(row if image is None else {**row, "item_index": image})
                     answers.append({c: t for (c, at), t in found.items() if image in (None, at)})
@@ -155,11 +210,10 @@ class _Parser:
         unseen = np.all([table.column(at).blank() for at in marks], axis=0)
         table.leave_out(unseen, "tasks without annotations")
         questions = self._flat_questions(table, table.column(task[0]).distinct())
-        export = Export(table, questions, table.first_of("updated_at", "created_at"), ("_data_",))
         if len(marks) == 2 and table.holds(marks[0], {"none"}).any():
             users, numbers = (table.column(at).at(...) for at in marks)
-            export.people = Coded.of(objects(map(_person, users, numbers)))
-        return export
+            table = table.with_column(marks[0], Coded.of(objects(map(_person, users, numbers))))
+        return Export(table, questions, table.first_of("updated_at", "created_at"), ("_data_",))
 
     def _flat_questions(self, table: InputTable, tasks: Coded) -> dict[Any, Question]:
         own = {at for name in COLUMNS for at in table.matches(name)}
@@ -239,7 +293,7 @@ def _reason_to_leave_out(annotation: dict[str, Any]) -> str | None:
 def _value(cell: str, control: str) -> Any:
     """What a cell of text stands for: Label Studio writes JSON, and pandas saves it as Python."""
     if cell.startswith(('{"choices"', '[{"', '{"taxonomy"')):
-        return _exports.json_cell(cell, control)
+        return json_cell(cell, control)
     with suppress(ValueError, SyntaxError, RecursionError):  # then it is the task's own text
         if cell.startswith(('["', '[["', '{"')):
             return json.loads(cell)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -11,13 +13,16 @@ import numpy as np
 
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.boxes import BLANK, NO, TRUE_FALSE, YES, checked_states, name_cells
-from crowdsets._annotations.ids import Coded, is_blank
+from crowdsets._annotations.cells import json_cell
+from crowdsets._annotations.ids import Coded, is_blank, objects
+from crowdsets._annotations.options import Refusal, listed
+from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable, header_key
 from crowdsets._engine.answers import Array
 from crowdsets.io import _exports
 from crowdsets.io._files import File
 from crowdsets.io._formats import read_table
-from crowdsets.io._questions import Export, Kind, Question, questions_of
+from crowdsets.io._questions import Export, Kind, Question, choose_question, questions_of
 
 COLUMNS = ("HITId", "WorkerId", "AssignmentId", "AssignmentStatus")
 _PREFIX = "answer."
@@ -27,7 +32,7 @@ _NO_TEXT = "{}"  # what MTurk writes for a text field that was left empty
 _NUMBERED = re.compile(r"(.*?)[-_]?(\d+)")
 
 
-def recognises(table: InputTable) -> bool:
+def is_mturk(table: InputTable) -> bool:
     answers = any(str(name).lower().startswith(_PREFIX) for name in table.names)
     return answers and not table.lookup("labels")
 
@@ -53,7 +58,9 @@ def read_mturk(
     question : str, optional
         The name that follows ``Answer.``, needed if there are several tick-box questions.
         Boxes with a name each, such as ``Answer.cat.on``, form the question ``"checkboxes"``; in a
-        HIT of several items, ``"checkboxes 1"`` and so on.
+        HIT of several items, ``"checkboxes 1"`` and so on. There ``{n}`` stands for each item's
+        number: ``question="checkboxes {n}", item="url{n}"`` reads them all. A slot whose `item`
+        is blank is left out.
     item : str or list of str, default="HITId"
         The item's column. Name an ``Input.`` column to join batches, whose HIT ids differ.
     annotator : str, default="WorkerId"
@@ -64,7 +71,68 @@ def read_mturk(
     Annotations
     """
     exports = _exports.parse_exports("MTurk", path, _parse, encoding, annotator_from_file)
-    return _exports.answers_of(exports, question, item, annotator, "empty", **options)
+    if "{n}" not in str(question):
+        if question is None:
+            _check_one_item(exports[0])
+        return _exports.answers_of(exports, question, item, annotator, "empty", **options)
+    parts = [
+        part for export in exports for part in _slot_records(export, question, item, annotator)
+    ]
+    return _exports.built(parts, options)
+
+
+def _numbered(names: Iterable[Any]) -> dict[str, list[str]]:
+    """For names such as url1 and url2, "url{n}" and the numbers."""
+    found = defaultdict(list)
+    for name in map(str, names):
+        for number in set(re.findall(r"\d+", name)):
+            found[re.sub(rf"(?<!\d){number}(?!\d)", "{n}", name)].append(number)
+    return found
+
+
+def _check_one_item(export: Export) -> None:
+    """Questions and inputs with the same numbers show a HIT of several items."""
+    asked = _numbered(name for name, q in export.questions.items() if q.kind is not Kind.OTHER)
+    inputs = _numbered(name for name in export.table.names if str(name).startswith("Input."))
+    calls = [
+        {"question": question, "item": item}
+        for question, numbers in asked.items()
+        for item in inputs
+        if numbers[1:] and set(numbers) == set(inputs[item])
+    ]
+    if calls:
+        raise Refusal(
+            f"Each HIT in {export.table.source} holds several items. Read them all with "
+            f"question={calls[0]['question']!r} and the inputs that name the items, such as "
+            f"item={calls[0]['item']!r}.",
+            *calls[:12],
+        )
+
+
+def _slot_records(export: Export, question: Any, item: Any, annotator: Any) -> Iterator[Records]:
+    """The answers in each slot of a HIT. Items that have no number are told apart by the slot's."""
+    numbers = _numbered(export.questions)[question.removeprefix("Answer.")]
+    if not numbers:
+        choose_question([export], question)
+    for number in sorted(numbers, key=int):
+        name = choose_question([export], question.replace("{n}", number))
+        names = [str(column).replace("{n}", number) for column in listed(item)]
+        keys = _exports.keys_of(export, names, annotator)
+        table, asked = export.table.copy(), export.questions[name]
+        table.left_out = (
+            table.left_out if number == min(numbers, key=int) else Counter()
+        )  # counted once
+        table.leave_out(unused := table.column(keys[0][0]).blank(), "slots without an item")
+        offered = asked.offered and asked.offered.take(~unused)
+        asked = replace(asked, cells=asked.cells.take(~unused), offered=offered)
+        records = _exports.records_of(
+            Export(table, {name: asked}, export.time), name, keys, "empty"
+        )
+        if names == listed(item):
+            records.item = Coded(
+                records.item.codes, objects((v, number) for v in records.item.values)
+            )
+        yield records
 
 
 def _parse(file: File) -> Export:
@@ -170,7 +238,7 @@ def _json_questions(table: InputTable, column: Coded, header: str) -> dict[Any, 
     lists = set()
     for number, cell in enumerate(column.values):
         answers.append(answer := {})
-        forms = [] if is_blank(cell) else _exports.json_cell(cell, header)
+        forms = [] if is_blank(cell) else json_cell(cell, header)
         for name, value in (pair for form in forms for pair in form.items()):
             if not isinstance(value, dict):
                 answer[name] = [value]

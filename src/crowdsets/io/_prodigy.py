@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ _KEYS = ("_input_hash", "_person")
 _MAX_QUESTIONS = 200
 
 
-def recognises(table: InputTable) -> bool:
+def is_prodigy(table: InputTable) -> bool:
     return "answer" in table.names and not {"_input_hash", "_view_id"}.isdisjoint(table.names)
 
 
@@ -97,7 +98,7 @@ def _people(sources: list[File]) -> dict[Any, str]:
         for session, line in lines:
             items[session].add(str(line.get("_input_hash")))
         sessions = list({session for session, _ in lines})
-        shared = _exports.shared_start(sessions, "-")
+        shared = commonprefix(sessions).rpartition("-")[0]  # noqa: RUF071 (these are no paths)
         for session in sessions:
             if session.startswith(f"{file.label}-"):
                 names[session] = session.removeprefix(f"{file.label}-")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
-from typing import Any
+from os.path import commonprefix
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,49 +14,36 @@ from crowdsets._annotations import Annotations
 from crowdsets._annotations.blanks import WIDE
 from crowdsets._annotations.boxes import name_cells
 from crowdsets._annotations.build import build
-from crowdsets._annotations.ids import Coded, objects, shown
+from crowdsets._annotations.ids import Coded, shown
 from crowdsets._annotations.markers import without_markers
-from crowdsets._annotations.options import Options, listed
+from crowdsets._annotations.options import Options, Refusal, listed
 from crowdsets._annotations.records import Records
+from crowdsets._annotations.strays import check_columns
 from crowdsets._annotations.table import InputTable, header_key
-from crowdsets.io import _exports
 from crowdsets.io._files import files
 from crowdsets.io._formats import read_table
-from crowdsets.io._forms import items_among
 
 COLUMNS = ("ResponseId", "StartDate", "EndDate", "RecordedDate", "Finished", "Progress")
 _OWN = re.compile(
     r"(response(id|set)|(start|end|recorded)date|status|ipaddress|progress|duration.*|finished"
     r"|recipient.*|external(data)?reference|location.*|distributionchannel|userlanguage)"
 )
-_QUESTION_ID = re.compile(r'"(\d+_)?QID\d+([#_]x?\d+)*"')  # in a loop, or a row of a matrix
+# In a loop, or a row of a matrix. Older exports have single quotes, and hyphens.
+_QUESTION_ID = re.compile(r"""["'](\w+_)?(QID\d+)([-#_]x?\d+)*["']""")
 _NO_CHOICE = re.compile(r".*_(TEXT|DO(_.*)?|RANK|(First|Last) Click|Page Submit|Click Count)")
 # The kinds of response that are not a respondent's, as text and as numbers.
-_NOT_ANSWERS = {
-    "previews and tests": {
-        "survey preview",
-        "survey test",
-        "offline survey preview",
-        "1",
-        "2",
-        "17",
-    },
-    "marked as spam": {
-        "spam",
-        "survey preview spam",
-        "imported spam",
-        "ex spam",
-        "8",
-        "9",
-        "12",
-        "40",
-    },
-}
-_UNANSWERED = {"-99", "0"}  # the recodes for "seen but unanswered"
-_BARE_COMMA = re.compile(r",(?!\s)")
+_PREVIEWS = {"survey preview", "survey test", "offline survey preview", "1", "2", "17"}
+_SPAM = {"spam", "survey preview spam", "imported spam", "ex spam", "8", "9", "12", "40"}
+_INTEGER = re.compile(r"-?\d+")
+_BARE_COMMA = re.compile(r",(?!\s)")  # joins choices, while one within a choice has a space
 
 
-def recognises(table: InputTable) -> bool:
+class _Question(NamedTuple):
+    title: str
+    columns: dict[int, str]  # with the choice that each stands for; one column of choices has ""
+
+
+def is_qualtrics(table: InputTable) -> bool:
     return bool(table.matches("ResponseId")) and _header_rows(table) > 0
 
 
@@ -63,21 +51,26 @@ def read_qualtrics(
     path: Any,
     *,
     items: Any = None,
+    question: str | None = None,
     annotator: Any = "ResponseId",
     encoding: str = "utf-8",
     **options: Any,
 ) -> Annotations:
     """Read a Qualtrics export (CSV, TSV or Excel) in which each question is an item.
 
-    A question is one column of joined choices, or a column for each choice. A blank is no answer,
-    and the recodes for "seen but unanswered" are an empty one. Previews, tests and spam are left
-    out, as are text entries and questions about the respondent.
+    A question is one column of joined choices, or a column for each choice. A blank is no answer.
+    A recode for "seen but unanswered" is an empty answer to tick boxes, and no answer to a single
+    choice. Previews, tests, spam and text entries are left out.
 
     Parameters
     ----------
     path : path or list of paths
     items : list or dict, optional
-        The questions that are items, such as ``["Q3", "Q4"]``; a dict also renames them.
+        The questions that are items, such as ``["Q3", "Q4"]``; a dict also renames them. Needed
+        if some may be none, as those about the respondent.
+    question : str, optional
+        In place of `items`, a question of a loop or a matrix: ``"Q1"`` takes ``1_Q1``, ``2_Q1``
+        and so on, or ``Q1_1``, ``Q1_2``.
     annotator : str, default="ResponseId"
     encoding : str, default="utf-8"
         Qualtrics writes TSV files in ``"utf-16"``.
@@ -91,7 +84,7 @@ def read_qualtrics(
     """
     settings = Options.of({"repeats": "last", **options})
     tables = (read_table(file, COLUMNS) for file in files(path, encoding))
-    parts = [_records(table, items, annotator, settings) for table in tables]
+    parts = [_records(table, items, question, annotator, settings) for table in tables]
     return Annotations(*build(Records.join(parts), settings))
 
 
@@ -104,124 +97,165 @@ def _header_rows(table: InputTable) -> int:
     return int(len(first) > 1 and not first[0].startswith("R_") and first[1].startswith("R_"))
 
 
-def _records(table: InputTable, items: Any, annotator: Any, options: Options) -> Records:
-    if not recognises(table):
+def _records(table: InputTable, items: Any, asked: Any, person: Any, options: Options) -> Records:
+    if not is_qualtrics(table):
         raise ValueError(
             f"{table.source} is not shaped like an export of Qualtrics, which has a column "
             "ResponseId and the questions' titles in its second row."
         )
-    person = table.locate(annotator, "annotator")
+    person = table.locate(person, "annotator")
     table.drop_non_answers(table.matches("ResponseId"))
     n_rows = _header_rows(table)
-    heads = [table.column(at).at(slice(n_rows)).tolist() for at in range(len(table.names))]
+    heads = {at: table.column(at).at(slice(n_rows)) for at in range(len(table.names))}
     table.leave_out(np.arange(len(table)) < n_rows, None)
-    for reason, statuses in _NOT_ANSWERS.items():
-        for at in table.matches("Status"):
-            table.leave_out(table.holds(at, statuses), reason)
-    questions = _questions(table, heads, person, named=listed(items))
-    cells, offers = _cells(table, questions, heads, options)
-    survey = InputTable(list(questions), cells.__getitem__, len(table), source=table.source)
-    columns, names = survey.choose(items, "items", other_than=[])
+    for at in table.matches("Status"):
+        table.leave_out(table.holds(at, _PREVIEWS), "previews and tests")
+        table.leave_out(table.holds(at, _SPAM), "marked as spam")
+    del heads[person]
+    questions = _questions(table, heads, listed(items))
+    if items is None and (asked is not None or any("_" in name for name in questions)):
+        items = _family(list(questions), asked, table.source)
+    found = list(questions.values())
+    survey = InputTable(list(questions), found.__getitem__, len(table), source=table.source)
+    chosen = {name: found[at] for at, name in zip(*survey.choose(items, "items", []), strict=True)}
+    cells, offers = _cells(table, chosen, options)
     if items is None:
-        titles = {at: _title(own, heads) for at, own in enumerate(questions.values())}
-        columns = items_among(survey, titles, options.classes)
-        names = [survey.names[at] for at in columns]
-    if not columns:
+        cells = {name: own for name, own in cells.items() if not own.blank().all()}
+        table.left_out["columns without an answer"] += len(chosen) - len(cells)
+        titles = {name: own.title for name, own in chosen.items()}
+        check_columns(cells, titles, "items", table.source, options.classes)
+    if not cells:
         raise ValueError(f"There are no answers: {table.source} has no question with choices.")
-    cells, gaps = without_markers(
-        [cells[at] for at in columns], options, table.source, by_tool=False
-    )
+    answers, gaps = without_markers(list(cells.values()), options, table.source, by_tool=False)
     people, ended = table.ids([person], "annotator"), table.matches("RecordedDate", "EndDate")
     time = table.column(ended[-1]) if ended else None
-    records = Records.join(
-        [
-            Records(Coded.constant(name, len(table)), people, answers, time, offered=offers[at])
-            for at, name, answers in zip(columns, names, cells, strict=True)
-        ]
+    parts = [
+        Records(Coded.constant(name, len(table)), people, own, time, offered=offers.get(name))
+        for name, own in zip(cells, answers, strict=True)
+    ]
+    records = replace(Records.join(parts), left_out=table.left_out, separators=(",",))
+    return replace(records, merged=gaps, clues=Counter([WIDE]))
+
+
+def _questions(table: InputTable, heads: dict[int, Any], named: list[Any]) -> dict[str, _Question]:
+    """The questions with choices. Columns of one stem are one question if each is a choice."""
+    stems: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    matrices = {""}
+    for at, (title, *ids) in heads.items():
+        name, key = str(table.names[at]), "".join(ids)
+        # Without ids, embedded data is known by having no title of its own.
+        own = _OWN.fullmatch(header_key(name)) or _NO_CHOICE.fullmatch(name) or title == name
+        if not (name in named or (_QUESTION_ID.search(key) if ids else not own)):
+            table.left_out["text entries"] += name.endswith("_TEXT") or 'TEXT"' in key
+            continue
+        stems[stem := name.rpartition("_")[0]][at] = title
+        if '"ImportId"' in key:
+            is_choice = '"choiceId"' in key
+        else:  # a choice's column holds 1 or the choice, beside one recode
+            values = set(table.column(at).used().values) - {"", "1"}
+            ticks = (v for v in values if not re.fullmatch(r"0|-\d\d+|9{2,}", v))
+            is_choice = "-" in title and all(re.search(f"- ?{re.escape(v)}$", title) for v in ticks)
+        matrices.update([stem] * (not is_choice))
+    questions = []
+    for stem, titles in stems.items():
+        if stem in matrices:
+            questions += [(table.names[at], _Question(t, {at: ""})) for at, t in titles.items()]
+            continue
+        start = commonprefix(list(titles.values()))  # noqa: RUF071 (these are no paths)
+        title = start.rpartition(" - " if " - " in start else "-")[0]
+        choices = {at: re.sub(r"^ ?- ?", "", t.removeprefix(title)) for at, t in titles.items()}
+        questions.append((stem, _Question(title, choices)))
+    table.check_distinct([name for name, _ in questions], "questions")
+    return dict(sorted(questions, key=lambda pair: min(pair[1].columns)))
+
+
+def _family(names: list[str], asked: Any, source: str) -> list[str] | None:
+    """The items of the loop's or matrix's question that the user named. A loop has a choice."""
+    loops, families = set(), defaultdict(list)
+    for name in names:
+        looped = re.fullmatch(r"\d+_(.+)", name)
+        families[family := looped[1] if looped else name.rpartition("_")[0] or name].append(name)
+        loops.update([family] * bool(looped))
+    for family, items in families.items():
+        if asked is not None and header_key(family) == header_key(asked):
+            return items
+    if asked is None and len(loops) < 2:
+        return None
+    several = [family for family in families if families[family][1:]]
+    cause = "a loop has several questions" if asked is None else f"there is no {shown([asked])}"
+    raise Refusal(
+        f"In {source} {cause}. Choose one with question=: {shown(several or families)}.",
+        *({"question": family} for family in several),
     )
-    left_out = table.left_out + survey.left_out
-    return replace(records, left_out=left_out, merged=gaps, clues=Counter([WIDE]))
-
-
-def _questions(
-    table: InputTable, heads: list[list[str]], person: int, named: list[Any]
-) -> dict[str, dict[int, bool]]:
-    """The columns of each question, and whether each stands for one choice."""
-    found = {}
-    for at, (name, head) in enumerate(zip(map(str, table.names), heads, strict=True)):
-        if len(head) > 1:
-            asked, one_choice = bool(_QUESTION_ID.search(head[1])), '"choiceId"' in head[1]
-        else:  # embedded data has no title of its own
-            own = _OWN.fullmatch(header_key(name)) or _NO_CHOICE.fullmatch(name)
-            values = set(table.column(at).used().values) - {"", "1", *_UNANSWERED}
-            asked = not own and head[0] != name
-            one_choice = " - " in head[0] and all(head[0].endswith(f" - {v}") for v in values)
-        if (asked and at != person) or name in named:
-            found[at] = name, name.rpartition("_")[0], one_choice
-        elif name.endswith("_TEXT"):
-            table.left_out["text entries"] += 1
-    matrices = {stem for _, stem, one_choice in found.values() if not one_choice} | {""}
-    questions: dict[str, dict[int, bool]] = {}
-    for at, (name, stem, _) in found.items():
-        questions.setdefault(name if stem in matrices else stem, {})[at] = stem not in matrices
-    return questions
-
-
-def _title(columns: dict[int, bool], heads: list[list[str]]) -> str:
-    """The title of a choice's column is the question's, a dash and the choice."""
-    titles = [heads[at][0] for at in columns]
-    return _exports.shared_start(titles, " - ") if any(columns.values()) else titles[0]
 
 
 def _cells(
-    table: InputTable,
-    questions: dict[str, dict[int, bool]],
-    heads: list[list[str]],
-    options: Options,
-) -> tuple[list[Coded], list[Coded | None]]:
+    table: InputTable, questions: dict[Any, _Question], options: Options
+) -> tuple[dict[Any, Coded], dict[Any, Coded]]:
     """Each question's answers, and its options where its columns list them."""
-    joined = [at for own in questions.values() for at, choice in own.items() if not choice]
-    texts = {text for at in joined for text in table.column(at).used().values} - {""}
-    # Choices are joined by a comma without a space, which tells it from a comma within one.
-    splits = options.sep == "auto" and any(map(_BARE_COMMA.search, texts))
-    pieces = {piece for text in texts if "," in text for piece in text.split(",")}
-    scale = "0" in pieces or (not pieces and all(text.lstrip("-").isdigit() for text in texts))
-    empty = _UNANSWERED - {"0"} if scale else _UNANSWERED
-    empty = empty - set(map(str, listed(options.classes)))
+    whole = [at for own in questions.values() for at, choice in own.columns.items() if not choice]
+    texts = {text for at in whole for text in table.column(at).used().values} - {""}
+    declared = set(map(str, listed(options.classes)))
+    splits = options.sep in ("auto", ",")
+    choices = {text: _BARE_COMMA.split(text) if splits else [text] for text in texts}
+    joined = [text for text in sorted(texts) if choices[text][1:] and text not in declared]
+    beside_others = {choice for text in joined for choice in choices[text]}
+    # The recode for a single choice is far below zero. That for tick boxes may be any number.
+    numbers = set(filter(_INTEGER.fullmatch, texts)) - beside_others - declared
+    lowest = {text for text in numbers if int(text) < -8}
+    recodes = lowest if len(lowest) == 1 else lowest & {"-99"}
+    if joined:
+        recodes |= numbers & {"0"} if all(map(_INTEGER.fullmatch, beside_others)) else numbers
+    if options.sep == "auto" and not declared:
+        _check_commas(joined, choices, table.source)
 
     def ticks(text: str) -> Any:
-        if text in empty:
-            return []
-        return _BARE_COMMA.split(text) if splits and text else text
+        if text in recodes:
+            return [] if joined else None
+        return choices[text] if text and splits and not declared else text
 
-    cells, offers = [], []
-    for name, own in questions.items():
-        offer = None
-        if any(own.values()):
-            answers, offer = _choice_columns(table, own, heads)
-        elif len(own) > 1:
-            raise ValueError(
-                f"Several columns of {table.source} are called {shown([name])}. Rename them."
-            )
+    cells, offers = {}, {}
+    for name, question in questions.items():
+        if any(question.columns.values()):
+            cells[name], offers[name] = _choice_columns(table, question)
         else:
-            column = table.column(*own).used()
-            answers = Coded(column.codes, objects(map(ticks, column.values)))
-        cells.append(answers)
-        offers.append(offer)
+            cells[name] = table.column(*question.columns).map(ticks)
     return cells, offers
 
 
-def _choice_columns(
-    table: InputTable, columns: dict[int, bool], heads: list[list[str]]
-) -> tuple[Coded, Coded]:
-    """With the recodes, a choice that is still blank was not shown."""
-    title = _title(columns, heads)
-    labels = [heads[at][0].removeprefix(title).removeprefix(" - ") for at in columns]
-    table.check_distinct(labels, f"choices of {shown([title])}")
+def _check_commas(joined: list[str], choices: dict[str, list[str]], source: str) -> None:
+    """Refuse a comma that may lie within a choice: in a number, or with no part seen elsewhere."""
+    seen = Counter(choice for own in choices.values() for choice in set(own))
+    for text in joined:
+        alone = any([choice] == choices.get(choice) for choice in choices[text])
+        thousands = re.search(r"\d,\d{3}\b", text) and not alone
+        if thousands or all(seen[choice] == 1 for choice in choices[text]):
+            remedies: list[dict[str, Any]] = [{"sep": None}, {"sep": ","}]
+            raise Refusal(
+                f"The cell {shown([text])} in {source} may be several choices, or one that holds "
+                "a comma. Pass sep=',' to split such cells, or sep=None to take each whole. If "
+                "there are both kinds, list the choices in classes=.",
+                *remedies,
+            )
+
+
+def _choice_columns(table: InputTable, question: _Question) -> tuple[Coded, Coded]:
+    """A tick is 1 or the choice. Any other number is the recode; then a blank was not shown."""
+    columns, labels = question.columns, list(question.columns.values())
+    table.check_distinct(labels, f"choices of {shown([question.title])}")
+    recodes = {
+        value
+        for at, label in columns.items()
+        for value in filter(_INTEGER.fullmatch, table.column(at).used().values)
+        if value not in ("1", label, table.names[at].rpartition("_")[2])
+    }
+    by_text = not any(table.holds(at, {"1"}).any() for at in columns if columns[at] != "1")
+    if by_text and (both := recodes.intersection(labels)):
+        raise ValueError(
+            f"In {table.source}, {min(both)} is both a choice of {shown([question.title])} and "
+            "the recode for a box that was not ticked. Export without the recode."
+        )
     filled = np.array([~table.column(at).blank() for at in columns])
-    declined = np.array(
-        [table.holds(at, _UNANSWERED - {label}) for at, label in zip(columns, labels, strict=True)]
-    )
-    answered = filled.sum(axis=0) > 0
-    offered = filled | ~declined.any()
+    declined = np.array([table.holds(at, recodes) for at in columns])
+    answered, offered = filled.sum(axis=0) > 0, filled | ~declined.any()
     return name_cells(filled & ~declined, labels, answered), name_cells(offered, labels, answered)

@@ -13,9 +13,8 @@ import numpy as np
 
 from crowdsets._annotations.build import counted
 from crowdsets._annotations.ids import Coded, is_blank, objects, shown
-from crowdsets._annotations.options import listed
-from crowdsets._annotations.strays import is_notes
-from crowdsets._annotations.table import InputTable, combinations, header_key
+from crowdsets._annotations.options import Refusal, listed
+from crowdsets._annotations.table import InputTable, header_key
 from crowdsets._engine.answers import Array
 
 _LISTED = 8  # questions in a message
@@ -51,8 +50,6 @@ class Export:
     questions: dict[Any, Question]
     time: Any = None  # the column
     prefixes: tuple[str, ...] = ()  # of columns that hold the user's own data
-    people: Coded | None = None  # the annotators, where their column does not tell them apart
-    separators: tuple[str, ...] = ("|",)
 
 
 def cells_of(rows: Iterable[Any]) -> Coded:
@@ -73,32 +70,20 @@ def questions_of(answers: list[dict[Any, Any]], tick_boxes: Iterable[Any]) -> di
     }
 
 
-def is_free_text(cells: Coded, items: Coded | None = None) -> bool:
-    """Options recur. Text seldom does, or only on its own item, as when people transcribe it."""
-    n_rows = int((~cells.blank()).sum())
-    if items is not None:  # among few items, each option may have one to itself
-        cells = cells.take(combinations([cells.codes, items.distinct().codes])[1])
-    counts: Counter[str] = Counter()
-    for cell, count in zip(cells.values, np.bincount(cells.codes).tolist(), strict=False):
-        if count and not is_blank(cell):
-            counts[" > ".join(map(str, listed(cell)))] += count
-    once = [text for text, count in counts.items() if count == 1]
-    wordy = items is None and sum(len(t.split(" > ")[-1].split()) for t in once) > 2 * len(once)
-    return 2 * len(once) > counts.total() and (
-        wordy or len(once) >= (8 if len(once) == n_rows else 20)
-    )
-
-
-def _kind(name: Any, question: Question) -> Kind:
-    unmarked = question.kind in (Kind.UNCLEAR, Kind.CHOICE) and not question.classes
-    text = unmarked and (is_notes(name) or is_free_text(question.cells))
-    return Kind.OTHER if text else question.kind
+def _is_free_text(cells: Coded) -> bool:
+    """Options recur. Text seldom does."""
+    cells = cells.take(~cells.blank()).used()
+    once = [str(cell) for cell in cells.values[np.bincount(cells.codes) == 1]]
+    wordy = sum(len(text.split(" > ")[-1].split()) for text in once) > 2 * len(once)
+    return 2 * len(once) > len(cells) and (wordy or len(once) >= 8)
 
 
 def _plausible(found: list[tuple[Any, Question]]) -> list[Any]:
-    kinds = [(name, _kind(name, question)) for name, question in found]
-    best = Kind.BOXES if any(kind is Kind.BOXES for _, kind in kinds) else Kind.CHOICE
-    return [name for name, kind in kinds if kind in (best, Kind.UNCLEAR)]
+    """The questions that the export's own marks leave. A lone one may still be free text."""
+    best = Kind.BOXES if any(q.kind is Kind.BOXES for _, q in found) else Kind.CHOICE
+    found = [(name, q) for name, q in found if q.kind in (best, Kind.UNCLEAR)]
+    text = all(q.kind is not Kind.BOXES and _is_free_text(q.cells) for _, q in found)
+    return [] if text else [name for name, _ in found]
 
 
 def choose_question(exports: list[Export], question: Any) -> Any:
@@ -124,9 +109,10 @@ def choose_question(exports: list[Export], question: Any) -> Any:
     listing = [f"{shown([name])} (such as {_example(q.cells)})" for name, q in rivals[:_LISTED]]
     listing += [f"and {len(rivals) - _LISTED:,} more"] * (len(rivals) > _LISTED)
     problem = "is no sure question" if question is None else f"is no question {shown([question])}"
-    raise ValueError(
+    raise Refusal(
         f"There {'are several questions' if names else problem} in {sources}. Choose one with "
-        f"question=: {'; '.join(listing)}."
+        f"question=: {'; '.join(listing)}.",
+        *({"question": name} for name, q in rivals if q.kind is not Kind.OTHER),
     )
 
 

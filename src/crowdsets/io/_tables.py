@@ -1,125 +1,109 @@
-"""The one call that reads tables on disk, and hands exports on to their own readers."""
+"""Reading files by the layout that the keywords give, or by their platform's own reader."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
-import pandas as pd
-
-from crowdsets._annotations import Annotations, layouts, wide
+from crowdsets._annotations import Annotations, dialects, layouts, wide
+from crowdsets._annotations.boxes import is_mostly_box
 from crowdsets._annotations.build import build
-from crowdsets._annotations.dialects import aliases
 from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import Options, check_choice, listed, warn
 from crowdsets._annotations.records import Records
-from crowdsets._annotations.table import InputTable
+from crowdsets._annotations.table import ALIASES, InputTable
 from crowdsets.io import _platforms
-from crowdsets.io._files import files
+from crowdsets.io._files import File, check_one_name_each
 from crowdsets.io._formats import read_table
-from crowdsets.io._forms import FORM_PEOPLE, FORM_TIMES, Form
+
+# The keywords that say where the answers are, with their defaults.
+LAYOUT: dict[str, Any] = {name: name for name in ALIASES} | {"layout": "auto"}
+LAYOUT |= {"annotators": None, "items": None, "time": None, "annotator_from_file": False}
 
 
-def read_annotations(
-    path: Any,
-    *,
-    layout: str = "auto",
-    item: Any = "item",
-    annotator: Any = "annotator",
-    labels: Any = "labels",
-    annotators: Any = None,
-    items: Any = None,
-    time: Any = None,
-    annotator_from_file: bool = False,
-    encoding: str = "utf-8",
-    delimiter: str | None = None,
-    sheet: str | int | None = None,
-    **options: Any,
-) -> Annotations:
-    """Read answers from a table on disk, or from a labelling platform's export.
+def given_only(keywords: dict[str, Any]) -> dict[str, Any]:
+    """The keywords that are not at their defaults."""
+    defaults = LAYOUT | {"encoding": "utf-8", "delimiter": None, "sheet": None, "header": "auto"}
+    defaults["classes"] = None
+    return {
+        key: value
+        for key, value in keywords.items()
+        if not (isinstance(value, str | bool | None) and (key, value) in defaults.items())
+    }
 
-    The name's ending gives the format: ``.parquet``, ``.jsonl``, ``.json``, ``.xlsx``, or else
-    CSV, each also as ``.gz``, ``.bz2``, ``.xz`` or ``.zip``. Cells of CSV and Excel files are
-    text. The delimiter and a header below a title are found. An export is known by its columns and
-    goes to its own reader in `crowdsets.io`, unless `layout`, or `labels` with the other columns,
-    says to read it as a table.
 
-    Parameters
-    ----------
-    path : path, open file, or a list of them
-    layout : {"auto", "long", "wide", "indicators"}, default="auto"
-        Read as `Annotations.from_long`, `from_wide` or `from_indicators` does. "auto" is "long",
-        unless the other arguments or the columns of a form or of tick boxes show otherwise.
-    item, annotator, labels, annotators, items, time
-        The columns, as in those methods. In a wide file the ids default to the first column.
-    annotator_from_file : bool, default=False
-        Each file holds one person's answers, and its name is the annotator's id.
-    encoding : str, default="utf-8"
-    delimiter : str, optional
-        What separates the columns of a CSV file; not to be confused with `sep`.
-    sheet : str or int, optional
-        The sheet of a workbook, needed if several could hold the answers.
-    **options
-        `offered`, `confidence`, `answer`, `sep`, `classes`, `repeats`, `none`, `blank` and
-        `spellings`, as in `Annotations.from_long`. For an export, also its reader's keywords, such
-        as `question`.
+def wanted_names(given: dict[str, Any]) -> list[Any]:
+    """The names by which the header is found."""
+    names = [n for key in (*ALIASES, "annotators", "items") for n in listed(given.get(key))]
+    # In a wide table, a label could be mistaken for a name that the user did not give.
+    defaults = [] if _is_wide(given) else [key for key in ALIASES if key not in given]
+    return [*names, *defaults, *dialects.FORM_TIMES, *_platforms.COLUMNS]
 
-    Returns
-    -------
-    Annotations
 
-    Examples
-    --------
-    >>> from io import StringIO
-    >>> read_annotations(StringIO("Task;Worker;Label\\n007;A;cat|dog\\n007;B;\\n"))
-    Annotations: 1 item, 2 annotators, 2 classes, 2 answers (1 empty)
-      classes: 'cat', 'dog'
-    """
-    check_choice("layout", layout, ("auto", "long", "wide", "indicators"))
-    arguments = {"layout": layout, "item": item, "annotator": annotator, "labels": labels}
-    arguments |= {"annotators": annotators, "items": items, "time": time}
-    arguments["annotator_from_file"] = annotator_from_file or None
-    given = {key: value for key, value in arguments.items() if not _is_default(key, value)}
-    if annotators is not None or items is not None:
-        check_choice("With annotators= or items=, layout", layout, ("auto", "wide"))
-        layout = "wide"
-    if layout == "wide" and labels != "labels":
+def _is_wide(given: dict[str, Any]) -> bool:
+    return given.get("layout") == "wide" or "annotators" in given or "items" in given
+
+
+def read_files(sources: list[File], keywords: dict[str, Any]) -> Annotations:
+    """`read_annotations` for open files, with the keywords that are not at their defaults."""
+    given = {key: value for key, value in keywords.items() if key in LAYOUT}
+    options = {key: value for key, value in keywords.items() if key not in LAYOUT}
+    layouts_allowed = ("wide",) if _is_wide(given) else ("long", "wide", "indicators")
+    check_choice("layout", given.get("layout", "auto"), ("auto", *layouts_allowed))
+    if _is_wide(given) and "labels" in given:
         raise ValueError(
             "A wide table has no labels=. List its columns with annotators= or items=."
         )
-    wanted = [n for names in (item, annotator, labels, annotators, items) for n in listed(names)]
-    if layout == "wide":  # a label could be mistaken for a name that the user did not give
-        wanted = [name for name in wanted if name not in aliases()]
-    wanted += [*FORM_TIMES, *_platforms.COLUMNS]
-
-    sources = files(path, encoding, delimiter, sheet)
-    if platform := _platforms.platform_of(read_table(sources[0], wanted), given):
-        return platform.read(sources, given, options)
+    wanted = wanted_names(given)
+    if reader := _platforms.reader_of(read_table(sources[0], wanted), given):
+        return _read_export(reader, sources, given, options)
     settings, parts = Options.of(options), []
     for file in sources:
         table = read_table(file, wanted)
-        if annotator_from_file:
-            _check_one_person(table, annotator)
+        if given.get("annotator_from_file"):
+            _check_one_person(table, given.get("annotator", "annotator"))
             table.author = file.label
-        if layout == "auto":
-            layout = _layout(table, item, annotator, labels)
-        if layout == "long":
-            parts.append(layouts.long_records(table, item, annotator, labels, time, settings))
-        elif layout == "indicators":
-            boxes = None if labels == "labels" else labels
-            parts.append(layouts.indicator_records(table, item, annotator, boxes, time, settings))
-        elif annotator_from_file:
-            raise ValueError("A wide table names its annotators; leave out annotator_from_file.")
-        else:
-            if len(sources) > 1 and table.first_row:  # rows without ids differ between files
-                numbers = range(table.first_row, table.first_row + table.n_rows)
-                table.index = pd.Index([f"{file.label}:{number}" for number in numbers])
-            person = None if annotator == "annotator" else annotator
-            parts.append(wide.wide_records(table, item, annotators, person, items, time, settings))
+        if len(sources) > 1 and table.first_row:  # rows without ids differ between files
+            table.prefix = f"{file.label}:"
+        given["layout"] = _layout(table, given)  # the first file decides
+        parts.append(_records(table, LAYOUT | given, settings))
+    if given.get("annotator_from_file"):
+        check_one_name_each(sources)
     return Annotations(*build(Records.join(parts), settings))
 
 
-def _is_default(keyword: str, value: Any) -> bool:
-    return value is None or (isinstance(value, str) and value in (keyword, "auto"))
+def _records(table: InputTable, given: dict[str, Any], settings: Options) -> Records:
+    item, annotator, labels, time = (given[key] for key in (*ALIASES, "time"))
+    if given["layout"] == "long":
+        return layouts.long_records(table, item, annotator, labels, time, settings)
+    if given["layout"] == "indicators":
+        boxes = None if isinstance(labels, str) and labels == "labels" else labels
+        return layouts.indicator_records(table, item, annotator, boxes, time, settings)
+    if table.author:
+        raise ValueError("A wide table names its annotators; leave out annotator_from_file.")
+    if annotator is None and given["items"] is not None:
+        annotator = []  # the rows have no ids
+    people, items = given["annotators"], given["items"]
+    annotator = None if annotator == "annotator" else annotator
+    return wide.wide_records(table, item, people, annotator, items, time, settings)
+
+
+def _read_export(
+    reader: Callable[..., Annotations], sources: list[File], given: dict[str, Any], options: Any
+) -> Annotations:
+    own = signature(reader).parameters
+    given = {key: value for key, value in given.items() if key != "layout" and value is not None}
+    if "labels" in given and "question" in own:
+        given["question"] = given.pop("labels")
+    if reader.__name__ == "read_doccano":  # its files are always one person's each
+        given.pop("annotator_from_file", None)
+    if foreign := [keyword for keyword in given if keyword not in own]:
+        raise ValueError(
+            f"{sources[0].name} is an export for crowdsets.io.{reader.__name__}, to which "
+            f"{foreign[0]}= does not apply. Leave it out."
+        )
+    return reader(sources, **given | options)
 
 
 def _check_one_person(table: InputTable, annotator: Any) -> None:
@@ -132,12 +116,23 @@ def _check_one_person(table: InputTable, annotator: Any) -> None:
             )
 
 
-def _layout(table: InputTable, item: Any, annotator: Any, labels: Any) -> str:
-    crowdflower = table.matches("_created_at")  # its flags and offsets would pass for tick boxes
-    if labels != "labels" or layouts.label_column(table, labels) or crowdflower:
+def _layout(table: InputTable, given: dict[str, Any]) -> str:
+    """Long, unless the keywords, a form's own columns or columns of tick boxes show otherwise."""
+    if _is_wide(given) or "layout" in given:
+        return given.get("layout", "wide")
+    # CrowdFlower's flags and offsets would pass for tick boxes.
+    if "labels" in given or layouts.label_column(table, "labels") or dialects.is_crowdflower(table):
         return "long"
-    if item == "item" and isinstance(table.dialect, Form):
-        named = annotator != "annotator" or table.matches(*FORM_PEOPLE)
-        return "wide" if named else "long"
-    keys = [at for name in (*listed(item), *listed(annotator)) for at in table.lookup(name)]
-    return "indicators" if layouts.holds_boxes(table, keys) else "long"
+    if "item" not in given and dialects.form_columns(table):
+        return "wide" if "annotator" in given or table.matches(*dialects.FORM_PEOPLE) else "long"
+    names = (name for key in ("item", "annotator") for name in listed(given.get(key, key)))
+    keys = [at for name in names for at in table.lookup(name)]
+    if not keys:
+        return "long"
+    rest = [at for at in range(len(table.names)) if at not in keys and not table.is_unnamed(at)]
+    boxes = [
+        table.column(at)
+        for at in dialects.output_columns(table) or rest
+        if "___" in str(table.names[at]) or is_mostly_box(table.column(at))  # REDCap's names
+    ]
+    return "indicators" if boxes[1:] and not all(box.blank().all() for box in boxes) else "long"

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import datetime
+import io
 import re
 import zipfile
+from dataclasses import replace
 from functools import reduce
 from importlib.util import find_spec
-from itertools import chain
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 
-from crowdsets._annotations.dialects import aliases
 from crowdsets._annotations.ids import shown
-from crowdsets._annotations.table import InputTable, header_key
+from crowdsets._annotations.options import Refusal
+from crowdsets._annotations.table import ALIASES, InputTable, header_key
 from crowdsets._engine.answers import Array
-from crowdsets.io._files import File
-from crowdsets.io._grids import HEADER_WITHIN, Rows, filled, find_header, grid_table
+from crowdsets.io._files import HEADER_WITHIN, File
+from crowdsets.io._grids import filled, find_header, grid_table
 
 # calamine allocates every cell up to the last filled one, and ends the process if it cannot.
 # These limits keep it under 1 GB, and are checked before it starts.
@@ -34,6 +35,8 @@ _FORMULA = re.compile(
 )
 # A date, perhaps with a time, in any way but the plain 2025-03-01.
 _RETYPED = re.compile(r"\s*+(?!\d{4}-\d\d-\d\d\s*$)\d{1,4}([-/.]\d{1,4}){2}([ T][\d:]{4,8})?\s*")
+# A cell's format, where its number is too large for the date or duration that this may make it.
+_OVERFLOW = re.compile(rb' s="\d+"(?=[^<>]*>(<f[^>]*>([^<]*</f>)?)?<v>-?(\d{9}|[\d.]+[eE]\+?\d))')
 _ADVICE = "Save the sheet as CSV"
 
 
@@ -87,6 +90,17 @@ class _Book:
                 f"{MAX_UNPACKED / 1e6:,.0f} MB. {_ADVICE}, or choose a smaller one with sheet=."
             )
 
+    def unformatted(self) -> bytes | None:
+        """The workbook without the formats that Python's dates cannot hold, if it has any."""
+        n_changed = 0
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as copy:
+            for name in self.archive.namelist():
+                self._check_size(self.archive.getinfo(name).file_size)
+                xml, n_cells = _OVERFLOW.subn(b"", self.archive.read(name))
+                copy.writestr(name, xml)
+                n_changed += n_cells
+        return packed.getvalue() if n_changed else None
+
     def load(self, title: str) -> _Sheet:
         unsaved = self._inspect(title) if self.parts else []
         cells = self.book.get_sheet_by_name(title, load_merged_cells=self.merges)
@@ -122,16 +136,24 @@ def workbook_table(file: File, keys: set[str]) -> InputTable:
     try:
         book = _Book(file)
         title, n_others = _choose_sheet(book, file.sheet, keys)
-        grid, faults, header = _grid(book.load(title), keys)
-    except (CalamineError, KeyError, zipfile.BadZipFile, ElementTree.ParseError) as error:
+        grid, faults, header = _grid(book.load(title), keys, file.header)
+    except (
+        CalamineError,
+        KeyError,
+        OverflowError,
+        zipfile.BadZipFile,
+        ElementTree.ParseError,
+    ) as error:
+        if isinstance(error, OverflowError) and book.parts and (plain := book.unformatted()):
+            return workbook_table(replace(file, content=plain), keys)
         raise ValueError(f"Cannot read {file.name} as a workbook: {error}.") from None
     if not grid.size:
         raise file.is_empty()
-    table = grid_table(pd.DataFrame(grid, dtype=object, copy=False), header, file.name)
+    table = grid_table(pd.DataFrame(grid, dtype=object, copy=False), header, file)
     table.left_out["other sheets"] = n_others
     table.leave_out((grid[header + 1 :] == "").all(axis=1), None)
     places = {table.fetch(at).name: at for at in range(len(table.names))}
-    table.faults = {places[column]: fault for column, fault in faults.items()}
+    table.faults = {places[column]: fault for column, fault in faults.items() if column in places}
     return table
 
 
@@ -148,46 +170,30 @@ def _choose_sheet(book: _Book, sheet: Any, keys: set[str]) -> tuple[str, int]:
     for title in book.titles if len(book.titles) > 1 else ():
         rows = book.load(title).cells.to_python(nrows=HEADER_WITHIN)
         if rows := [row for row in ([_text(cell) for cell in row] for row in rows) if filled(row)]:
-            heads[title] = rows[find_header(rows, keys)[0] :]
+            heads[title] = {header_key(cell) for cell in rows[find_header(rows, keys)[0]]} - {""}
     if not heads:
         return book.titles[0], 0
-    names = {title: keys.intersection(map(header_key, rows[0])) for title, rows in heads.items()}
-    fits = {title: (len(names[title]), len(filled(rows[0])) > 1) for title, rows in heads.items()}
+    fits = {title: (len(names & keys), len(names) > 1) for title, names in heads.items()}
     best = max(fits, key=fits.__getitem__)
     # An example for the annotators has the usual names too; other names single a sheet out.
-    usual = {header_key(alias) for name, others in aliases().items() for alias in (name, *others)}
-    rivals = {title for title in heads if names[best] <= usual and _may_hold_answers(heads[title])}
-    rivals -= {title for title in rivals if _describes(heads[title], heads[best], usual)}
-    titles = [title for title in heads if fits[title] == fits[best] or title in rivals]
+    usual = {header_key(alias) for name, others in ALIASES.items() for alias in (name, *others)}
+    open_choice = heads[best] & keys <= usual
+    titles = [t for t in heads if fits[t] == fits[best] or (open_choice and len(heads[t]) > 2)]
     if len(titles) > 1:
-        raise ValueError(
+        alike = max(([t for t in titles if heads[t] == heads[one]] for one in titles), key=len)
+        raise Refusal(
             f"Several sheets of {book.name} could hold the answers: {shown(titles)}. Choose one "
-            "with sheet=; Annotations.concat joins several."
+            "with sheet=, or list several.",
+            *({"sheet": choice} for choice in [alike] * (len(alike) > 1) + titles),
         )
     return best, len(heads) - 1
-
-
-def _describes(rows: Rows, answers: Rows, keys: set[str]) -> bool:
-    """Whether a sheet lists items, people or labels once each, beside data of their own."""
-    first = filled(rows[0])[0]
-    rest = {cell for row in rows[1:] for cell in row[first + 1 :] if cell}
-    once = len({row[first] for row in rows}) == len(rows)
-    return header_key(rows[0][first]) in keys and once and rest.isdisjoint(chain(*answers))
-
-
-def _may_hold_answers(rows: Rows) -> bool:
-    """Notes and lists of options have fewer than three columns, or sentences in one of three."""
-    body = [cell for row in rows[1:] for cell in row if cell.strip()]
-    recurs = len(set(body)) < len(body)
-    short = sum(" " in cell.strip() for cell in body) < len(rows) - 1
-    return len(filled(rows[0])) > 2 and (recurs or short)
 
 
 def _text(cell: Any) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _grid(sheet: _Sheet, keys: set[str]) -> tuple[Array, dict[int, str], int]:
+def _grid(sheet: _Sheet, keys: set[str], given: Any) -> tuple[Array, dict[int, str], int]:
     """The cells as text, what is wrong with each column that has a fault, and the header's row."""
     from python_calamine import CellError
 
@@ -196,6 +202,7 @@ def _grid(sheet: _Sheet, keys: set[str]) -> tuple[Array, dict[int, str], int]:
     grid = np.full(np.max(ends, axis=0) + 1, "", dtype=object)
     errors = dict.fromkeys(sheet.unsaved, _UNSAVED)
     dates: dict[int, set[str]] = {}
+    rounded: dict[int, str] = {}
     texts: dict[str, str] = {}  # each is kept once
     for row, values in enumerate(cells.iter_rows(preserve_errors=True) if cells.end else ()):
         for column, value in enumerate(values, cells.start[1]):
@@ -203,6 +210,8 @@ def _grid(sheet: _Sheet, keys: set[str]) -> tuple[Array, dict[int, str], int]:
                 continue
             if isinstance(value, CellError):
                 errors[row, column] = f"the error {value.value}"
+            elif isinstance(value, float | int) and abs(value) >= 1e15:
+                rounded.setdefault(column, f"{value:.0f} in row {row + 1}")
             elif isinstance(value, datetime.date):
                 dates.setdefault(column, set()).add(str(value))
             text = value if type(value) is str else _text(value)
@@ -210,8 +219,14 @@ def _grid(sheet: _Sheet, keys: set[str]) -> tuple[Array, dict[int, str], int]:
     for place, error in errors.items():
         grid[place] = error
     header = find_header(grid[:HEADER_WITHIN].tolist(), keys)[0]
+    header = header if given == "auto" else min(given or 0, len(grid)) - 1
     _fill_merged(grid, sheet.merged, header)
     faults = {at: fault for at in dates if (fault := _retyped_date(grid[:, at], dates[at]))}
+    for column, number in rounded.items():
+        faults[column] = (
+            f"the number {number}. A workbook keeps only 15 digits, so long ids may have become "
+            "one. Read the original file, or enter them again as text."
+        )
     for (row, column), error in sorted(errors.items(), reverse=True):
         if row >= header:
             faults[column] = f"{error} in row {row + 1}. Mend it, or save the workbook in Excel."

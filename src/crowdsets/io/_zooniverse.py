@@ -9,32 +9,24 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import Coded, shown, spelling
-from crowdsets._annotations.options import listed, warn
+from crowdsets._annotations.cells import json_cell
+from crowdsets._annotations.ids import shown, spelling
+from crowdsets._annotations.options import Refusal, listed, warn
 from crowdsets._annotations.table import InputTable, combinations
 from crowdsets.io import _exports
 from crowdsets.io._files import File
 from crowdsets.io._formats import read_table
-from crowdsets.io._questions import (
-    Export,
-    Kind,
-    Question,
-    choose_question,
-    is_free_text,
-    questions_of,
-)
+from crowdsets.io._questions import Export, Kind, Question, choose_question, questions_of
 
 COLUMNS = ("annotations", "subject_ids", "user_name", "workflow_id", "workflow_version")
-_IDENTITY = ("user_name", "classification_id", "subject_ids")
-_ANONYMOUS = "not-logged-in"
+# The export names no type, but only a text task has its value before its label.
+_TEXT_TASK = ["task", "value", "task_label"]
 _UNRESOLVED = "unknown answer label"
 
 
-def recognises(table: InputTable) -> bool:
+def is_zooniverse(table: InputTable) -> bool:
     return bool(table.matches("annotations") and table.matches("subject_ids", "workflow_id"))
 
 
@@ -75,10 +67,8 @@ def read_zooniverse(
     """
     if any(isinstance(value, float) for value in listed(version)):
         raise ValueError(f"Give version as text, not {version!r}: '106.2' is not '106.20'.")
-    parse = partial(_parse, workflow=workflow, version=version)
+    parse = partial(_parse, workflow=workflow, version=version, names={})
     exports = _exports.parse_exports("Zooniverse", path, parse, encoding, annotator_from_file)
-    if annotator == "user_name":
-        _link_names(exports)
     if workflow is None:
         _check_one_workflow(exports)
     name = choose_question(exports, question)
@@ -104,7 +94,7 @@ def _labels(value: Any) -> list[Any] | None:
     return None if None in labels or _UNRESOLVED in labels else labels
 
 
-def _parse(file: File, workflow: Any, version: Any) -> Export:
+def _parse(file: File, workflow: Any, version: Any, names: dict[Any, Any]) -> Export:
     table = read_table(file, COLUMNS)
     if not (found := table.matches("annotations")):
         raise KeyError("annotations")
@@ -114,12 +104,13 @@ def _parse(file: File, workflow: Any, version: Any) -> Export:
         if wanted is not None:
             kept = table.holds(table.locate(column, column), set(map(spelling, listed(wanted))))
             table.leave_out(~kept, f"of other {kind}")
+    table = _with_one_name_each(table, names)
     return Export(table, _questions(table, found[0]), table.first_of("created_at"))
 
 
 def _answer(cell: str) -> tuple[dict[str, dict[str, Any]], int]:
     """The entry of each task about the whole subject, and the number of entries about a part."""
-    tasks = list(_tasks(_exports.json_cell(cell or "[]", "annotations")))
+    tasks = list(_tasks(json_cell(cell or "[]", "annotations")))
     counts = Counter(task["task"] for task in tasks)  # a task recurs for each mark, or in a loop
     whole = {t["task"]: t for t in tasks if counts[t["task"]] == 1 and "markIndex" not in t}
     return whole, len(tasks) - len(whole)
@@ -142,37 +133,34 @@ def _questions(table: InputTable, at: int) -> dict[Any, Question]:
             texts[key].add(task.get("task_label") or key)
             lists.update([key] * isinstance(value, list))
             ticked.update([key] * bool(labels))
-            typed.update([key] * str(task.get("taskType")).startswith("text"))
+            kind = str(task.get("taskType") or task.get("task_type") or "")
+            text = kind.startswith("text") if kind else list(task) == _TEXT_TASK
+            typed.update([key] * (text and isinstance(value, str)))
         codes[number] = answers.setdefault(repr(answer), (len(answers), answer))[0]
     table.left_out["answers about a mark or another part"] += int(parts[column.codes].sum())
     questions = questions_of([answer for _, answer in answers.values()], lists & ticked)
     questions = {key: q for key, q in questions.items() if key in ticked or key not in drawn}
-    subjects = next(map(table.column, table.matches("subject_ids")), None)
     for key, question in questions.items():
         question.cells, question.aliases = question.cells.take(codes[column.codes]), texts[key]
-        if key in typed or (key not in lists and is_free_text(question.cells, subjects)):
+        if key in typed:
             question.kind = Kind.OTHER
     return questions
 
 
-def _link_names(exports: list[Export]) -> None:
-    """Each export names anonymous people anew, but a classification in two shows who is who."""
-    if not all(export.table.matches(name) for export in exports for name in _IDENTITY):
-        return
-    names, numbers, subjects = (
-        Coded.join([e.table.column(e.table.matches(name)[0]) for e in exports]).distinct()
-        for name in _IDENTITY
-    )
-    anonymous = np.array([str(name).startswith(_ANONYMOUS) for name in names.values], dtype=bool)
-    rows = np.flatnonzero(anonymous[names.codes] & ~numbers.blank())
-    classification, first = combinations([numbers.codes[rows], subjects.codes[rows]])
-    links = names.codes[rows], names.codes[rows[first]][classification]
-    graph = sparse.coo_array((np.ones(len(rows)), links), shape=(len(names.values),) * 2)
-    person = connected_components(graph, directed=False)[1]
-    people = names.values[np.unique(person, return_index=True)[1]]
-    stops = np.cumsum([len(export.table) for export in exports])
-    for export, codes in zip(exports, np.split(person[names.codes], stops[:-1]), strict=True):
-        export.people = Coded(codes, people)
+def _with_one_name_each(table: InputTable, names: dict[Any, Any]) -> InputTable:
+    """Each export names anonymous people anew, but a classification in two shows who is who.
+
+    `names` holds the first name of each classification, and of each later name, over all files.
+    """
+    found = [table.matches(name) for name in ("user_name", "classification_id", "subject_ids")]
+    if not all(found):
+        return table
+    people, *keys = (table.column(own[0]) for own in found)
+    for name, *key in zip(people.at(...), *(column.at(...) for column in keys), strict=True):
+        anonymous = key[0] and str(name).startswith("not-logged-in")
+        if anonymous and (first := names.setdefault(tuple(key), name)) != name:
+            names.setdefault(name, names.get(first, first))
+    return table.with_column(found[0][0], people.map(lambda name: names.get(name, name)))
 
 
 def _labels_by(exports: list[Export], column: str, name: Any = None) -> dict[Any, set[Any]]:
@@ -191,9 +179,10 @@ def _labels_by(exports: list[Export], column: str, name: Any = None) -> dict[Any
 
 def _check_one_workflow(exports: list[Export]) -> None:
     if len(workflows := _labels_by(exports, "workflow_id")) > 1:
-        raise ValueError(
+        raise Refusal(
             f"The export mixes the workflows {shown(workflows, 30)}, whose tasks share keys but "
-            "not meanings. Choose with workflow=."
+            "not meanings. Choose with workflow=.",
+            *({"workflow": workflow} for workflow in workflows),
         )
 
 
@@ -204,7 +193,8 @@ def _check_versions(exports: list[Export], name: Any, declared: bool) -> None:
     labels = set().union(*versions.values())
     mixed = f"The answers to {name!r} mix the workflow versions {shown(versions)}"
     if not all(isinstance(label, str) for label in labels):
-        raise ValueError(f"{mixed} and give options by position. Choose one with version=.")
+        cause = f"{mixed} and give options by position. Choose one with version=."
+        raise Refusal(cause, *({"version": version} for version in versions))
     if not declared and any(own != labels for own in versions.values()):
         warn(
             f"{mixed}, and labels can change between versions. Check the classes; choose with "
