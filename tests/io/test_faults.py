@@ -49,12 +49,80 @@ def test_read_right(name, expected):
     [
         ("label_studio_per_region.json", "Left out: 2 choices on regions"),
         ("zooniverse_per_mark.csv", "Left out: 2 answers about a mark"),
+        ("workbook_long_numeric_ids.xlsx", "only 15 digits"),
+        ("qualtrics_values_label_and_confidence.csv", "question=: 'Q1', 'Q2'"),
+        ("wide_with_text.csv", r"annotators=\['r1', 'r2'\]"),
         ("zooniverse_text.csv", "question=: 'T0' .such as 'a grey day'"),
     ],
 )
 def test_refused(name, message):
     with pytest.raises(ValueError, match=message):
         read_annotations(FAULTS / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "n_items", "n_answers", "classes"),
+    [
+        ("argilla_fields_none.json", 2, 4, "x y"),
+        ("argilla_flat.csv", 3, 6, "x y"),
+        ("doccano_16_meta.zip", 3, 6, "cat dog fox"),
+        ("doccano_pipe_in_label.zip", 3, 6, "a|b c d"),
+        ("qualtrics_blank_question_becomes_item.csv", 3, 9, "cat dog fox"),
+        ("qualtrics_single_-99.csv", 3, 10, "cat dog fox"),
+        ("qualtrics_single_quoted_ids.csv", 2, 4, "1 2"),
+        ("redcap_checkbox_label.csv", 2, 4, "Cat Dog"),
+        ("workbook_duration.xlsx", 2, 4, "cat dog fox"),
+    ],
+)
+def test_counts(name, n_items, n_answers, classes):
+    answers = read_annotations(FAULTS / name)
+    assert (len(answers), answers.n_answers) == (n_items, n_answers)
+    assert answers.classes.tolist() == classes.split()
+
+
+def test_qualtrics_recodes():
+    answers = read_annotations(FAULTS / "qualtrics_split_recode_-999.csv")
+    assert sets(answers) == [{"cat"}] * 3 + [{"dog"}, {"dog", "fox"}, {"dog"}]
+    answers = read_annotations(FAULTS / "qualtrics_labels_zero_is_a_choice.csv", items=["Q1"])
+    assert sets(answers) == [{"0"}] * 3 + [{"1"}]
+
+
+def test_redcaps_flag_is_no_class():
+    path = FAULTS / "redcap_complete_flag.csv"
+    with pytest.raises(ValueError, match=r"'review_complete' .* not a class"):
+        read_annotations(path, item="record_id")
+    assert io.inspect(path)[0].answers.classes.tolist() == ["seen___1", "seen___2"]
+
+
+def test_label_studio_keeps_the_real_annotation():
+    assert sets(read_annotations(FAULTS / "label_studio_auto_empty_completion.json")) == [{"x"}] * 4
+
+
+def test_label_studio_on_each_persons_own_server():
+    paths = sorted(FAULTS.glob("label_studio_own_server_?.csv"))
+    with pytest.raises(ValueError, match="annotator_from_file=True"):
+        read_annotations(paths)
+    assert read_annotations(paths, annotator_from_file=True).n_answers == 8
+
+    def uploaded(order):
+        frames = [pd.read_csv(path) for path in paths]
+        frames[0]["image"] = "/data/upload/1/0a1b2c3d-" + frames[0]["image"]
+        frames[1]["image"] = "/data/upload/7/99887766-" + frames[1]["image"].to_numpy()[order]
+        return [StringIO(frame.to_csv(index=False)) for frame in frames]
+
+    assert len(read_annotations(uploaded([0, 1, 2, 3]), annotator_from_file=True)) == 4
+    with pytest.raises(ValueError, match="number their items differently"):
+        read_annotations(uploaded([3, 2, 1, 0]), annotator_from_file=True)
+    answers = read_annotations(uploaded([3, 2, 1, 0]), item="image", annotator_from_file=True)
+    assert as_dict(answers)["img0.jpg", "file 2"] == {"dog"}
+
+
+@pytest.mark.parametrize("text", ["item,labels\n1,cat\n", "id,text,label\n1,a,cat\n"])
+def test_one_file_under_two_names_is_not_two_annotators(tmp_path, text):
+    (tmp_path / "ann.csv").write_text(text)
+    (tmp_path / "bea.csv").symlink_to(tmp_path / "ann.csv")
+    with pytest.raises(ValueError, match="are one file"):
+        read_annotations(sorted(tmp_path.iterdir()), annotator_from_file=True)
 
 
 def test_deleted_users_stay_apart():

@@ -20,6 +20,7 @@ _QUIZ_TOTALS = ("Score", "Total score", "Total points", "Quiz feedback", "Grade 
 # What a quiz adds for each question: Google's way, and Microsoft's.
 _QUIZ_COLUMN = re.compile(r"(?is).*\[(score|feedback)\]\s*|\s*(points|feedback) - .*")
 OUTPUT = re.compile(r"^output:", re.IGNORECASE)  # how Toloka marks what the annotators entered
+_TOLOKA = re.compile(r"(output|assignment|golden):", re.IGNORECASE)
 _BOX_GROUP = re.compile(r'\{\s*"[^"]*"\s*:\s*(true|false|null)')
 
 
@@ -53,7 +54,8 @@ def output_columns(table: InputTable) -> list[int]:
 
 def label_cells(table: InputTable, at: int) -> Coded:
     """A column of labels. In Toloka's, a group of check boxes is a JSON object."""
-    return table.column(at).map(_ticked) if output_columns(table) else table.column(at)
+    toloka = any(map(_TOLOKA.match, map(str, table.names)))
+    return table.column(at).map(_ticked) if toloka else table.column(at)
 
 
 def _is_group(cell: Any) -> bool:

@@ -26,6 +26,20 @@ def parser() -> ArgumentParser:
     top.add_argument("--version", action="version", version=f"crowdsets {crowdsets.__version__}")
     commands = top.add_subparsers(required=True, metavar="COMMAND", dest="command")
 
+    inspect = commands.add_parser(
+        "inspect",
+        prog="crowdsets inspect",
+        usage="%(prog)s FILE... [--all] [options]",
+        help="show the ways to read a file, each with its command",
+        description="Try the likely ways to read files of answers, and show those that work.",
+        allow_abbrev=False,
+    )
+    inspect.add_argument(
+        "files", metavar="FILE", nargs="+", type=_path, help="a table or an export"
+    )
+    inspect.add_argument("--all", action="store_true", help="show more than the first five")
+    add_options(inspect, "the answers", READING)
+
     sample = commands.add_parser(
         "sample",
         prog="crowdsets sample",

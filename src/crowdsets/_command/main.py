@@ -23,7 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     with console(), warnings.catch_warnings():
         warnings.showwarning = _show_warning  # type: ignore[assignment]
         try:
-            check_paths(args)
+            if args.command != "inspect":  # which writes nothing
+                check_paths(args)
             getattr(import_module(f"crowdsets._command.{args.command}"), args.command)(args)
         except (OSError, ValueError, ImportError, MemoryError) as error:
             print(f"Error: {str(error) or 'The memory ran out.'}", file=sys.stderr)

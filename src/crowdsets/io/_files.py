@@ -133,7 +133,7 @@ def files(paths: Any, encoding: str, delimiter: str | None = None, sheet: Any = 
     for at, source in enumerate(sources):
         if isinstance(source, str | os.PathLike):
             found += (own := _on_disk(name := os.fspath(source), encoding))
-            status = Path(name).expanduser().stat()
+            status = os.stat(os.path.expanduser(name))
             for file in own if status.st_ino else ():
                 file.origin = status.st_dev, status.st_ino, file.name.removeprefix(name)
         elif hasattr(source, "read"):

@@ -21,6 +21,7 @@ from crowdsets._annotations.boxes import (
     name_cells,
 )
 from crowdsets._annotations.build import build
+from crowdsets._annotations.dialects import label_cells
 from crowdsets._annotations.ids import (
     Coded,
     factorize,
@@ -180,7 +181,7 @@ def _random_rows(table: InputTable) -> Array:
 def _golden_cells(table: InputTable, columns: list[int]) -> Coded:
     """One column holds the labels, and several are a tick box each."""
     if len(columns) == 1:
-        return table.dialect.label_cells(table.column(columns[0]))
+        return label_cells(table, columns[0])
     states = checked_states(table, columns, ", or name the column of the labels with labels=")
     names = [_GOLDEN.sub("", table.names[at]) for at in columns]
     return name_cells(states == YES, names, (states != BLANK).any(axis=0))

@@ -154,7 +154,7 @@ def _groups(family: list[_Column]) -> Iterator[tuple[float, list[_Column]]]:
 
 
 def _families(columns: list[_Column]) -> list[list[_Column]]:
-    """Columns that a label or a numbered name links, and among those the ones that have most labels in common."""
+    """Columns that a label or a numbered name links, and those with most labels in common."""
     loose = linked({column: column.labels | {pattern(column.name)} for column in columns})
     close: list[tuple[set[str], list[_Column]]] = []
     for column in sorted(columns, key=lambda column: -len(column.labels)):
@@ -184,6 +184,7 @@ def _wide(table: InputTable, columns: list[_Column]) -> Iterator[Proposal]:
     for own, score in list(scores.items())[-60:]:
         names, rest = [c.name for c in own], [c for c in columns if c not in own]
         score += 0.3 * min(log(len(own)), 3)
+        score -= 4 * (len(linked({column: column.labels for column in own})) - 1) / len(own)
         # A column of annotators shows a row per answer, and "rater 1 size" is one person's.
         score -= 1.5 * any(c.hints(rf"({_PERSON})s?( id| name)?$") and not c.unique for c in rest)
         whose = {
