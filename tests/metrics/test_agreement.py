@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from crowdsets import Annotations
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 from crowdsets.metrics import (
-    _disagreement,
     _distances,
     _meetings,
     _overlaps,
@@ -124,18 +123,18 @@ def test_alpha_equals_brute_force(items, distance):
 @pytest.mark.parametrize("distance", DISTANCES)
 @pytest.mark.parametrize("n_classes", [5, 64, 130, 5000])
 @pytest.mark.parametrize(
-    ("table", "subset_cost", "dense_cost"),
-    [(2048, 8, 1), (0, 0, 1e9), (0, 1, 1e9), (0, 1e9, 1e9), (0, 8, 0)],
+    ("table", "subset_cost", "pair_cost"),
+    [(2048, 8, 1), (0, 0, 1e9), (0, 1, 0.2), (0, 1, 2), (0, 8, 0)],
 )
 def test_every_way_of_summing_equals_brute_force(
-    monkeypatch, distance, n_classes, table, subset_cost, dense_cost
+    monkeypatch, distance, n_classes, table, subset_cost, pair_cost
 ):
     monkeypatch.setattr(_distances, "_MAX_TABLE_SETS", table)
     monkeypatch.setattr(_overlaps, "_STEPS_PER_SUBSET", subset_cost)
-    monkeypatch.setattr(_overlaps, "_STEPS_PER_DENSE_PAIR", dense_cost)
+    monkeypatch.setattr(_overlaps, "_STEPS_PER_PAIR", pair_cost)
     monkeypatch.setattr(_overlaps, "_FREE_STEPS", np.inf)
     monkeypatch.setattr(_overlaps, "_AT_ONCE", 8)
-    monkeypatch.setattr(_disagreement, "_CROWDED", 4)
+    monkeypatch.setattr(_distances, "_CROWDED", 4)
     items = random_items(n_classes, n_classes)
     found = krippendorff_alpha(annotations(items, list(range(n_classes))), distance)
     assert found == pytest.approx(plain_alpha(items, distance), abs=1e-10)

@@ -11,7 +11,7 @@ from statsmodels.stats import inter_rater
 from crowdsets import Annotations
 from crowdsets.datasets import make_multilabel_crowd
 from crowdsets.metrics import (
-    _disagreement,
+    _distances,
     _meetings,
     agreement_report,
     cohen_kappa,
@@ -53,7 +53,7 @@ def noisy(n_items, n_annotators, n_classes, gaps=0.0, seed=0):
     ],
 )
 def test_alpha_equals_krippendorffs_example(monkeypatch, crowded, distance, published):
-    monkeypatch.setattr(_disagreement, "_CROWDED", crowded)
+    monkeypatch.setattr(_distances, "_CROWDED", crowded)
     report = agreement_report(ratings(OBSERVERS), distance)
     assert report.alpha == krippendorff_alpha(ratings(OBSERVERS), distance)
     assert report.alpha == pytest.approx(published, abs=5e-4)

@@ -3,58 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from html import escape
-from numbers import Integral
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from crowdsets._annotations import Annotations
 from crowdsets._engine.answers import Array
+from crowdsets._estimators.parameters import COUNT
 from crowdsets.metrics._boxes import Boxes
-from crowdsets.metrics._disagreement import (
-    Disagreement,
-    alpha_from,
-    expected_distances,
-    observed_distances,
-)
-from crowdsets.metrics._distances import DistanceLike, distance_name, make_distance
-from crowdsets.metrics._inputs import check_level, pairable
+from crowdsets.metrics._disagreement import Disagreement, alpha_from
+from crowdsets.metrics._distances import DistanceLike, make_measure, set_distance
+from crowdsets.metrics._inputs import CONFIDENCE, pairable
+from crowdsets.metrics._overlaps import jaccard
 
 _MAX_BOOTSTRAP_UNITS = 2000
-
-
-class _Comparison:
-    """The disagreement among whole answers or, where they were shown different boxes, boxes."""
-
-    def __init__(self, source: Annotations, distance: DistanceLike) -> None:
-        self.source, self.answers = source, pairable(source)
-        self.name = distance_name(distance, self.answers)
-        if self.name == "box":
-            parts = self.boxes.by_item(*self.boxes.chance())
-            self.parts, self.weight, self.exact = parts, self.boxes.weight.sum(), True
-        else:
-            measure, item_ptr = make_distance(distance, self.answers, source), self.answers.item_ptr
-            self.parts = Disagreement(
-                observed_distances(measure, item_ptr), expected_distances(measure, item_ptr)
-            )
-            self.weight, self.exact = self.answers.n_answers, measure.exact
-
-    @cached_property
-    def boxes(self) -> Boxes:
-        return Boxes(self.answers, by_answer=True, pool_rare=True)
-
-    def raw_overlap(self) -> float:
-        if self.name == "box":
-            ticks, alone = self.boxes.n_ticks.sum(), self.boxes.observed.sum() / 2
-            return float(alpha_from(2 * alone, ticks + alone))
-        apart = self.parts.observed
-        if self.name != "jaccard":
-            jaccard = make_distance("jaccard", self.answers, self.source)
-            apart = observed_distances(jaccard, self.answers.item_ptr)
-            self.exact &= jaccard.exact
-        return float(1 - apart.sum() / self.weight)
 
 
 def krippendorff_alpha(answers: Annotations, distance: DistanceLike = "masi") -> float:
@@ -100,7 +63,7 @@ def krippendorff_alpha(answers: Annotations, distance: DistanceLike = "masi") ->
     >>> round(krippendorff_alpha(Annotations.from_long(frame)), 3)
     0.571
     """
-    observed, expected = _Comparison(answers, distance).parts
+    observed, expected = make_measure(distance, pairable(answers), answers)[1].by_item()
     return float(alpha_from(observed.sum(), expected.sum()))
 
 
@@ -212,30 +175,36 @@ def agreement_report(
     >>> report.interval[0] < report.alpha < report.interval[1] < report.raw_overlap
     True
     """
-    check_level(confidence)
-    if not isinstance(n_resamples, Integral) or not 2 <= n_resamples <= 10**6:
+    CONFIDENCE.check("confidence", confidence)
+    if not COUNT.accepts(n_resamples) or not 2 <= n_resamples <= 10**6:
         raise ValueError(f"n_resamples must be a whole number, 2 to 10^6; got {n_resamples!r}.")
-    rng = check_random_state(random_state)
-
-    comparison = _Comparison(answers, distance)
-    observed, expected = (part.sum() for part in comparison.parts)
-    raw_overlap, n_items = comparison.raw_overlap(), comparison.answers.n_items
+    rng, paired = check_random_state(random_state), pairable(answers)
+    name, measure = make_measure(distance, paired, answers)
+    parts = measure.by_item()
+    observed, expected = parts.observed.sum(), parts.expected.sum()
+    overlap = measure if name in ("jaccard", "box") else set_distance(paired, jaccard)
+    if isinstance(overlap, Boxes):
+        weight, union = overlap.weight.sum(), overlap.n_ticks.sum() + observed / 2
+        raw_overlap = alpha_from(observed, union)
+    else:
+        weight = paired.n_answers
+        raw_overlap = 1 - (observed if overlap is measure else overlap.observed().sum()) / weight
     low = high = np.nan
-    if n_items > 1:
-        alphas = _resampled_alphas(rng, n_resamples, comparison.parts)
+    if paired.n_items > 1:
+        alphas = _resampled_alphas(rng, n_resamples, parts)
         low, high = np.quantile(alphas, [(1 - confidence) / 2, (1 + confidence) / 2])
     return AgreementReport(
         alpha=float(alpha_from(observed, expected)),
         interval=(float(low), float(high)),
         confidence=float(confidence),
-        raw_overlap=raw_overlap,
-        observed_disagreement=float(observed / comparison.weight),
-        expected_disagreement=float(expected / comparison.weight),
-        distance=comparison.name,
-        n_items=n_items,
-        n_answers=comparison.answers.n_answers,
-        n_items_left_out=len(answers) - n_items,
-        exact=comparison.exact,
+        raw_overlap=float(raw_overlap),
+        observed_disagreement=float(observed / weight),
+        expected_disagreement=float(expected / weight),
+        distance=name,
+        n_items=paired.n_items,
+        n_answers=paired.n_answers,
+        n_items_left_out=len(answers) - paired.n_items,
+        exact=measure.exact and overlap.exact,
     )
 
 
@@ -248,7 +217,5 @@ def _resampled_alphas(rng: np.random.RandomState, n_resamples: int, parts: Disag
     n_units = min(len(parts.observed), _MAX_BOOTSTRAP_UNITS)
     unit = rng.permutation(len(parts.observed)) % n_units
     totals = np.array([np.bincount(unit, values) for values in parts])
-    draws = (
-        np.bincount(rng.randint(n_units, size=n_units), None, n_units) for _ in range(n_resamples)
-    )
-    return alpha_from(*np.transpose([totals @ weights for weights in draws]))
+    sums = [totals.take(rng.randint(n_units, size=n_units), 1).sum(1) for _ in range(n_resamples)]
+    return alpha_from(*np.transpose(sums))

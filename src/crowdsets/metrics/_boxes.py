@@ -45,94 +45,82 @@ class Boxes:
         The boxes that two or more answers were shown, and their summed disagreement.
     rate : ndarray of shape (n_classes,)
         The chance of a tick.
+    chance : ndarray of shape (n_classes,)
+        The disagreement expected of a box. Among `n_options` it is Gwet's; without, that of two
+        draws from the class's answers.
+    leverage : ndarray of shape (n_classes,)
+        What a tick adds to the total expected disagreement by raising its class's rate.
     """
 
-    def __init__(self, answers: Answers, *, by_answer: bool, pool_rare: bool = False) -> None:
-        self.by_answer, self.group = by_answer, np.arange(answers.n_classes)
-        ticks = class_counts(answers, answers.tick_ptr, answers.tick)
-        self.item, self.label = owners(ticks.indptr), ticks.indices
+    exact = True
+
+    def __init__(
+        self, answers: Answers, *, by_answer: bool, pool_rare: bool = False, n_options: float = 0
+    ) -> None:
+        self.by_answer, group = by_answer, np.arange(answers.n_classes)
+        self.ticks = ticks = class_counts(answers, answers.tick_ptr, answers.tick)
         if answers.offers is None:
             self.shown = sparse.csr_array(answers.per_item()[:, None].astype(float))
-            self.column, n = np.zeros_like(self.group), answers.per_item()[self.item]
+            self.n = n = answers.per_item()[owners(ticks.indptr)]
         else:
             self.shown = class_counts(answers, answers.offers.ptr, answers.offers.box)
-            self.column = np.arange(answers.n_classes)
-            n = (self.shown * ticks.astype(bool)).data
+            self.n = n = (self.shown * ticks.astype(bool)).data
         if not (self.shown.data > 1).any() and answers.n_classes:
             raise NothingToCompareError(
                 "No box was shown to two annotators on the same item, so agreement cannot be "
                 "measured. Have some questions answered twice."
             )
-        self.paired, self.counted = self._weights(n)
-        self.apart = self.paired * 2 * ticks.data * (n - ticks.data) / np.maximum(n * (n - 1), 1)
-        self.ticked = self.counted * ticks.data / n
-
-        self.weight, counted = map(self._over_items, self._weights(self.shown.data))
-        self.n_items = self._over_items(self.shown.data > 1)
+        paired, counted = self._weights(n)
+        self.apart = paired * 2 * ticks.data * (n - ticks.data) / np.maximum(n * (n - 1), 1)
+        self.ticked = counted * ticks.data / n
+        self.observed, self.n_ticks = (self._by_class(ticks, v) for v in (self.apart, self.ticked))
+        self.weight, counted = (self._shown(v) for v in self._weights(self.shown.data))
         if pool_rare and answers.offers:
-            rare = too_rare(self.n_items, int(np.sum(answers.per_item() > 1)))
-            self.group[rare] = rare.argmax()
-        self.observed, self.n_ticks = self._by_class(self.apart), self._by_class(self.ticked)
-        self.size = self._pooled(counted)
-        self.rate = np.nan_to_num(share(self._pooled(self.n_ticks), self.size))
+            rare = too_rare(self._shown(self.shown.data > 1), int(np.sum(answers.per_item() > 1)))
+            group[rare] = rare.argmax()
+        n_ticks, size, weight = (
+            np.bincount(group, values)[group] for values in (self.n_ticks, counted, self.weight)
+        )
+        self.rate = rate = np.nan_to_num(share(n_ticks, size))
+        factor = size / np.maximum(size - 1, 1) if by_answer else 1  # draws without replacement
+        base, factor = (2 / n_options, 1 / (1 - n_options)) if n_options else (0, factor)
+        self.chance = base + factor * 2 * rate * (1 - rate)
+        self.leverage = np.nan_to_num(share(factor * (2 - 4 * rate) * weight, size))
 
     def _weights(self, n: Array) -> tuple[Array, Array]:
         """A box's weight in the disagreement, and in the rate, where kappa counts lone answers."""
         return (n * (n > 1.0),) * 2 if self.by_answer else (1.0 * (n > 1), np.ones(len(n)))
 
-    def _by_class(self, values: Array) -> Array:
-        return np.bincount(self.label, values, len(self.group))
+    def _by_class(self, boxes: sparse.csr_array, values: Array) -> Array:
+        sums = np.bincount(boxes.indices, values, boxes.shape[1])
+        return np.broadcast_to(sums, self.ticks.shape[1])
 
-    def _pooled(self, values: Array) -> Array:
-        return np.bincount(self.group, values)[self.group]
+    def _shown(self, values: Array) -> Array:
+        return self._by_class(self.shown, values)
 
-    def _over_items(self, values: Array) -> Array:
-        return np.bincount(self.shown.indices, values, self.shown.shape[1])[self.column]
+    def _by_item(self, boxes: sparse.csr_array, values: Array, by_class: Array) -> Array:
+        factors = by_class.sum(keepdims=True) if boxes.shape[1] == 1 else by_class
+        return sparse.csr_array((values, boxes.indices, boxes.indptr), boxes.shape) @ factors
 
-    def _over_classes(self, values: Array, factors: Array) -> Array:
-        by_column = np.bincount(self.column, factors, self.shown.shape[1])
-        weighted = values * by_column[self.shown.indices]
-        return np.bincount(owners(self.shown.indptr), weighted, self.shown.shape[0])
-
-    def chance(self, n_categories: float | None = None) -> tuple[Array, Array]:
-        """The disagreement expected of each class's box, and its slope in the rate.
-
-        With `n_categories` it is Gwet's; without, that of two draws from the class's answers.
-        """
-        mixed, slope = 2 * self.rate * (1 - self.rate), 2 - 4 * self.rate
-        if n_categories:
-            return 2 / n_categories - mixed / (n_categories - 1), -slope / (n_categories - 1)
-        without_replacement = self.size / np.maximum(self.size - 1, 1) if self.by_answer else 1
-        return mixed * without_replacement, slope * without_replacement
-
-    def _leverage(self, slope: Array) -> Array:
-        """What a tick adds to the total expected disagreement by raising its class's rate."""
-        return np.nan_to_num(share(slope * self._pooled(self.weight), self.size))
-
-    def by_item(self, chance: Array, slope: Array) -> Disagreement:
+    def by_item(self) -> Disagreement:
         """The disagreement on all classes together."""
-        leverage, n_items = self._leverage(slope), self.shown.shape[0]
         paired, counted = self._weights(self.shown.data)
         expected = (
-            self._over_classes(paired, chance)
-            + np.bincount(self.item, self.ticked * leverage[self.label], n_items)
-            - self._over_classes(counted, leverage * self.rate)
+            self._by_item(self.shown, paired, self.chance)
+            + self._by_item(self.ticks, self.ticked, self.leverage)
+            - self._by_item(self.shown, counted, self.leverage * self.rate)
         )
-        return Disagreement(np.bincount(self.item, self.apart, n_items), expected)
+        observed = self._by_item(self.ticks, self.apart, np.ones_like(self.rate))
+        return Disagreement(observed, expected)
 
-    def by_class(self, chance: Array, slope: Array) -> tuple[Array, Array, Array]:
-        """Each class's expected disagreement, its items, and their sum of squared residuals.
-
-        A residual is an item's observed disagreement less its expected one times their ratio.
-        """
-        expected, leverage = self.weight * chance, self._leverage(slope)
-        ratio = share(self.observed, expected)
-        a, b = ratio * chance, ratio * leverage * self.rate
-        paired, counted = self._weights(self.shown.data)
+    def by_class(self) -> tuple[Array, Array, Array, Array]:
+        """For each class of a kappa, the first three arguments of `with_bounds`, and its items."""
+        expected, label = self.weight * self.chance, self.ticks.indices
+        ratio, n_items = share(self.observed, expected), self._shown(self.shown.data > 0)
+        a, b = ratio * self.chance, ratio * self.leverage * self.rate
         # First as if no box had a tick, and then what the ticks change.
-        squares = a**2 * self._over_items(paired**2) + b**2 * self._over_items(counted**2)
-        squares -= 2 * a * b * self._over_items(paired * counted)
-        unticked = b[self.label] * self.counted - a[self.label] * self.paired
-        change = self.apart - (ratio * leverage)[self.label] * self.ticked
-        squares += self._by_class(change * (change + 2 * unticked))
-        return expected, self._over_items(counted > 0), np.maximum(squares, 0)
+        squares = self.weight * (b - a) ** 2 + (n_items - self.weight) * b**2
+        unticked = b[label] - a[label] * (self.n > 1)
+        change = self.apart - (ratio * self.leverage)[label] * self.ticked
+        squares += self._by_class(self.ticks, change * (change + 2 * unticked))
+        return ratio, expected, np.maximum(squares, 0), n_items

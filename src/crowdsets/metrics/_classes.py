@@ -9,16 +9,11 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from crowdsets._annotations import Annotations
-from crowdsets._engine.answers import Answers, Array
+from crowdsets._engine.answers import Answers
 from crowdsets._table import Table
 from crowdsets.metrics._boxes import Boxes
-from crowdsets.metrics._disagreement import alpha_from, share, with_margin
-from crowdsets.metrics._inputs import (
-    check_level,
-    comparable,
-    is_single_choice,
-    with_empty_as_class,
-)
+from crowdsets.metrics._disagreement import alpha_from, share, with_bounds
+from crowdsets.metrics._inputs import CONFIDENCE, comparable, is_single_choice, with_empty_as_class
 
 
 class Coefficient(NamedTuple):
@@ -62,7 +57,7 @@ def class_agreement(answers: Annotations) -> pd.DataFrame:
     (4, 4)
     """
     boxes = Boxes(comparable(answers), by_answer=True)
-    alpha = alpha_from(boxes.observed, boxes.weight * boxes.chance()[0])
+    alpha = alpha_from(boxes.observed, boxes.weight * boxes.chance)
     columns = {
         "n_ticks": boxes.n_ticks.round().astype(np.int64),
         "alpha": np.where(boxes.weight > 0, alpha, np.nan),
@@ -145,35 +140,28 @@ def gwet_ac1(answers: Annotations, *, per_class: bool = False, confidence: float
 
 
 def _coefficient(source: Annotations, per_class: bool, confidence: float, gwet: bool) -> Any:
-    check_level(confidence)
+    CONFIDENCE.check("confidence", confidence)
     answers = comparable(source)
     if per_class:
-        boxes = Boxes(answers, by_answer=False)
-        sums = boxes.by_class(*boxes.chance(2 if gwet else None))
-        rows = np.column_stack(_interval(boxes.observed, *sums, confidence))
-        return Table(rows, pd.Index(source.classes, name="class"), Coefficient._fields)
-    answers = with_empty_as_class(answers)
-    boxes = Boxes(answers, by_answer=False, pool_rare=True)
-    observed, expected = boxes.by_item(*boxes.chance(_n_categories(answers) if gwet else None))
-    totals = observed.sum(), expected.sum()
-    squares = np.sum((observed - share(*totals) * expected) ** 2)
-    n_items = np.count_nonzero(answers.per_item())
-    return Coefficient(*map(float, _interval(*totals, n_items, squares, confidence)))
+        boxes = Boxes(answers, by_answer=False, n_options=2 if gwet else 0)
+        ratio, chance, squares, n_items = boxes.by_class()
+    else:
+        answers, n_items = with_empty_as_class(answers), np.sum(answers.per_item() > 0)
+        n_options = _n_options(answers) if gwet else 0
+        parts = Boxes(answers, by_answer=False, pool_rare=True, n_options=n_options).by_item()
+        ratio = share(parts.observed.sum(), chance := parts.expected.sum())
+        squares = np.sum((parts.observed - ratio * parts.expected) ** 2)
+    quantile = stdtrit(np.maximum(n_items - 1, 1), (1 + confidence) / 2)  # of Student's t
+    bounded = with_bounds(ratio, chance, squares, quantile * np.sqrt(share(n_items, n_items - 1)))
+    if not per_class:
+        return Coefficient(*map(float, bounded))
+    index = pd.Index(source.classes, name="class")
+    return Table(np.column_stack(bounded), index, Coefficient._fields)
 
 
-def _n_categories(answers: Answers) -> float:
+def _n_options(answers: Answers) -> float:
     """How many options a single choice had, on average. A box of its own has two: yes and no."""
     if not is_single_choice(answers):
         return 2
     n_options = len(answers.offers.box) / answers.n_answers if answers.offers else answers.n_classes
     return max(2, n_options)
-
-
-def _interval(
-    observed: Array, expected: Array, n_items: Any, squares: Array, confidence: float
-) -> tuple[Array, Array, Array]:
-    """The coefficient and its bounds by the delta method, with Student's t over items."""
-    estimate = 1 - share(observed, expected)
-    error = share(np.sqrt(squares * share(n_items, n_items - 1)), expected)
-    margin = error * stdtrit(np.maximum(n_items - 1, 1), (1 + confidence) / 2)
-    return with_margin(estimate, margin)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,9 @@ import pandas as pd
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import objects, positions, shown
 from crowdsets._engine.answers import Answers, Array
+from crowdsets._estimators.parameters import SHARE
+
+CONFIDENCE = SHARE._replace(wording="between 0 and 1, such as 0.95")
 
 
 class NothingToCompareError(ValueError):
@@ -96,9 +98,3 @@ def chosen_annotators(ids: Array, names: Iterable[object]) -> Array:
             f"Unknown annotators {shown(asked[found < 0])}; choose from answers.annotator_ids."
         )
     return np.bincount(found, minlength=len(ids)) > 0
-
-
-def check_level(confidence: float) -> None:
-    """Refuse what is not the level of an interval."""
-    if not isinstance(confidence, Real) or not 0 < confidence < 1:
-        raise ValueError(f"confidence must lie between 0 and 1, such as 0.95; got {confidence!r}.")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from crowdsets._engine.answers import Answers, Array, pointers
+from crowdsets._estimators.parameters import COUNT
 from crowdsets._table import Table
 from crowdsets.metrics._inputs import chosen_annotators, has_offers
 from crowdsets.metrics._overlaps import batches
@@ -28,25 +28,25 @@ class Meetings:
     second: Array  # of the other,
     pair: Array  # and their pair's number in this batch
     n_items: Array  # for each pair
+    shown: sparse.csr_array | None  # the boxes that both answers were shown, if offers differ
 
     def total(self, values: Array) -> Array:
         """The sum over each pair's meetings."""
         return np.bincount(self.pair, values, len(self.n_items))
 
+    def ticks(self, matrix: sparse.csr_array) -> list[sparse.csr_array]:
+        """The first and the second answers' rows of the tick matrix, on the boxes of both."""
+        both = [matrix[self.first], matrix[self.second]]
+        return both if self.shown is None else [each * self.shown for each in both]
 
-def numbered(keys: Array) -> tuple[Array, Array]:
+
+def _numbered(keys: Array) -> tuple[Array, Array]:
     """The distinct keys in order, and the position of each key among them."""
     if not len(keys) or np.ptp(keys) > 4 * len(keys):
         return np.unique(keys, return_inverse=True)
     lowest = keys.min()
     present = np.bincount(keys - lowest) > 0
     return np.flatnonzero(present) + lowest, (np.cumsum(present) - 1)[keys - lowest]
-
-
-def boxes_in_common(answers: Answers) -> Callable[[Array, Array], sparse.csr_array]:
-    """From the positions of two answers to the boxes that both were shown."""
-    offered = answers.offer_matrix()
-    return lambda first, second: offered[first] * offered[second]
 
 
 def pair_table(
@@ -57,21 +57,22 @@ def pair_table(
     annotators: Iterable[object] | None,
 ) -> pd.DataFrame:
     """A row for each pair: their ids, their items, and what `columns` makes of their meetings."""
-    if not isinstance(min_items, Integral) or min_items < 1:
-        raise ValueError(f"min_items must be a whole number of at least 1; got {min_items!r}.")
+    COUNT.check("min_items", min_items)
     wanted = np.bincount(answers.annotator, minlength=len(ids)) >= min_items
     if annotators is not None:
         wanted &= chosen_annotators(ids, annotators)
-    in_common = boxes_in_common(answers) if has_offers(answers) else None
-    parts = []
+    offered = answers.offer_matrix().astype(bool) if has_offers(answers) else None
+    parts, shown = [], None
     for first, second in _answer_pairs(answers, wanted):
-        if in_common:
-            met = np.diff(in_common(first, second).indptr) > 0
-            first, second = first[met], second[met]
+        if offered is not None:
+            shown = offered[first] * offered[second]
+            met = np.diff(shown.indptr) > 0
+            first, second, shown = first[met], second[met], shown[met]
         keys = answers.annotator[first].astype(np.int64) * len(ids) + answers.annotator[second]
-        keys, pair = numbered(keys)
+        keys, pair = _numbered(keys)
         n_items = np.bincount(pair)
-        part = {"pair": keys, "n_items": n_items} | columns(Meetings(first, second, pair, n_items))
+        part = {"pair": keys, "n_items": n_items}
+        part |= columns(Meetings(first, second, pair, n_items, shown))
         enough = n_items >= min_items
         parts.append(part if enough.all() else {name: v[enough] for name, v in part.items()})
     table = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}

@@ -1,50 +1,68 @@
-"""Each set's total similarity to many other sets, exactly, without visiting every pair.
+"""The similarity of two sets, and each set's exact total over many without visiting every pair.
 
 A similarity depends only on two sizes and the number k of shared ticks. Newton's forward formula
 writes it as the sum over j of C(k, j) times its j-th difference at 0, which is one term for each
 subset that the two sets share. So it is enough to count, for each subset, the sets of each size
 that hold it: 2^size steps a set, however many sets there are. Sets too large for that are compared
-directly with the sets that they overlap, or, where nearly all overlap, by a dense product.
+directly with all the others.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from crowdsets._engine.answers import Array, gather, owners, pointers
-from crowdsets.metrics._sets import Similarity
+
+Similarity = Callable[[Array, Array, Array], Array]  # from the shared ticks and the two sizes
 
 _MAX_SUBSET_SIZE = 14  # the differences alternate in sign, and lose a bit of precision for each
-_STEPS_PER_SUBSET = 8  # its cost beside that of one shared tick in a sparse product
-_STEPS_PER_DENSE_PAIR = 0.6  # and as much again for every 100 classes
+_STEPS_PER_SUBSET = 8
+_STEPS_PER_PAIR = 0.6  # and as much again for every 30 ticks of a set
 _FREE_STEPS = 3e8
 _STEPS_PER_TICK = 100
 _AT_ONCE = 2**17
 
 
-def overlap_sums(sets: sparse.csr_array, weight: Array, similarity: Similarity) -> Array | None:
+def jaccard(shared: Array, first: Array, second: Array) -> Array:
+    """Intersection over union; 1 for two empty sets."""
+    union = first + second - shared
+    return np.where(union == 0, 1.0, shared / np.maximum(union, 1))
+
+
+def masi(shared: Array, first: Array, second: Array) -> Array:
+    """Jaccard times 1 for equal sets, 2/3 if one holds the other, and otherwise 1/3."""
+    return jaccard(shared, first, second) * (1.0 + (shared == first) + (shared == second)) / 3
+
+
+def exact(shared: Array, first: Array, second: Array) -> Array:
+    """1 for equal sets, otherwise 0."""
+    return ((shared == first) & (shared == second)).astype(float)
+
+
+def overlap_sums(
+    sets: sparse.csr_array, weight: Array, similarity: Similarity, part: float
+) -> Array | None:
     """For each row, the weighted sum of its similarities to the other rows that share a tick.
 
     None if that would take more than a fixed number of steps a tick: many large, distinct sets.
+    The rows stand for this `part` of all the answers, and get that part of the free steps.
     """
     sizes = np.diff(sets.indptr)
-    meetings = sets @ np.bincount(sets.indices, minlength=sets.shape[1]).astype(float)
-    limits = np.arange(_MAX_SUBSET_SIZE + 1)
-    by_subsets = np.bincount(sizes, minlength=len(limits))[limits] * 2.0**limits
-    spared = np.bincount(sizes, meetings, minlength=len(limits))[limits]
-    steps = meetings.sum() + np.cumsum(_STEPS_PER_SUBSET * by_subsets - spared)
-    dense_steps = _STEPS_PER_DENSE_PAIR * len(sizes) ** 2 * (1 + sets.shape[1] / 100)
-    if min(steps.min(), dense_steps) > _FREE_STEPS + _STEPS_PER_TICK * sets.nnz:
+    by_subsets = _STEPS_PER_SUBSET * 2.0 ** np.minimum(sizes, _MAX_SUBSET_SIZE)
+    by_pairs = _STEPS_PER_PAIR * (len(sizes) + sets.nnz / 30)
+    small = (sizes <= _MAX_SUBSET_SIZE) & (by_subsets < by_pairs) | (sizes == 0)
+    if (
+        np.where(small, by_subsets, by_pairs).sum()
+        > part * _FREE_STEPS + _STEPS_PER_TICK * sets.nnz
+    ):
         return None
-    if dense_steps < steps.min():
-        return _by_dense_pairs(sets, weight, similarity)
-    small = sizes <= steps.argmin()
-    sums = _by_pairs(sets, weight, similarity, small, meetings)
-    if small.any():
+    sums = _by_pairs(sets, weight, similarity, small)
+    if sizes[small].any():
         sums[small] += _by_subsets(sets[small], weight[small], similarity)
     return sums
 
@@ -55,36 +73,20 @@ def batches(offsets: Array, size: int) -> Iterator[tuple[int, int]]:
     return pairwise(np.unique(np.append(cuts, len(offsets) - 1)))
 
 
-def _by_dense_pairs(sets: sparse.csr_array, weight: Array, similarity: Similarity) -> Array:
-    """The sums over all pairs, looking each up by its sizes and its number of shared ticks."""
-    sizes, dense = np.diff(sets.indptr), sets.astype(np.float32).toarray()
-    distinct, size_code = np.unique(sizes, return_inverse=True)
-    sums, step = np.zeros(len(sizes)), max(64, _AT_ONCE // len(sizes))
-    for size in distinct[distinct > 0]:
+def _by_pairs(sets: sparse.csr_array, weight: Array, similarity: Similarity, small: Array) -> Array:
+    """The sums over the pairs that are not both `small`, looked up by sizes and shared ticks."""
+    sizes = np.diff(sets.indptr)
+    size_code, distinct = pd.factorize(sizes)
+    sums, step = np.zeros(len(sizes)), np.clip(32 * _AT_ONCE // max(sets.shape), 1, 32)
+    for size in np.unique(sizes[~small]):
         values = similarity(np.arange(size + 1), size, distinct[:, None])
         rows = np.flatnonzero(sizes == size)
         for batch in np.split(rows, range(step, len(rows), step)):
-            cell = (dense[batch] @ dense.T).astype(np.intp)
-            cell += size_code * (size + 1)
-            sums[batch] = values.take(cell) @ weight - weight[batch]
-    return sums
-
-
-def _by_pairs(
-    sets: sparse.csr_array, weight: Array, similarity: Similarity, small: Array, meetings: Array
-) -> Array:
-    """The sums over the pairs in which at least one set is not `small`."""
-    sizes, large, holders = np.diff(sets.indptr), np.flatnonzero(~small), sets.T.tocsr()
-    sums = np.zeros(len(sizes))
-    offsets = pointers(meetings[large].astype(np.int64))
-    for start, stop in batches(offsets, max(_AT_ONCE * 4, len(sizes))):
-        rows = large[start:stop]
-        shared = sets[rows] @ holders
-        own_size = np.repeat(sizes[rows], np.diff(shared.indptr))
-        shared.data = similarity(shared.data, own_size, sizes[shared.indices])
-        sums[rows] += shared @ weight - weight[rows]
-        if len(large) < len(sizes):
-            sums += small * (weight[rows] @ shared)
+            cell = (sets @ sets[batch].toarray(order="F").T).astype(np.intp)
+            cell += size_code[:, None] * (size + 1)
+            found = values.take(cell)
+            sums[batch] += weight @ found - weight[batch]
+            sums += small * (found @ weight[batch])
     return sums
 
 
@@ -117,6 +119,5 @@ def _by_subsets(sets: sparse.csr_array, weight: Array, similarity: Similarity) -
                 longer = np.repeat(number * sets.shape[1], np.diff(runs)) + sets.indices[later]
                 visit(length + 1, longer, later)
 
-    if sets.nnz:
-        visit(1, sets.indices, np.arange(sets.nnz))
+    visit(1, sets.indices, np.arange(sets.nnz))
     return sums

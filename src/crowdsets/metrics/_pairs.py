@@ -6,27 +6,17 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import ndtri
 
 from crowdsets._annotations import Annotations
-from crowdsets._engine.answers import Answers, Array, owners, pointers
+from crowdsets._engine.answers import Answers, Array, pointers
 from crowdsets.metrics._boxes import Boxes, too_rare
-from crowdsets.metrics._disagreement import (
-    Disagreement,
-    alpha_from,
-    expected_distances,
-    share,
-    with_margin,
-)
-from crowdsets.metrics._distances import DistanceLike, distance_name, make_distance
-from crowdsets.metrics._inputs import (
-    check_level,
-    has_offers,
-    pairable,
-    scale_points,
-    with_empty_as_class,
-)
-from crowdsets.metrics._meetings import Meetings, boxes_in_common, numbered, pair_table
+from crowdsets.metrics._disagreement import Disagreement, alpha_from, share, with_bounds
+from crowdsets.metrics._distances import Distance, DistanceLike, make_measure, set_distance
+from crowdsets.metrics._inputs import CONFIDENCE, pairable, scale_points, with_empty_as_class
+from crowdsets.metrics._meetings import Meetings, pair_table
+from crowdsets.metrics._overlaps import jaccard
 
 
 def pairwise_agreement(
@@ -67,37 +57,32 @@ def pairwise_agreement(
     [[0, 1, 50], [0, 2, 50], [1, 2, 50]]
     """
     paired = pairable(answers)
-    if distance_name(distance, paired) == "box":
-        columns = _box_alpha(paired)
-    else:
-        columns = _answer_alpha(paired, answers, distance)
+    _, measure = make_measure(distance, paired, answers)
+    columns = _box_alpha(paired, measure) if isinstance(measure, Boxes) else _set_alpha(measure)
     return pair_table(paired, answers.annotator_ids, columns, min_items, annotators)
 
 
-def _answer_alpha(answers: Answers, source: Annotations, distance: DistanceLike) -> Callable:
-    measures = [make_distance(each, answers, source) for each in (distance, "jaccard")]
-    expected = expected_distances(measures[0], answers.item_ptr).sum() / answers.n_answers
+def _set_alpha(distance: Distance) -> Callable:
+    expected = distance.expected().sum() / len(distance.codes)
+    overlap = set_distance(distance.answers, jaccard)
 
     def columns(met: Meetings) -> dict[str, Array]:
-        apart, jaccard = (
+        apart, unshared = (
             met.total(each.between(each.codes[met.first], each.codes[met.second])) / met.n_items
-            for each in measures
+            for each in (distance, overlap)
         )
-        return {"alpha": alpha_from(apart, expected), "raw_overlap": 1 - jaccard}
+        return {"alpha": alpha_from(apart, expected), "raw_overlap": 1 - unshared}
 
     return columns
 
 
-def _box_alpha(answers: Answers) -> Callable:
-    chance, _ = Boxes(answers, by_answer=True, pool_rare=True).chance()
-    ticks, in_common = answers.tick_matrix(), boxes_in_common(answers)
+def _box_alpha(answers: Answers, boxes: Boxes) -> Callable:
+    ticks = answers.tick_matrix()
 
     def columns(met: Meetings) -> dict[str, Array]:
-        boxes = in_common(met.first, met.second)
-        votes = (ticks[met.first] + ticks[met.second]) * boxes
-        pair = met.pair[owners(votes.indptr)]
-        apart, either = (np.bincount(pair, w, len(met.n_items)) for w in (votes.data == 1, None))
-        alpha = alpha_from(apart, met.total(boxes @ chance))
+        x, y = met.ticks(ticks)
+        apart, either = (met.total(np.diff(each.indptr)) for each in (x != y, x + y))
+        alpha = alpha_from(apart, met.total(met.shown @ boxes.chance))
         return {"alpha": alpha, "raw_overlap": alpha_from(apart, either)}
 
     return columns
@@ -141,7 +126,7 @@ def cohen_kappa(
     >>> [cohen_kappa(answers, w)["kappa"].round(3).item() for w in (None, "quadratic")]
     [0.375, 0.75]
     """
-    check_level(confidence)
+    CONFIDENCE.check("confidence", confidence)
     if weights not in (None, "linear", "quadratic"):
         raise ValueError(f"weights must be None, 'linear' or 'quadratic'; got {weights!r}.")
     paired, quantile = pairable(answers), ndtri((1 + confidence) / 2)
@@ -155,9 +140,9 @@ def cohen_kappa(
         observed, expected = compare(met)
         chance = met.total(expected)
         ratio = share(met.total(observed), chance)
-        error = share(np.sqrt(met.total((observed - ratio[met.pair] * expected) ** 2)), chance)
-        margin = np.where(met.n_items > 1, quantile * error, np.nan)
-        kappa, low, high = with_margin(1 - ratio, margin)
+        squares = met.total((observed - ratio[met.pair] * expected) ** 2)
+        squares = np.where(met.n_items > 1, squares, np.nan)
+        kappa, low, high = with_bounds(ratio, chance, squares, quantile)
         return {"kappa": kappa, "low": low, "high": high}
 
     return pair_table(paired, answers.annotator_ids, columns, min_items, annotators)
@@ -165,33 +150,39 @@ def cohen_kappa(
 
 def _on_boxes(answers: Answers) -> Callable[[Meetings], Disagreement]:
     """A box on which two annotators tick at rates a and b is expected to differ by a + b - 2ab."""
-    ticks, n_classes = answers.tick_matrix(), answers.n_classes
-    in_common = boxes_in_common(answers) if has_offers(answers) else None
+    ticks = answers.tick_matrix()
 
     def compare(met: Meetings) -> Disagreement:
-        # Each box is coded 1 if the first ticked it, plus 2 if the second did.
-        boxes = ticks[met.first] + 2 * ticks[met.second]
-        if in_common:
-            shown = in_common(met.first, met.second)
-            boxes = boxes * shown + 4 * shown
-        row, code = owners(boxes.indptr), boxes.data.astype(np.int8)
-        x, y = code & 1, code >> 1 & 1
-        keys, cell = numbered(met.pair[row] * n_classes + boxes.indices)
-        pair = keys // max(n_classes, 1)
-        size = met.n_items[pair]
-        if in_common:
-            rare = too_rare(np.bincount(cell), size)
-            cell = np.where(rare, len(keys) + pair, np.arange(len(keys)))[cell]
-            size = np.maximum(np.bincount(cell), 1)
-        a, b = (np.bincount(cell, each, len(size)) / size for each in (x, y))
-        expected = np.bincount(row, x * (1 - 2 * b)[cell] + y * (1 - 2 * a)[cell], len(met.pair))
-        if in_common:
-            expected = expected + np.bincount(row, (2 * a * b)[cell], len(met.pair))
-        else:  # also the boxes that neither ticked, which are not listed
-            expected = expected + np.bincount(pair, 2 * a * b, len(met.n_items))[met.pair]
-        return Disagreement(np.bincount(row, x != y, len(met.pair)), expected)
+        x, y = met.ticks(ticks)
+        observed = np.diff((x != y).indptr)
+        if met.shown is None:  # the boxes that neither ticked are not listed, so go by the means
+            _, x, y = _by_pair(met, x, y)
+            across = (x @ y.sum(axis=0) + y @ x.sum(axis=0)) / met.n_items[met.pair]
+            mean = (met.total(across) / met.n_items)[met.pair]
+            return Disagreement(observed, np.diff(x.indptr + y.indptr) - 2 * across + mean)
+        pair, x, y, shown = _by_pair(met, x, y, met.shown)
+        rare = too_rare(times := shown.sum(axis=0), met.n_items[pair])
+        group = np.where(rare, len(pair) + pair, np.arange(len(pair)))
+        size = np.maximum(np.bincount(group, times), 1)
+        a, b = ((np.bincount(group, each.sum(axis=0)) / size)[group] for each in (x, y))
+        return Disagreement(observed, x @ (1 - 2 * b) + y @ (1 - 2 * a) + shown @ (2 * a * b))
 
     return compare
+
+
+def _by_pair(met: Meetings, *matrices: sparse.csr_array) -> list:
+    """The pair of each column, and the matrices with each pair's own copy of the classes."""
+    n_rows, n_classes = matrices[0].shape
+    columns = [np.repeat(met.pair * n_classes, np.diff(m.indptr)) + m.indices for m in matrices]
+    if len(met.n_items) * n_classes <= 4 * sum(map(len, columns)):
+        used = np.arange(len(met.n_items) * n_classes)
+    else:
+        codes, used = pd.factorize(np.concatenate(columns))
+        columns = np.split(codes, np.cumsum([m.nnz for m in matrices[:-1]]))
+    return [used // max(n_classes, 1)] + [
+        sparse.csr_array((m.data, own, m.indptr), (n_rows, len(used)))
+        for m, own in zip(matrices, columns, strict=True)
+    ]
 
 
 def _on_scale(points: Array, squared: bool) -> Callable[[Meetings], Disagreement]:
