@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import sparse
 
 from crowdsets._engine.answers import Array, Offers, owners
 from crowdsets.datasets import _crowd, _shown
-from crowdsets.datasets._checks import check_count, check_fits_truth, check_number, check_weights
+from crowdsets.datasets._checks import check_count, check_fits_truth, check_number, check_shape
 from crowdsets.datasets._sampling import Seed, allot, coin_flips, generator, indicator
 
 _SKILLS = {"varied": ((0.5, 1.0), (0.0, 0.5)), "low": ((0.5, 0.7), (0.3, 0.5))}
@@ -131,14 +132,14 @@ def make_candidate_crowd(
         raise ValueError("Questions per label cannot promise one tick. Leave out single_label.")
     sizes = n_classes, _shown.n_options(options_per_item, n_classes)
     hit, false_tick = _draw_rates(rng, skill, types, *sizes, per_class, single_label)
-    design = _crowd.draw_design(
+    item, annotator = _crowd.draw_design(
         rng, n_items, n_annotators, answers_per_item, answers_per_annotator, workload_skew
     )
     is_hard = _crowd.draw_hard_items(rng, n_items, hard_items)
     decoy = np.where(is_hard, _other_class(rng, codes, n_classes), codes)
     twin = _crowd.twins(n_classes)
     labels = indicator(np.arange(n_items), codes, (n_items, n_classes))
-    offers = _shown.draw_offers(rng, design.item, labels, options_per_item, labels_per_answer)
+    offers = _shown.draw_offers(rng, item, labels, options_per_item, labels_per_answer)
 
     def draw(item: Array, annotator: Array, shown: Offers | None) -> sparse.csr_array:
         seen = np.where(rng.random(len(item)) < _crowd.MISREAD_RATE, decoy[item], codes[item])
@@ -157,7 +158,7 @@ def make_candidate_crowd(
         return indicator(row, column, (len(item), n_classes))
 
     set_sizes = hit.mean(axis=1) + (n_classes - 1) * false_tick.mean(axis=1)
-    answers = _crowd.draw_answers(design, n_classes, offers, set_sizes, draw)
+    answers = _crowd.draw_answers(item, annotator, labels.shape, offers, set_sizes, draw)
     return CandidateCrowd(
         answers=_crowd.numbered(_shown.with_confidence(rng, answers, labels, confidence), classes),
         truth=classes[codes],
@@ -196,40 +197,31 @@ def _true_classes(
 ) -> tuple[Array, Array]:
     """Each item's class code, and the classes."""
     if truth is None:
-        n_items = check_count("n_items", 100 if n_items is None else n_items)
-        n_classes = check_count("n_classes", 5 if n_classes is None else n_classes)
-        shares = check_weights("class_weights", class_weights, n_classes)
-        return allot(rng, shares, n_items), np.arange(n_classes)
-    if class_weights is not None:
-        raise ValueError("Give truth or class_weights, not both.")
+        n_items, shares = check_shape(n_items, n_classes, class_weights, usual=5)
+        return allot(rng, shares, n_items), np.arange(len(shares))
     values = np.asarray(truth)
     if values.ndim != 1 or not len(values) or pd.isna(pd.Series(truth)).any():
         raise ValueError(
             "truth must be a 1-D array with a class for every item, none missing. "
             "For several true labels an item, use make_multilabel_crowd."
         )
-    check_fits_truth("n_items", n_items, len(values))
-    if n_classes is not None and values.dtype.kind in "iu":
-        classes = np.arange(check_count("n_classes", n_classes))
-        if values.min() >= 0 and values.max() < n_classes:
-            return values.astype(np.int64), classes
     classes, codes = np.unique(values, return_inverse=True)
-    check_fits_truth("n_classes", n_classes, len(classes))
+    numbers = n_classes is not None and values.dtype.kind in "iu"
+    if numbers and 0 <= classes[0] <= classes[-1] < (size := check_count("n_classes", n_classes)):
+        classes, codes = np.arange(size), values.astype(np.int64)
+    check_fits_truth(n_items, n_classes, class_weights, (len(codes), len(classes)))
     return codes, classes
 
 
 def _skill_ranges(skill: str | ArrayLike) -> Array:
-    message = (
+    with suppress(KeyError, TypeError, ValueError):
+        ranges = np.asarray(_SKILLS[skill] if isinstance(skill, str) else skill, dtype=float)
+        if ranges.shape == (2, 2) and all(0 <= low <= high <= 1 for low, high in ranges):
+            return ranges
+    raise ValueError(
         "skill must be 'varied', 'low' or ((lowest, highest hit rate), (lowest, highest "
         f"false-tick rate)) within 0 to 1; got {skill!r}."
     )
-    try:
-        ranges = np.asarray(_SKILLS[skill] if isinstance(skill, str) else skill, dtype=float)
-    except (KeyError, TypeError, ValueError):
-        raise ValueError(message) from None
-    if ranges.shape != (2, 2) or not all(0 <= low <= high <= 1 for low, high in ranges):
-        raise ValueError(message)
-    return ranges
 
 
 def _draw_rates(

@@ -38,10 +38,24 @@ def check_weights(name: str, weights: ArrayLike | None, length: int) -> Array:
     return values / values.sum()
 
 
-def check_fits_truth(name: str, value: int | None, found: int) -> None:
-    """A size that `truth` already settles may be left out or repeated."""
-    if value is not None and value != found:
-        raise ValueError(f"{name} is {value!r}, but truth has {found}. Leave {name} out.")
+def check_shape(
+    n_items: int | None, n_classes: int | None, class_weights: ArrayLike | None, usual: int
+) -> tuple[int, Array]:
+    """For a truth that is to be drawn: the number of items, and the classes' shares."""
+    n_items = check_count("n_items", 100 if n_items is None else n_items)
+    n_classes = check_count("n_classes", usual if n_classes is None else n_classes)
+    return n_items, check_weights("class_weights", class_weights, n_classes)
+
+
+def check_fits_truth(
+    n_items: int | None, n_classes: int | None, class_weights: object, shape: tuple[int, int]
+) -> None:
+    """The sizes that a `truth` of this shape settles may be left out or repeated."""
+    if class_weights is not None:
+        raise ValueError("Give truth or class_weights, not both.")
+    for name, value, found in ("n_items", n_items, shape[0]), ("n_classes", n_classes, shape[1]):
+        if value is not None and value != found:
+            raise ValueError(f"{name} is {value!r}, but truth has {found}. Leave {name} out.")
 
 
 def check_size(what: str, count: float, remedy: str) -> None:

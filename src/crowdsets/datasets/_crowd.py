@@ -32,16 +32,6 @@ class Crowd:
     is_hard: Array = field(repr=False)
 
 
-@dataclass(frozen=True, eq=False)
-class Design:
-    """The item and the annotator of each answer, sorted by item and then by annotator."""
-
-    item: Array
-    annotator: Array
-    n_items: int
-    n_annotators: int
-
-
 def draw_design(
     rng: np.random.Generator,
     n_items: int,
@@ -49,27 +39,25 @@ def draw_design(
     per_item: int | None,
     per_annotator: int | None,
     workload_skew: float,
-) -> Design:
-    """Choose who answers what; everybody answers everything unless a count is given."""
+) -> tuple[Array, Array]:
+    """The item and the annotator of each answer, in that order; by default, of all on all."""
     skew = check_number("workload_skew", workload_skew, most=10)
     if per_item is not None and per_annotator is not None:
         raise ValueError("Give answers_per_item or answers_per_annotator, not both.")
     if skew and per_item is None:
         raise ValueError("workload_skew needs answers_per_item: otherwise all workloads are fixed.")
-    remedy = "Set a lower answers_per_item."
     if per_annotator is None:
         size = n_annotators if per_item is None else per_item
         size = check_count("answers_per_item", size, most=n_annotators)
-        check_size("answers", n_items * size, remedy)
+        check_size("answers", n_items * size, "Set a lower answers_per_item.")
         weights = np.arange(1.0, n_annotators + 1) ** -skew
         annotator = distinct_draws(rng, n_items, size, weights).ravel()
-        item = np.repeat(np.arange(n_items, dtype=np.int32), size)
-        return Design(item, annotator, n_items, n_annotators)
+        return np.repeat(np.arange(n_items, dtype=np.int32), size), annotator
     size = check_count("answers_per_annotator", per_annotator, most=n_items)
     check_size("answers", n_annotators * size, "Set a lower answers_per_annotator.")
     item = distinct_draws(rng, n_annotators, size, np.ones(n_items)).ravel()
     order = np.argsort(item, kind="stable")
-    return Design(item[order], (order // size).astype(np.int32), n_items, n_annotators)
+    return item[order], (order // size).astype(np.int32)
 
 
 def rate_shape(n_annotators: int, n_classes: int, per_class: bool | None) -> tuple[int, int]:
@@ -125,42 +113,35 @@ def twins(n_classes: int) -> Array:
 
 
 def draw_answers(
-    design: Design,
-    n_classes: int,
+    item: Array,
+    annotator: Array,
+    shape: tuple[int, int],
     offers: Offers | None,
     set_sizes: Array,
     draw: Callable[[Array, Array, Offers | None], sparse.csr_array],
 ) -> Answers:
     """Call `draw(items, annotators, offers)` for the ticks of one batch of answers after another.
 
-    `set_sizes` holds each annotator's rough number of ticks an answer, if shown every box.
+    `shape` is items x classes, and `set_sizes` holds each annotator's rough number of ticks an
+    answer, if shown every box.
     """
-    n_answers = len(design.item)
-    n_ticks = np.bincount(design.annotator, minlength=design.n_annotators) @ set_sizes
+    n_ticks = np.bincount(annotator, minlength=len(set_sizes)) @ set_sizes
     n_ticks = len(offers.box) if offers else n_ticks
     check_size("ticks", n_ticks, "Lower the false-tick rates or the number of answers.")
-    step = max(1, int(_TICKS_AT_ONCE / (1 + n_ticks / n_answers)))
-    sizes, ticks = np.empty(n_answers, dtype=np.int32), []
-    for start in range(0, n_answers, step):
+    step, sizes, ticks = max(1, int(_TICKS_AT_ONCE / (1 + n_ticks / len(item)))), [], []
+    for start in range(0, len(item), step):
         batch = slice(start, start + step)
-        matrix = draw(
-            design.item[batch], design.annotator[batch], offers and offers.span(start, start + step)
-        )
+        matrix = draw(item[batch], annotator[batch], offers and offers.span(start, batch.stop))
         matrix.sum_duplicates()
-        sizes[batch] = np.diff(matrix.indptr)
+        sizes.append(np.diff(matrix.indptr))
         ticks.append(matrix.indices.astype(np.int32))
-    return Answers(
-        pointers(np.bincount(design.item, minlength=design.n_items)),
-        design.annotator,
-        pointers(sizes),
-        np.concatenate(ticks),
-        design.n_annotators,
-        n_classes,
-        offers,
-    )
+    item_ptr = pointers(np.bincount(item, minlength=shape[0]))
+    tick_ptr, tick = pointers(np.concatenate(sizes)), np.concatenate(ticks)
+    return Answers(item_ptr, annotator, tick_ptr, tick, len(set_sizes), shape[1], offers)
 
 
 def numbered(answers: Answers, classes: Array) -> Annotations:
     """The answers with items and annotators numbered from 0."""
-    ids = np.arange(answers.n_items), np.arange(answers.n_annotators)
-    return Annotations(answers, ids[0], ids[1], classes)
+    return Annotations(
+        answers, np.arange(answers.n_items), np.arange(answers.n_annotators), classes
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,8 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from crowdsets._engine.answers import Array, Offers, owners
-from crowdsets.datasets import _crowd, _shown
-from crowdsets.datasets._checks import check_count, check_fits_truth, check_number, check_weights
+from crowdsets.datasets import _checks, _crowd, _shown
 from crowdsets.datasets._sampling import Seed, allot, coin_flips, generator, indicator
 
 _RELIABILITY = {"reliable": (0.85, 0.99), "normal": (0.66, 0.85), "random": (0.5, 0.5)}
@@ -136,8 +136,8 @@ def make_multilabel_crowd(
     ((200, 6), 60)
     """
     rng = generator(random_state)
-    n_annotators = check_count("n_annotators", n_annotators)
-    confusion = check_number("confusion", confusion)
+    n_annotators = _checks.check_count("n_annotators", n_annotators)
+    confusion = _checks.check_number("confusion", confusion)
     labels = _true_labels(rng, truth, n_items, n_classes, class_weights)
     n_items, n_classes = labels.shape
     class_prior = np.bincount(labels.indices, minlength=n_classes) / n_items
@@ -145,8 +145,8 @@ def make_multilabel_crowd(
     planted = _crowd.draw_types(rng, n_annotators, spammers)
     shape = _crowd.rate_shape(n_annotators, n_classes, per_class)
     types, reliability = _draw_reliability(rng, planted, ratio, shape)
-    hit = check_number("hit_scale", hit_scale) * reliability
-    false_tick = check_number("false_tick_scale", false_tick_scale) * (1 - reliability)
+    hit = _checks.check_number("hit_scale", hit_scale) * reliability
+    false_tick = _checks.check_number("false_tick_scale", false_tick_scale) * (1 - reliability)
     true_share = class_prior.mean() * (n_classes / _shown.n_options(options_per_item, n_classes))
     _crowd.plant_spammers(planted, hit, false_tick, min(true_share, 1))
     ceiling = false_tick.max(axis=1)
@@ -155,12 +155,12 @@ def make_multilabel_crowd(
         for rate in (hit, false_tick, (hit + 1 - false_tick) / 2)
     )
 
-    design = _crowd.draw_design(
+    item, annotator = _crowd.draw_design(
         rng, n_items, n_annotators, answers_per_item, answers_per_annotator, workload_skew
     )
     is_hard = _crowd.draw_hard_items(rng, n_items, hard_items)
     decoy = np.where(is_hard, rng.integers(n_items, size=n_items), np.arange(n_items))
-    offers = _shown.draw_offers(rng, design.item, labels, options_per_item, labels_per_answer)
+    offers = _shown.draw_offers(rng, item, labels, options_per_item, labels_per_answer)
 
     def draw(item: Array, annotator: Array, shown: Offers | None) -> sparse.csr_array:
         item = np.where(rng.random(len(item)) < _crowd.MISREAD_RATE, decoy[item], item)
@@ -180,7 +180,7 @@ def make_multilabel_crowd(
 
     classes = np.array(getattr(truth, "columns", np.arange(n_classes)))
     set_sizes = class_prior.sum() + n_classes * false_tick.mean(axis=1)
-    answers = _crowd.draw_answers(design, n_classes, offers, set_sizes, draw)
+    answers = _crowd.draw_answers(item, annotator, labels.shape, offers, set_sizes, draw)
     return MultilabelCrowd(
         answers=_crowd.numbered(_shown.with_confidence(rng, answers, labels, confidence), classes),
         sparse_truth=labels.astype(int),
@@ -199,7 +199,7 @@ def _draw_reliability(
     """Each annotator's type and reliability; a planted spammer starts from a reliable one's."""
     honest = planted == "honest"
     grade = np.zeros(len(planted), dtype=np.int64)
-    grade[honest] = allot(rng, check_weights("ratio", ratio, 3), int(honest.sum()))
+    grade[honest] = allot(rng, _checks.check_weights("ratio", ratio, 3), int(honest.sum()))
     low, high = np.array(list(_RELIABILITY.values()))[grade].T
     types = np.where(honest, np.array(list(_RELIABILITY))[grade], planted)
     return types, rng.uniform(low[:, None], high[:, None], shape)
@@ -222,23 +222,16 @@ def _true_labels(
 ) -> sparse.csr_array:
     """Items x classes, true for a true label."""
     if truth is None:
-        n_items = check_count("n_items", 100 if n_items is None else n_items)
-        n_classes = check_count("n_classes", 6 if n_classes is None else n_classes)
-        return _draw_labels(rng, n_items, check_weights("class_weights", class_weights, n_classes))
-    if class_weights is not None:
-        raise ValueError("Give truth or class_weights, not both.")
-    message = (
-        "truth must be an items x classes matrix of 0 and 1. "
-        "For one true class an item, use make_candidate_crowd."
-    )
-    try:
+        return _draw_labels(rng, *_checks.check_shape(n_items, n_classes, class_weights, usual=6))
+    matrix = sparse.csr_array((0, 0))
+    with suppress(TypeError, ValueError):
         matrix = sparse.csr_array(truth if sparse.issparse(truth) else np.asarray(truth, float))
-    except (TypeError, ValueError):
-        raise ValueError(message) from None
     if matrix.ndim != 2 or 0 in matrix.shape or not np.isin(matrix.data, (0, 1)).all():
-        raise ValueError(message)
-    check_fits_truth("n_items", n_items, matrix.shape[0])
-    check_fits_truth("n_classes", n_classes, matrix.shape[1])
+        raise ValueError(
+            "truth must be an items x classes matrix of 0 and 1. "
+            "For one true class an item, use make_candidate_crowd."
+        )
+    _checks.check_fits_truth(n_items, n_classes, class_weights, matrix.shape)
     row, column = matrix.nonzero()
     return indicator(row, column, matrix.shape)
 

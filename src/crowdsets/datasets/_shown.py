@@ -27,19 +27,18 @@ def draw_offers(
 ) -> Offers | None:
     """The boxes of the answers on the items `item`. `truth` is items x classes."""
     n_items, n_classes = truth.shape
-    if options_per_item is None and labels_per_answer is None:
-        return None
     if options_per_item is not None and labels_per_answer is not None:
         raise ValueError("Give options_per_item or labels_per_answer, not both.")
-    name = "labels_per_answer" if options_per_item is None else "options_per_item"
-    size = check_count(
-        name, labels_per_answer if options_per_item is None else options_per_item, most=n_classes
-    )
-    check_size("boxes", max(len(item), n_items) * size, f"Set a lower {name}.")
-    if options_per_item is None:
-        box = distinct_draws(rng, len(item), size, np.ones(n_classes)).ravel()
-        return Offers(np.arange(len(item) + 1) * size, box, np.zeros(len(item), dtype=bool))
-    return _options(rng, truth, size).take(item)
+    if options_per_item is not None:
+        n_boxes = max(len(item), n_items) * (size := int(options_per_item))
+        check_size("boxes", n_boxes, "Set a lower options_per_item.")
+        return _options(rng, truth, size).take(item)
+    if labels_per_answer is None:
+        return None
+    size = check_count("labels_per_answer", labels_per_answer, most=n_classes)
+    check_size("boxes", len(item) * size, "Set a lower labels_per_answer.")
+    box = distinct_draws(rng, len(item), size, np.ones(n_classes)).ravel()
+    return Offers(np.arange(len(item) + 1) * size, box, np.zeros(len(item), dtype=bool))
 
 
 def _options(rng: np.random.Generator, truth: sparse.csr_array, size: int) -> Offers:
