@@ -171,3 +171,10 @@ def test_the_report_shows_in_a_notebook():
     page = agreement_report(ratings(OBSERVERS), "interval")._repr_html_()
     assert "Krippendorff&#x27;s alpha</th>" in page
     assert "0.849 (interval distance)" in page
+
+
+def test_cohens_kappa_among_many_classes_equals_scikit_learn():
+    codes = noisy(30, 3, 500)
+    table = cohen_kappa(Annotations.from_array(codes).with_classes(range(500)))
+    theirs = [cohen_kappa_score(*pair) for pair in combinations(codes.T.astype(int), 2)]
+    assert table["kappa"].tolist() == pytest.approx(theirs)

@@ -83,9 +83,9 @@ class Boxes:
         )
         self.rate = rate = np.nan_to_num(share(n_ticks, size))
         factor = size / np.maximum(size - 1, 1) if by_answer else 1  # draws without replacement
-        base, factor = (2 / n_options, 1 / (1 - n_options)) if n_options else (0, factor)
-        self.chance = base + factor * 2 * rate * (1 - rate)
-        self.leverage = np.nan_to_num(share(factor * (2 - 4 * rate) * weight, size))
+        base, scale = (2 / n_options, 1 / (1 - n_options)) if n_options else (0, factor)
+        self.chance = base + scale * 2 * rate * (1 - rate)
+        self.leverage = np.nan_to_num(share(scale * (2 - 4 * rate) * weight, size))
 
     def _weights(self, n: Array) -> tuple[Array, Array]:
         """A box's weight in the disagreement, and in the rate, where kappa counts lone answers."""

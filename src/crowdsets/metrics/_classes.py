@@ -146,7 +146,7 @@ def _coefficient(source: Annotations, per_class: bool, confidence: float, gwet: 
         boxes = Boxes(answers, by_answer=False, n_options=2 if gwet else 0)
         ratio, chance, squares, n_items = boxes.by_class()
     else:
-        answers, n_items = with_empty_as_class(answers), np.sum(answers.per_item() > 0)
+        answers, n_items = with_empty_as_class(answers), (answers.per_item() > 0).sum()
         n_options = _n_options(answers) if gwet else 0
         parts = Boxes(answers, by_answer=False, pool_rare=True, n_options=n_options).by_item()
         ratio = share(parts.observed.sum(), chance := parts.expected.sum())
