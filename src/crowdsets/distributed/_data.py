@@ -64,24 +64,21 @@ def _map(partition: Partition, call: Call) -> list[Any]:
 
 
 def _sum(partition: Partition, call: Call, before: Result | None, states: None) -> Result:
-    return _after(before, partition.blocks().sum(call[0], *call[1])), None
+    return _add(before, (partition.blocks().sum(call[0], *call[1]), None))
 
 
 def _step(partition: Partition, call: Call, before: Result | None, states: Any) -> Result:
     sums, states = partition.blocks().step(call[0], states, *call[1])
-    return _after(before, sums | {_STATEFUL: sum(state is not None for state in states)}), states
-
-
-def _after(before: Result | None, sums: Sums) -> Sums:
-    return add_up([before[0], sums]) if before else sums
+    sums[_STATEFUL] = sum(state is not None for state in states)
+    return _add(before, (sums, None))[0], states
 
 
 def _states_of(result: Result) -> Any:
     return result[1]
 
 
-def _add(*results: Result) -> Result:
-    return add_up(sums for sums, _ in results), None
+def _add(*results: Result | None) -> Result:
+    return add_up(result[0] for result in results if result), None
 
 
 class ClusterData(Data):

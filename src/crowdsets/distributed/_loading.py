@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import ceil
-from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask
 import dask.dataframe as dd
@@ -26,14 +25,8 @@ from crowdsets._annotations.options import Options
 from crowdsets._annotations.qualifiers import CLOSED
 from crowdsets._annotations.table import header_key
 from crowdsets._engine.answers import Array
-from crowdsets.distributed._rows import (
-    Overview,
-    Reading,
-    join_overviews,
-    overview_of,
-    read_rows,
-    settle_annotators,
-)
+from crowdsets._estimators.parameters import COUNT, NONE
+from crowdsets.distributed import _rows
 from crowdsets.distributed._shuffle import Plan, Shard, shuffle
 from crowdsets.distributed._tasks import broadcast, defer, fold, gather, submit
 
@@ -112,46 +105,42 @@ def _client(client: Client | None) -> Client:
     return client
 
 
-def _n_shards(overview: Overview, n_sources: int, n_threads: int) -> int:
+def _n_shards(n_rows: int, n_sources: int, n_threads: int) -> int:
     """About `SHARD_ROWS` rows in each, and as many for each thread."""
-    needed = ceil(overview.n_rows / SHARD_ROWS)
+    needed = ceil(n_rows / SHARD_ROWS)
     if needed > n_threads:
         return ceil(needed / n_threads) * n_threads
     return min(n_threads, max(needed, n_sources))
 
 
-class _Outline(NamedTuple):
-    n_items: int
-    usage: Counter[str]
-    merged: Counter[str]
-    ticked: Array
-    example_ids: Any
-
-
-def _outline(shard: Shard | None) -> _Outline | None:
+def _outline(shard: Shard | None) -> tuple[Counter[str], Counter[str], Array, Any] | None:
+    """The shard's sizes and usage, what was merged, the classes ticked, and a few item ids."""
     if shard is None:
         return None
-    answers = shard.answers
-    ticked = np.bincount(answers.tick, minlength=answers.n_classes) > 0
+    usage = summary.usage(shard.answers) + Counter(items=shard.answers.n_items)
+    ticked = np.bincount(shard.answers.tick, minlength=shard.answers.n_classes) > 0
     # Taking by position copies; a slice of Arrow text would bring every id along.
-    examples = shard.item_ids[np.arange(min(3, len(shard.item_ids)))]
-    return _Outline(answers.n_items, summary.usage(answers), shard.merged, ticked, examples)
+    return usage, shard.merged, ticked, shard.item_ids[np.arange(min(3, len(shard.item_ids)))]
 
 
-def _read(client: Client, frame: dd.DataFrame, reading: Reading) -> tuple[list[Future], Overview]:
+def _read(
+    client: Client, frame: dd.DataFrame, columns: dict[str, Any], options: Options
+) -> tuple[list[Future], _rows.Overview]:
     """Code the partitions; a second time if, taken together, they show what blanks mean."""
-    shared = broadcast(client, reading)
-    # Submitted as one graph, so that a partition is coded and dropped before the next is read.
-    parts = enumerate(frame.to_delayed())
-    rows = client.compute([defer(read_rows, part, at, shared) for at, part in parts])
-    overviews = [submit(client, None, overview_of, part) for part in rows]
-    (overview,) = gather(client, [fold(client, join_overviews, overviews)])
-    if overview is None:
-        raise no_answers(Counter())
-    rule = settle_blanks(reading.options, overview.clues, len(overview.labels.found.values))
-    if rule != reading.blanks and reading.blanks == presumed_rule(reading.options, Counter()):
-        del rows
-        return _read(client, frame, reading._replace(blanks=rule))
+    rule = presumed_rule(options, Counter())
+    for _ in range(2):
+        rows = []  # the workers may drop the first reading
+        shared = [broadcast(client, value) for value in (columns, options, rule)]
+        # Submitted as one graph, so that a partition is coded and dropped before the next is read.
+        parts = enumerate(frame.to_delayed())
+        rows = client.compute([defer(_rows.read_rows, part, at, *shared) for at, part in parts])
+        overviews = [submit(client, None, _rows.overview_of, part) for part in rows]
+        (overview,) = gather(client, [fold(client, _rows.join_overviews, overviews)])
+        if overview is None:
+            raise no_answers(Counter())
+        used, rule = rule, settle_blanks(options, overview.clues, len(overview.labels.found.values))
+        if rule == used:
+            break
     if not len(overview.annotators.values):
         raise no_answers(overview.left_out)
     return rows, overview
@@ -193,29 +182,27 @@ def from_long(
             "files with crowdsets.distributed.read_parquet, and a table in memory with "
             "Annotations.from_long."
         )
-    if npartitions is not None and not (isinstance(npartitions, Integral) and npartitions >= 1):
-        raise ValueError(f"npartitions must be a whole number from 1 up; got {npartitions!r}.")
+    (COUNT | NONE).check("npartitions", npartitions)
     settings, client = Options.of(options), _client(client)
-    reading = Reading((item, annotator, labels, time), settings, presumed_rule(settings, Counter()))
-    rows, overview = _read(client, frame, reading)
+    columns = {"item": item, "annotator": annotator, "labels": labels, "time": time}
+    rows, overview = _read(client, frame, columns, settings)
 
     merged = overview.merged.copy()
     classes = settle_classes(overview.labels, settings, merged)
     classes = classes._replace(values=as_ids(classes.values))
-    people = settle_annotators(overview.annotators, settings, merged)
+    people = _rows.settle_annotators(overview.annotators, settings, merged)
     threads = [worker for worker, n in sorted(client.nthreads().items()) for _ in range(n)]
-    n_shards = npartitions or _n_shards(overview, len(rows), max(len(threads), 1))
-    kinds = overview.item_range, overview.has_offers, overview.has_confidence
-    shards = shuffle(client, rows, Plan(people, classes, *kinds, n_shards, settings), threads)
+    n_shards = npartitions or _n_shards(overview.n_rows, len(rows), max(len(threads), 1))
+    shards = shuffle(client, rows, Plan(people, classes, overview, n_shards, settings), threads)
     del rows  # the workers may drop each as soon as it is shuffled
     outlines = gather(client, [submit(client, None, _outline, shard) for shard in shards])
-    n_items, usages, merges, ticked, examples = zip(*filter(None, outlines), strict=True)
+    usages, merges, ticked, examples = zip(*filter(None, outlines), strict=True)
     usage = sum(usages, Counter[str]())
     return DistributedAnnotations(
         client,
         people.values,
         classes.values,
-        sum(n_items),
+        usage["items"],
         usage["answers"],
         dict(+overview.left_out),
         dict(sum(merges, +merged)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,22 +30,13 @@ def compact(ids: Array) -> Any:
     return as_ids(ids)
 
 
-class Reading(NamedTuple):
-    """How every partition is to be read."""
-
-    columns: tuple[Any, Any, Any, Any]  # item, annotator, labels, time
-    options: Options
-    blanks: BlankRule
-
-
 @dataclass(frozen=True, eq=False)
 class Overview:
     """What the driver learns of some partitions. Its size does not grow with the items."""
 
     n_rows: int
     item_range: tuple[int, int] | None  # bounds on the item ids, if all are integers
-    has_offers: bool
-    has_confidence: bool
+    stated: set[str]  # "offer" and "confidence", if any row has one
     annotators: Tally
     labels: LabelSummary
     clues: Counter[str]
@@ -69,36 +60,32 @@ class Rows:
         return sum(map(sizeof, (self.item, self.item_ids, self.annotator, *responses)))
 
 
-def _integer_range(ids: Any) -> tuple[int, int] | None:
-    if not len(ids):
-        return 0, 0
-    return (int(ids.min()), int(ids.max())) if ids.dtype.kind in "iu" else None
-
-
-def read_rows(frame: pd.DataFrame, number: int, reading: Reading) -> Rows | None:
+def read_rows(
+    frame: pd.DataFrame, number: int, columns: dict[str, Any], options: Options, blanks: BlankRule
+) -> Rows | None:
     """Code partition `number`. None if it is empty."""
     if not len(frame):
         return None
     table = replace(InputTable.of(frame), source=f"partition {number}")
-    records = long_records(table, *reading.columns, reading.options)
-    split = split_records(records, reading.options, reading.blanks)
+    records = long_records(table, **columns, options=options)
+    split = split_records(records, options, blanks)
     item = records.item.distinct()
     people = records.annotator.take(np.flatnonzero(split.answered)).distinct()
     annotator = np.full(len(item), SKIPPED, dtype=np.int32)
     annotator[split.answered] = people.codes
-    item_ids = compact(item.values)
+    ids = compact(item.values)
+    bounds = (int(ids.min()), int(ids.max())) if ids.dtype.kind in "iu" else None
     overview = Overview(
         len(item),
-        _integer_range(item_ids),
-        split.responses.offer is not None,
-        split.responses.confidence is not None,
+        bounds if len(ids) else (0, 0),
+        {name for name in ("offer", "confidence") if getattr(split.responses, name) is not None},
         Tally(people.values, np.bincount(people.codes, minlength=len(people.values))),
         split.labels,
         split.clues,
         split.left_out,
         split.merged,
     )
-    return Rows(item.codes.astype(np.int32), item_ids, annotator, split, records.time, overview)
+    return Rows(item.codes.astype(np.int32), ids, annotator, split, records.time, overview)
 
 
 def overview_of(rows: Rows | None) -> Overview | None:
@@ -112,8 +99,7 @@ def join_overviews(*overviews: Overview | None) -> Overview | None:
     return Overview(
         sum(part.n_rows for part in parts),
         (min(ends), max(ends)) if all(part.item_range for part in parts) else None,
-        any(part.has_offers for part in parts),
-        any(part.has_confidence for part in parts),
+        set().union(*(part.stated for part in parts)),
         Tally.join([part.annotators for part in parts]),
         LabelSummary.join([part.labels for part in parts]),
         sum((part.clues for part in parts), Counter()),

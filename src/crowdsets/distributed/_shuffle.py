@@ -23,7 +23,7 @@ from crowdsets._annotations.labels import Coding
 from crowdsets._annotations.options import Options
 from crowdsets._annotations.responses import Responses
 from crowdsets._engine.answers import Answers, Array, pointers
-from crowdsets.distributed._rows import SKIPPED, Rows, compact
+from crowdsets.distributed._rows import SKIPPED, Overview, Rows, compact
 from crowdsets.distributed._tasks import broadcast, submit
 
 
@@ -33,9 +33,7 @@ class Plan:
 
     annotators: Coding
     classes: Coding
-    item_range: tuple[int, int] | None
-    has_offers: bool
-    has_confidence: bool
+    overview: Overview
     n_shards: int
     options: Options
 
@@ -49,8 +47,7 @@ class Shard:
     merged: Counter[str]
 
     def __sizeof__(self) -> int:
-        offers = vars(self.answers.offers).values() if self.answers.offers else ()
-        return sum(map(sizeof, (*vars(self.answers).values(), *offers, self.item_ids)))
+        return self.answers.nbytes + sizeof(self.item_ids)
 
 
 class _Parcel(NamedTuple):
@@ -69,7 +66,7 @@ def _squeezed(ids: Any) -> Array:
 
 def _destinations(ids: Any, plan: Plan) -> Array:
     """The shard of each item. All spellings of an id share one, so that they are noticed."""
-    if plan.item_range:
+    if plan.overview.item_range:
         keys = np.asarray(ids).astype(np.int64)
     elif isinstance(ids, np.ndarray):
         keys = _squeezed(ids)
@@ -82,29 +79,18 @@ def _destinations(ids: Any, plan: Plan) -> Array:
 
 
 def _parcels(entries: list[tuple[int, int, bytes]]) -> pd.DataFrame:
-    shard, source, parcel = zip(*entries, strict=True) if entries else ((), (), ())
-    return pd.DataFrame(
-        {
-            "shard": np.array(shard, dtype=np.int64),
-            "source": np.array(source, dtype=np.int64),
-            "parcel": pd.array(parcel, dtype=pd.ArrowDtype(pa.large_binary())),
-        }
-    )
+    types = {"shard": np.int64, "source": np.int64, "parcel": pd.ArrowDtype(pa.large_binary())}
+    return pd.DataFrame(entries, columns=list(types)).astype(types)
 
 
 def _pack(rows: Rows | None, source: int, plan: Plan) -> pd.DataFrame:
     """A frame with a row per parcel. Dask moves it fast, and changes no id or label on the way."""
     if rows is None or not len(rows.item):
         return _parcels([])
-    people, labels = (
-        coding.codes[positions(tally.values, coding.found)]
-        for coding, tally in (
-            (plan.annotators, rows.overview.annotators),
-            (plan.classes, rows.overview.labels.found),
-        )
-    )
-    annotator = np.append(people, np.int32(SKIPPED))[rows.annotator]
-    responses = rows.split.over(labels, plan.classes.values)
+    people = positions(rows.overview.annotators.values, plan.annotators.found)
+    labels = positions(rows.split.labels.found.values, plan.classes.found)
+    annotator = np.append(plan.annotators.codes[people], np.int32(SKIPPED))[rows.annotator]
+    responses = rows.split.over(plan.classes.codes[labels], plan.classes.values)
     shard = _destinations(rows.item_ids, plan)[rows.item]
     order = np.argsort(shard, kind="stable")
     entries = []
@@ -129,7 +115,8 @@ def _unpack(frame: pd.DataFrame, plan: Plan) -> Shard | None:
     annotator = np.concatenate([parcel.annotator for parcel in parcels])
     rows = np.flatnonzero(annotator != SKIPPED)
     responses = Responses.concat([parcel.responses for parcel in parcels]).take(rows)
-    responses = responses.holding(offers=plan.has_offers, confidence=plan.has_confidence)
+    stated = plan.overview.stated
+    responses = responses.holding(offers="offer" in stated, confidence="confidence" in stated)
     times = [parcel.time for parcel in parcels if parcel.time is not None]
     ids = RowIds(
         item.take(rows),
@@ -138,8 +125,8 @@ def _unpack(frame: pd.DataFrame, plan: Plan) -> Shard | None:
     )
     answers = assemble(ids, responses, plan.classes.values, plan.options.repeats, merged)
     item_ids = compact(item.values)
-    if plan.item_range:  # the type that holds the ids of every shard
-        item_ids = item_ids.astype(as_ids(plan.item_range).dtype)
+    if plan.overview.item_range:  # the type that holds the ids of every shard
+        item_ids = item_ids.astype(as_ids(plan.overview.item_range).dtype)
     return Shard(answers, item_ids, merged)
 
 
