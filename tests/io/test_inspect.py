@@ -82,6 +82,15 @@ SHAPES = {
             for k, v in [("pet", SAID[:, n]), ("sure", RANDOM.integers(5, size=N_ITEMS))]
         },
     },
+    "raters beside other data": {
+        **DATA,
+        "guess": PETS[TRUTH[::-1]],
+        **raters(["Ann", "Bo", "Cy", "Di"]),
+        "label": PETS[TRUTH],
+    },
+    "three columns of ids": LONG.assign(
+        doc=LONG["row"] // 24, system=LONG["row"] // 8 % 3, side=LONG["row"] // 4 % 2 + 5
+    ).drop(columns=["photo", "seconds", "source", "expected"]),
     "no ids": raters(["rater_1", "rater_2", "rater_3", "rater_4"]),
     "a row per rater": {
         "rater": list("wxyz"),
@@ -120,6 +129,11 @@ def test_the_first_reading_is_right(tmp_path, shape):
         ("numbered raters", "Items,Items,Items,Key,Team 1,Team 1,Team 2,Team 2\n", {}),
         ("long without telling names", "", {"header": False}),
         ("long without telling names", "", {"header": False, "sep": " "}),
+        (
+            "raters with confidences",
+            "# Pilot: 60 (photo, rater) pairs, scored\n# twice, in March\n",
+            {},
+        ),
         ("no ids", "", {"header": False}),
         ("no ids", "", {"index": True}),
     ],
@@ -136,6 +150,44 @@ def test_raters_a_to_h_with_gaps(tmp_path, gap):
         cells[row, RANDOM.permutation(8)[:4]] = np.char.add(CODES[row].astype(str), " Some grade")
     answers = first(saved(tmp_path, {**DATA, **raters("ABCDEFGH", cells)}))
     assert ticks(answers) == sorted([f"{code} Some grade" for code in sorted(row)] for row in CODES)
+
+
+def test_a_few_rows_of_numbers_without_a_header():
+    reading = io.inspect(StringIO("1,1,4,1\n1,1,1,1\n3,NaN,1,1\n1,3,1,1\n"))[0]
+    assert (reading.answers.shape, reading.answers.n_answers) == ((4,), 15)
+
+
+def test_na_in_a_long_table_may_be_a_gap():
+    text = "item,annotator,label\n1,A,cat\n1,B,NA\n2,A,dog\n2,B,dog\n"
+    assert [reading.answers.n_answers for reading in io.inspect(StringIO(text))] == [4, 3]
+
+
+def test_no_reading_takes_a_footer_for_answers(tmp_path):
+    path = saved(tmp_path, {"id": DATA["id"], **raters("ABCD")})
+    path.write_text(path.read_text() + ",,,,\nAgreement,0.71,,,\n")
+    with pytest.raises(ValueError, match=r"'Agreement' in row 63 .* totals"):
+        read_annotations(path, layout="wide")
+    assert all("0.71" not in reading.answers.classes for reading in io.inspect(path))
+
+
+def test_one_question_of_two_raters_below_comments(tmp_path):
+    columns = {
+        f"{who}_{part}": (CODES[:, at] + n * np.arange(N_ITEMS)) % 3
+        for at, who in enumerate(["human", "model"])
+        for n, part in enumerate(["depth", "scope", "tone"])
+    }
+    path = saved(
+        tmp_path, {"cell": DATA["id"], **columns}, "# A pilot: one (human, model) pair, scored\n"
+    )
+    pairs = [[f"human_{part}", f"model_{part}"] for part in ("depth", "scope", "tone")]
+    assert any(reading.keywords.get("annotators") in pairs for reading in io.inspect(path)[:3])
+
+
+def test_classes_may_have_the_names_of_other_data(tmp_path):
+    boxes = dict(zip(["age", "gender", "race"], BOXES.values(), strict=True))
+    assert first(saved(tmp_path, LONG[["photo", "who"]].assign(**boxes))).classes.tolist() == list(
+        boxes
+    )
 
 
 def test_a_file_or_a_sheet_for_each_annotator(tmp_path):

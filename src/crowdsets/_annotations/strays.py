@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping
-from itertools import chain, groupby
+from itertools import chain, groupby, product
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ FLAGS = re.compile(
 _MAYBE_FLAGS = re.compile(
     r"(gold(en)?|test|control|practice|training|pilot|consent|qc|approved)\??"
 )
-_TOTALS = re.compile(r"(grand )?(total|sum|count)s?:?")
+_TOTALS = re.compile(r"(grand )?(total|sum|count|mean|average)s?:?|.{0,12}(agreement|kappa):?")
 _BREAKS = re.compile(r"""[|;,\n/\[\]{}'"]""")
 
 
@@ -164,10 +164,12 @@ def check_rows(table: InputTable, cells: list[Coded], ids: Coded) -> None:
     """Catch a file's real header below a full-width title, and its row of totals."""
     if not table.as_typed or len(table) < 3:
         return
-    for row in (0, len(table) - 1):
-        if _TOTALS.fullmatch(spelling(ids.at(row))) and _own_words(cells, row):
+    for row, own in product(
+        (0, *range(len(table))[-5:]), (ids, ids if 0 in table.faults else table.column(0))
+    ):
+        if _TOTALS.fullmatch(str(spelling(own.at(row)))) and _own_words(cells, row):
             raise ValueError(
-                f"{shown([ids.at(row)])} in {table.place(row)} looks like a row of totals. "
+                f"{shown([own.at(row)])} in {table.place(row)} looks like a row of totals. "
                 "Remove it, or list all the labels in classes= if it holds answers."
             )
     first = [column.at(0) for column in cells]

@@ -33,7 +33,8 @@ def find_header(rows: Rows, keys: set[str]) -> tuple[int, int]:
     best = max(several, key=known.__getitem__)
     if not known[best]:
         usual = median_low(cells[at][-1] for at in several)
-        best = next(at for at in several if cells[at][-1] >= usual or len(cells[at]) > 2)
+        title = max(2, usual / 2)  # its commas may cut it into this many cells
+        best = next(at for at in several if cells[at][-1] >= usual or len(cells[at]) > title)
     return best, known[best]
 
 

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import shown
+from crowdsets._annotations.ids import shown, spelling
+from crowdsets._annotations.markers import GAP_MARKERS
 from crowdsets._annotations.options import Refusal, listed
 from crowdsets._annotations.table import ALIASES, InputTable
 from crowdsets.io._files import File, files, in_format
@@ -185,10 +186,14 @@ def _tries(
             continue
         sizes = answers._answers.sizes()
         if sizes.min() < sizes.max() == 1 and isinstance(keywords.get("labels"), str):
-            waiting.append((score + 0.5, {"blank": "skip"} | keywords))  # among single labels
+            waiting.append((score - 0.1, {"blank": "skip"} | keywords))
+            score -= 0.5  # among single labels, a blank is likelier no answer
+        if set(map(spelling, answers.classes)) & GAP_MARKERS:  # which a long table takes for labels
+            classes = [c for c in answers.classes.tolist() if spelling(c) not in GAP_MARKERS]
+            waiting.append((score - 0.5, {"blank": "skip", "classes": classes} | keywords))
         notes = [f"warning: {w.message}" for w in said or () if w.category is UserWarning]
         score += merit(answers, sampled) - 0.5 * bool(notes)
-        if score > 0 or not keywords:
+        if score > -0.5 or not keywords:
             best = max(best, score)
             yield score, keywords, answers, _other_columns(table, keywords, answers) + notes
 

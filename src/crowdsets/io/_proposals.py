@@ -9,7 +9,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import combinations as pairs
-from itertools import groupby
 from math import log
 from typing import Any
 
@@ -24,13 +23,16 @@ from crowdsets._engine.answers import owners
 
 Proposal = tuple[float, dict[str, Any]]
 
+# How far each thing that columns share speaks for their being of one kind.
+_SIGNS = {"numbered": 0.9, "letters": 0.9, "words": 0.5, "case": 0.6}
 _ROLES = ("item", "annotator")
 # What the words in a column's name suggest.
 _PERSON = (
     r"annotat[oe]r|worker|rater|coder|judge\b|label+er|reviewer|observer|reader|grader|assessor"
     r"|evaluator|tagger|turker|expert|user|participant|respondent|person|human|e ?mail|\bwho\b"
-    r"|\b(ann|anno|annot|name)\b"
+    r"|\b(ann|anno|annot|name)\b|^r(?= \d)"
 )
+_WHOSE = re.compile(rf"((?:{_PERSON}) (?:\d+|\w)\b)")
 _ITEM = (
     r"item|task|unit|image|photo|doc|sent|file|url|case|question|stimul|sample|tweet|text|subject"
     r"|patient|instance|record|id\b|\b(index|key|no|nr)\b"
@@ -63,9 +65,10 @@ class _Column:
         ids = self.hints(r"\bid$") or (self.unique and (len(cells) > 6 or at == 0 or length > 9))
         self.holds_labels = 0 < len(self.labels) <= max(0.6 * len(some), 12) and not ids
         self.is_box = self.n_values < 9 and bool(self.labels and (is_box(cells) or box_word(cells)))
+        self.names_people = self.hints(rf"({_PERSON})s? ?(id|name|code|no|nr|number|address)?$")
         key = header_key(self.name)
-        named = strays.FLAGS.fullmatch(key) or strays.VERDICTS.fullmatch(key)
-        self.is_other = bool(named or self.hints(_OTHER) or strays.RESPONDENT.search(spaced))
+        self.is_flag = bool(strays.FLAGS.fullmatch(key) or strays.VERDICTS.fullmatch(key))
+        self.is_other = self.is_flag or self.hints(_OTHER) or bool(strays.RESPONDENT.search(spaced))
 
     def hints(self, words: str) -> bool:
         """Whether the name has one of the words. A long title is a question, and has none."""
@@ -74,7 +77,7 @@ class _Column:
 
 def other_format(table: InputTable) -> dict[str, Any]:
     """The keyword for a delimiter or a header that the reader has missed, if there is one."""
-    if not table.as_typed or len(table) < 4:
+    if not table.as_typed or len(table) < 3:
         return {}
     if len(table.names) == 1:
         return {"delimiter": " "} if " " in table.names[0] else {}
@@ -132,39 +135,32 @@ def _n_distinct(*columns: _Column) -> int:
     return len(combinations(column.codes for column in columns)[1])
 
 
-def _groups(family: list[_Column]) -> Iterator[tuple[float, list[_Column]]]:
-    """The parts of a family of columns that may belong together, by their names and places."""
-    plain = [column for column in family if not column.is_other]
+def _groups(family: list[_Column], odd: set[_Column]) -> Iterator[tuple[float, list[_Column]]]:
+    """The parts of a family of columns that may belong together, by names, places and labels.
+
+    The `odd` columns have the names of other data.
+    """
     parts: defaultdict[Any, list[_Column]] = defaultdict(list)
+    scales: list[set[str]] = []
+    for place, column in enumerate(column for column in family if column not in odd):
+        name, words, labels = str(column.name), column.words, column.labels
+        alike = (scale for scale in scales[:30] if 2 * len(scale & labels) >= len(scale | labels))
+        if (scale := next(alike, labels)) is labels:
+            scales.append(scale)
+        keys: list[Any] = [("all",), ("run", column.at - place), ("scale", id(scale))]
+        keys += [("numbered", pattern(name)), ("case", name[:1].isupper() or len(family) > 15)]
+        keys += [("letters",)] * (len(name) == 1 or (len(name) < 4 and name.isupper()))
+        for cut in range(1, min(len(words), 6)):
+            keys += [("words", 0, *words[:cut]), ("words", -1, *words[-cut:])]
+        for key in keys:
+            parts[key].append(column)
     for column in family:
-        parts["numbered", pattern(column.name)].append(column)
-        parts["letters", len(str(column.name)) <= 2].append(column)
-        for cut in range(1, min(len(column.words), 6)):  # the same first or last words
-            parts["start", *column.words[:cut]].append(column)
-            parts["end", *column.words[-cut:]].append(column)
-    parts.pop(("letters", False), None)
-    runs = groupby(enumerate(plain), lambda pair: pair[1].at - pair[0])
-    found = [(0.3, plain), *((0.3, [column for _, column in run]) for _, run in runs)]
-    found += [(0.1, [c for c in plain if not c.hints(_LABEL)]), (-0.7, family)]
-    found += [(0.5 if key[0] in ("start", "end") else 0.9, own) for key, own in parts.items()]
-    for score, group in found:
+        parts["all", "odd"].append(column)
+        parts["numbered", "odd", pattern(column.name)].append(column)
+    for key, group in parts.items():
+        score = _SIGNS.get(key[0], 0.35) + 0.8 * len(group) / len(family)
         if group[1:]:
-            others = np.mean([column.is_other for column in group])
-            yield score + 0.8 * len(group) / len(family) - 1.5 * others**0.5, group
-
-
-def _families(columns: list[_Column]) -> list[list[_Column]]:
-    """Columns that a label or a numbered name links, and those with most labels in common."""
-    loose = linked({column: column.labels | {pattern(column.name)} for column in columns})
-    close: list[tuple[set[str], list[_Column]]] = []
-    for column in sorted(columns, key=lambda column: -len(column.labels)):
-        shares = [len(labels & column.labels) / len(labels | column.labels) for labels, _ in close]
-        if max(shares, default=0) >= 0.5:
-            close[int(np.argmax(shares))][1].append(column)
-        elif len(close) < 50:
-            close.append((column.labels, [column]))
-    others = [sorted(own, key=lambda column: column.at) for _, own in close]
-    return [family for family in loose + [own for own in others if own not in loose] if family[1:]]
+            yield score - 1.5 * (not odd.isdisjoint(group)), group
 
 
 def _row_ids(columns: list[_Column], hint: str) -> list[_Column]:
@@ -175,47 +171,62 @@ def _row_ids(columns: list[_Column], hint: str) -> list[_Column]:
     return next((list(two) for two in keys if _n_distinct(*two) == len(two[0].codes)), [])
 
 
+def _is_grid(own: tuple[_Column, ...]) -> bool:
+    """Whether the names cross several annotators with several questions, as "ann size" does."""
+    names = [tuple(column.words) for column in own]
+    if all(re.fullmatch(rf"({_PERSON}) \d+", " ".join(name)) for name in names):
+        return False
+    halves = ((len({n[:cut] for n in names}), len({n[cut:] for n in names})) for cut in (1, 2, -1))
+    return any(min(starts, ends) > 1 and starts * ends < 1.3 * len(own) for starts, ends in halves)
+
+
 def _wide(table: InputTable, columns: list[_Column]) -> Iterator[Proposal]:
     """A column for each annotator, or for each item."""
     form = dialects.form_columns(table)
-    answers = [c for c in columns if c.holds_labels and c.at not in form and c.name != ""]
-    groups = (pair for family in _families(answers) for pair in _groups(family))
+    kinds = {pattern(c.name) for c in columns if c.holds_labels and c.at not in form} - {""}
+    families = linked({c: c.labels | {k} for c in columns if (k := pattern(c.name)) in kinds})
+    # Among annotators, a column that is just called "label" holds the verdict.
+    odd = {c for c in columns if c.is_other or c.hints(r"^(label|class|category|target|answer)s?$")}
+    groups = (pair for family in families for pair in _groups(family, odd))
     scores = {tuple(own): score for score, own in _best(groups, 400)[::-1]}
     for own, score in list(scores.items())[-60:]:
         names, rest = [c.name for c in own], [c for c in columns if c not in own]
         score += 0.3 * min(log(len(own)), 3)
+        sizes = [len(column.labels) for column in own]
+        score -= len(own) < 5 and max(sizes) > 4 * min(sizes)
         score -= 4 * (len(linked({column: column.labels for column in own})) - 1) / len(own)
         # A column of annotators shows a row per answer, and "rater 1 size" is one person's.
-        score -= 1.5 * any(c.hints(rf"({_PERSON})s?( id| name)?$") and not c.unique for c in rest)
-        whose = {
-            tuple(re.findall(rf"((?:{_PERSON}) (?:\d+|\w)\b)", " ".join(c.words))) for c in own
-        }
+        score -= 1.5 * any(c.names_people and not c.unique for c in rest)
+        whose = {tuple(_WHOSE.findall(" ".join(column.words))) for column in own}
         people = np.mean([c.hints(_PERSON) for c in own]) - 2 * (len(whose) == 1 and any(whose))
         item, person = _row_ids(rest, _ITEM), _row_ids(rest, _PERSON)
-        by_item = score + people + 0.5 * (len(table) >= len(own)) - 2 * bool(form)
+        by_item = score + people + 0.5 * (len(table) >= len(own))
+        by_item -= 1.2 * _is_grid(own) + 2 * bool(form)
         yield by_item, {"item": _names(item), "annotators": names}
         yield by_item - 0.5, {"item": None, "annotators": names}
         score += np.mean([c.hints(_ITEM) or len(c.words) > 5 for c in own]) - abs(people) - 0.7
-        score += bool(form) + any(column.hints(_PERSON) for column in person)
+        score += bool(form) + sum(c.hints(_PERSON) or -c.hints(_ITEM) for c in person[:1])
         who = dialects.respondent(table) if form else _names(person)
         yield score, {"annotator": who, "items": names}
 
 
 def _item_keys(
-    firsts: list[_Column], ids: list[_Column], person: list[_Column], sampled: bool
+    ids: list[_Column], named: list[_Column], person: list[_Column], sampled: bool
 ) -> Iterator[tuple[float, list[_Column]]]:
-    """The column or the two that may name the item: items recur, but seldom for one annotator."""
-    firsts, ids = ([column for column in own if column not in person] for own in (firsts, ids))
-    twos = [list(two) for two in pairs(dict.fromkeys(firsts[:8] + ids[:8]), 2) if two[0] in firsts]
+    """The columns that may name the item: items recur, but seldom for one annotator."""
+    ids = [column for column in ids if column not in person + named]
+    keys = [named] * bool(named) + [[*named, column] for column in ids[:30]]
+    keys += [[*named, *own] for own in (*pairs(ids[:8], 2), *pairs(ids[:5], 3))]
     shared = any(column.n_values > 1 for column in person)  # and not one annotator's file
-    enough: set[_Column] = set()
-    for key in [[column] for column in firsts] + twos:
-        n_rows, hint = len(key[0].codes), np.mean([column.hints(_ITEM) for column in key])
-        once, recurs = _n_distinct(*key, *person) / n_rows, n_rows / _n_distinct(*key)
-        likely = (once > 0.9 or (hint and not key[1:])) and enough.isdisjoint(key)
-        enough.update(key if once > 0.99 and not key[1:] else ())
-        if likely and (recurs > 1.1 or not shared or (sampled and hint)):
-            score = 3 * (once - 1) + hint + 0.3 * min(log(recurs), 1) - 0.8 * (len(key) - 1)
+    enough: list[set[_Column]] = []
+    for key in (key for key in keys if not any(own.issubset(key) for own in enough)):
+        n_rows, n_items = len(key[0].codes), _n_distinct(*key)
+        once, hint = _n_distinct(*key, *person) / n_rows, np.mean([c.hints(_ITEM) for c in key])
+        enough += [set(key)] * (once > 0.99)
+        recurs = n_rows > 1.1 * n_items or not shared or (sampled and hint)
+        if recurs and (once > 0.9 or (hint and not key[1:])):
+            score = 3 * (once - 1) + hint + 0.3 * min(log(n_rows / n_items), 1) - 0.6 * len(key[1:])
+            score += 0.3 * all(n_items >= column.n_values for column in person)
             yield score - any(c.is_other or c.is_box or c.hints(_LABEL) for c in key), key
 
 
@@ -224,12 +235,13 @@ def _long(
 ) -> Iterator[Proposal]:
     """A row for each answer or label. `item` and `named` are the columns with the usual names."""
     ids = sorted((c for c in columns if c.complete and c.n_values > 1), key=lambda c: c.is_other)
-    people = [c for c in columns if c.complete and c.hints(_PERSON) and not c.unique]
+    people = [c for c in columns if c.complete and c.names_people and not c.unique]
     people = named or people + [c for c in ids if not c.unique and c not in people + item]
-    keys = []
+    keys, series = [], Counter(pattern(c.name) for c in columns if not str(c.name).isdigit())
     for person in [[column] for column in people[:6]] + [[]] * by_file:
-        hint = sum(1.5 * c.hints(_PERSON) - c.is_other - c.hints(_LABEL) for c in person)
-        found = _item_keys(item if item and named else ids[:30], ids, person, sampled)
+        hint = sum(2 * c.names_people - 0.4 - c.is_other - c.hints(_LABEL) for c in person)
+        hint -= sum(1.5 * (series[pattern(c.name)] > 1) + 0.5 * c.is_box for c in person)
+        found = _item_keys(ids, item[:1] if named else [], person, sampled)
         keys += [(score + (hint if person else 1.4), key, person) for score, key in found]
     for score, key, person in _best(keys, 4):
         who = {"annotator": _names(person)} if person else {"annotator_from_file": True}
@@ -248,9 +260,10 @@ def _answer_columns(
     free = [c for c in columns if all(varies_within(codes, c.codes) for codes in groups)]
     boxes = [c for c in columns if c.is_box and (c in free or c.labels <= {"0", "false", "no"})]
     inner = range(boxes[0].at, boxes[-1].at + 1) if boxes else ()
-    for score, group in _groups([c for c in columns if c.is_box and c.at in inner]):
+    flags = {c for c in boxes if c.is_flag or _WHOSE.search(" ".join(c.words))}
+    for score, group in _groups([c for c in columns if c.is_box and c.at in inner], flags):
         yield score - 0.6, {"labels": [column.name for column in group]}
-    once = _n_distinct(*key, *person) > 0.9 * n_rows
+    once = _n_distinct(*key, *person) > 0.8 * n_rows
     for column in (c for c in columns if c.holds_labels or (c.labels and c.hints(_LABEL))):
         score = 0.7 * column.hints(_LABEL) - 1.5 * column.is_other - (column.n_values < 2)
         score -= 0.5 * column.hints(_PERSON) + 0.5 * (column.is_box and len(boxes) > 2)
