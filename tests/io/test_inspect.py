@@ -1,13 +1,18 @@
 """One simulated crowd in the shapes that people give it. `inspect` must find it in each."""
 
+import json
 import re
 import shlex
+import warnings
+from contextlib import suppress
 from io import StringIO
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from crowdsets import io, read_annotations
 from crowdsets._command.main import main
@@ -167,7 +172,30 @@ def test_no_reading_takes_a_footer_for_answers(tmp_path):
     path.write_text(path.read_text() + ",,,,\nAgreement,0.71,,,\n")
     with pytest.raises(ValueError, match=r"'Agreement' in row 63 .* totals"):
         read_annotations(path, layout="wide")
-    assert all("0.71" not in reading.answers.classes for reading in io.inspect(path))
+    with pytest.raises(ValueError, match=r"no other reading .* 'Agreement' in row 63"):
+        read_annotations(path)
+
+
+def test_no_reading_goes_round_a_missing_id(tmp_path):
+    path = saved(tmp_path, SHAPES["boxes among other columns"].replace({"photo": {"p7": ""}}))
+    assert "id is missing" in io.inspect(path).obstacle
+
+
+CELLS = st.sampled_from(["", "a", "b", "a|b", "0", "1", "NA", "[", "x y", 1, None, ["a"], {"k": 1}])
+NAMES = st.sampled_from(
+    ["item", "rater", "label", "id", "r1", "r2", "Timestamp", "answer", "", "é"]
+)
+
+
+@given(rows=st.lists(st.dictionaries(NAMES, CELLS, min_size=2), min_size=1, max_size=8))
+def test_any_table_gives_readings_that_work_or_a_value_error(rows):
+    for text in (json.dumps(rows), pd.DataFrame(rows).to_csv(index=False)):
+        found = []
+        with suppress(ValueError):
+            found = io.inspect(StringIO(text))
+        for reading in found:
+            with warnings.catch_warnings(action="ignore"):
+                assert read_annotations(StringIO(text), **reading.keywords) == reading.answers
 
 
 def test_one_question_of_two_raters_below_comments(tmp_path):

@@ -56,8 +56,8 @@ def is_mostly_box(column: Coded) -> bool:
 
 def box_word(column: Coded) -> Any:
     """The word in a column that holds its class where the box is ticked, and else nothing."""
-    words = column.take(~column.blank()).distinct().values
-    return words[0] if len(words) == 1 and _state(words[0]) == OTHER else None
+    word, *others = {str(cell) for cell in column.used().values if not is_blank(cell)} or {""}
+    return word if not others and _state(word) == OTHER and word[0].isalpha() else None
 
 
 def checked_states(table: InputTable, columns: list[int], advice: str = "") -> Array:

@@ -83,8 +83,11 @@ class Reading:
 class Readings(list[Reading]):
     """Readings that print as a numbered list."""
 
+    obstacle = ""  # the fault in the data on which the likeliest guess failed, if one did
+
     def __repr__(self) -> str:
-        return "\n\n".join(f"{n}. {one}" for n, one in enumerate(self, 1)) or "No reading works."
+        numbered = (f"{number}. {reading}" for number, reading in enumerate(self, 1))
+        return "\n\n".join(numbered) or f"No reading works. {self.obstacle}".strip()
 
 
 def inspect(path: Any, **keywords: Any) -> list[Reading]:
@@ -120,17 +123,19 @@ def inspect(path: Any, **keywords: Any) -> list[Reading]:
 def readings(opened: list[File], given: dict[str, Any]) -> Readings:
     """`inspect` for open files. It raises only what no keyword can mend."""
     names = (file.name.removesuffix(file.origin[2] if file.origin else "") for file in opened)
+    result = Readings()
     paths, found = list(dict.fromkeys(names)), []  # the files in an archive have its path
     for sources, form in _formats([sampled_file(file, len(opened)) for file in opened], given):
         sampled = any(file.sampled for file in sources)
-        for score, keywords, answers, notes in _tries(sources, given, sampled):
+        for score, keywords, answers, notes in _tries(sources, given, sampled, result):
             found.append((score, Reading(form | keywords, answers, sampled, paths, notes)))
     distinct: dict[Any, Reading] = {}
     for _, reading in sorted(found, key=lambda pair: -pair[0]):
         own = reading.answers._answers
         arrays = (array.tobytes() for array in (own.item_ptr, own.tick_ptr, own.tick))
         distinct.setdefault((own.n_annotators, *arrays, *reading.answers.classes), reading)
-    return Readings(list(distinct.values())[:_MOST_READINGS])
+    result += list(distinct.values())[:_MOST_READINGS]
+    return result
 
 
 def _formats(opened: list[File], given: Keywords) -> Iterator[tuple[list[File], Keywords]]:
@@ -166,15 +171,15 @@ def _guesses(sources: list[File], given: Keywords, sampled: bool) -> list[Propos
 
 
 def _tries(
-    sources: list[File], given: Keywords, sampled: bool
+    sources: list[File], given: Keywords, sampled: bool, result: Readings
 ) -> Iterator[tuple[float, Keywords, Annotations, list[str]]]:
     """The readings that work, with their scores and notes. A refusal's remedies are tried too."""
     waiting, table = _guesses(sources, given, sampled), read_table(sources[0], ())
     cells = 1 + len(table) * len(sources) * (10 + len(table.names))
-    tried, best = set[str](), 0.0
+    tried, least = set[str](), -2.0
     while waiting and len(tried) < np.clip(_MOST_CELLS // cells, 12, _MOST_TRIES):
         score, keywords = waiting.pop(int(np.argmax([score for score, _ in waiting])))
-        if (key := repr(sorted(keywords.items()))) in tried or score < best - 5:
+        if (key := repr(sorted(keywords.items()))) in tried or score < least:
             continue
         tried.add(key)
         try:
@@ -183,6 +188,9 @@ def _tries(
         except (ValueError, TypeError) as error:
             for rank, remedy in enumerate(getattr(error, "remedies", ())[:_MOST_READINGS]):
                 waiting.append((score - (1.2 if rank else 0.2), keywords | remedy))
+            if type(error) is ValueError and not keywords.keys() <= given.keys():
+                least = max(least, score - 2)  # what is much less likely is no way round a fault
+                result.obstacle = result.obstacle or f"The likeliest fails: {error}"
             continue
         sizes = answers._answers.sizes()
         if sizes.min() < sizes.max() == 1 and isinstance(keywords.get("labels"), str):
@@ -194,7 +202,7 @@ def _tries(
         notes = [f"warning: {w.message}" for w in said or () if w.category is UserWarning]
         score += merit(answers, sampled) - 0.5 * bool(notes)
         if score > -0.5 or not keywords:
-            best = max(best, score)
+            least = max(least, score - 5)
             yield score, keywords, answers, _other_columns(table, keywords, answers) + notes
 
 

@@ -57,8 +57,8 @@ class _Column:
         self.words = re.findall(r"[^\W\d_]+|\d+", spaced)
         self.codes, self.n_values = cells.codes, len(cells.values)
         filled = np.flatnonzero(~cells.blank())
-        self.complete = len(filled) == len(cells)
-        self.unique = self.complete and self.n_values == len(cells)
+        self.complete = len(filled) > 0.95 * len(cells)  # so that a missing id is named
+        self.unique = len(filled) == self.n_values == len(cells)
         some = cells.take(filled[:: 1 + len(filled) // 400])
         self.labels = labels_in(some) - GAP_MARKERS
         length = np.mean([len(str(cell)) for cell in some.at(...)] or [0])

@@ -29,7 +29,7 @@ _OWN = re.compile(
     r"|recipient.*|external(data)?reference|location.*|distributionchannel|userlanguage)"
 )
 # In a loop, or a row of a matrix. Older exports have single quotes, and hyphens.
-_QUESTION_ID = re.compile(r"""["'](\w+_)?(QID\d+)([-#_]x?\d+)*["']""")
+_QUESTION_ID = re.compile(r"""["'](\w+_)?QID\d+([-#_]x?\d+)*["']""")
 _NO_CHOICE = re.compile(r".*_(TEXT|DO(_.*)?|RANK|(First|Last) Click|Page Submit|Click Count)")
 # The kinds of response that are not a respondent's, as text and as numbers.
 _PREVIEWS = {"survey preview", "survey test", "offline survey preview", "1", "2", "17"}
@@ -148,7 +148,10 @@ def _questions(table: InputTable, heads: dict[int, Any], named: list[Any]) -> di
         if not (name in named or (_QUESTION_ID.search(key) if ids else not own)):
             table.left_out["text entries"] += name.endswith("_TEXT") or 'TEXT"' in key
             continue
-        stems[stem := name.rpartition("_")[0]][at] = title
+        stem = name.rpartition("_")[0] or name.rpartition(" ")[0]
+        if not stem and '"choiceId"' in key:  # its column was renamed
+            stem = re.findall(r"\w*QID\w+", key)[0]
+        stems[stem][at] = title.replace(" \u2013 ", " - ")
         if '"ImportId"' in key:
             is_choice = '"choiceId"' in key
         else:  # a choice's column holds 1 or the choice, beside one recode

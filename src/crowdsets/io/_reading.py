@@ -7,7 +7,7 @@ from typing import Any
 
 from crowdsets._annotations import Annotations
 from crowdsets.io._files import files, in_format
-from crowdsets.io._inspect import Reading, readings
+from crowdsets.io._inspect import Readings, readings
 from crowdsets.io._tables import given_only, read_files
 
 _LONGEST_CALL = 700  # characters in a message
@@ -88,8 +88,8 @@ def read_annotations(
         raise
 
 
-def _advice(found: list[Reading]) -> str:
+def _advice(found: Readings) -> str:
     if not found:
-        return "No other reading that crowdsets.io.inspect tries works."
+        return f"crowdsets.io.inspect finds no other reading that works. {found.obstacle}".strip()
     call = f"The likeliest reading that works is {found[0].call}, with {found[0].sizes}. "
     return f"{call * (len(call) <= _LONGEST_CALL)}See crowdsets.io.inspect(path) for all readings."
