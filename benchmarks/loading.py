@@ -5,7 +5,7 @@
 
 The crowd has 10 classes, 5 answers an item and 200 answers an annotator, in shuffled rows.
 MajorityVote gets the same rows with each label set as one class. A second table has a workbook of
-a fifth as many answers, and writing a delivered file with a row for each item.
+a fifth as many answers, writing a delivered file with a row for each item, and `inspect`.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from benchmarks.scores import Target, print_table, print_targets
 from benchmarks.timing import best_time
 from crowdsets import Annotations
 from crowdsets.datasets import make_multilabel_crowd
-from crowdsets.io import read_annotations, write_table
+from crowdsets.io import inspect, read_annotations, write_table
 
 
 def make_frames(n_answers: int, shuffle: bool) -> dict[str, pd.DataFrame]:
@@ -74,7 +74,7 @@ def measure(frame: pd.DataFrame, path: Path, peers: bool) -> Iterator[tuple[str,
 
 
 def measure_files(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, int, float]]:
-    """The rows and seconds of reading a workbook and of writing labels."""
+    """The rows and seconds of reading a workbook, of writing labels and of inspecting."""
     n_rows = len(frame) // 5
     if find_spec("python_calamine"):
         write_table(frame[:n_rows].set_index("item"), path := folder / "answers.xlsx")
@@ -82,6 +82,10 @@ def measure_files(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, int,
     proba = np.random.default_rng(0).dirichlet(np.ones(10), n_rows)
     labels = pd.DataFrame(proba, frame["item"][:n_rows]).add_prefix("p_").assign(labels="cat|dog")
     yield "write labels.csv", n_rows, best_time(partial(write_table, labels, folder / "labels.csv"))
+    sheet = frame.set_axis(["photo", "coder", "tags"], axis=1)
+    sheet["text"] = "A sentence, about " + sheet["photo"]
+    sheet.to_csv(path := folder / "sheet.csv", index=False)
+    yield "inspect sheet.csv", len(sheet), best_time(partial(inspect, path), repeats=3)
 
 
 def main() -> None:

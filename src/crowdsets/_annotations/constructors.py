@@ -111,7 +111,8 @@ class Constructors:
             With a row per item, where its id is. None takes the index, as does the default if
             there is no such column and the index has a name or holds text.
         annotators : list of column names or dict of name to id, optional
-            The annotators' columns; all the others by default.
+            The annotators' columns. By default all the others, and then one that may hold notes,
+            the truth or other data is an error.
         annotator, items
             The same for a row per annotator, as forms give. The bookkeeping columns of Google
             Forms and Microsoft Forms are recognised.

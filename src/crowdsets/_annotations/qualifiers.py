@@ -128,10 +128,12 @@ def reply_column(
 
 def _labels_are_given(records: Records) -> bool:
     """Whether the labels look like questions: an item's annotators all have rows for the same."""
-    item, annotator, cells = records.item.codes, records.annotator.codes, records.cells.codes
-    asked, answers = (len(combinations([item, other])[1]) for other in (cells, annotator))
-    n_items = len(records.item.used().values)
-    return answers < 0.8 * len(item) or (n_items == asked and 2 * asked <= len(item))
+    rows = np.flatnonzero(records.item.codes < 2000)  # these items will do
+    item, annotator, cells = (
+        c.codes[rows] for c in (records.item, records.annotator, records.cells)
+    )
+    n_items, asked, answers = (len(combinations([item, c])[1]) for c in (item, cells, annotator))
+    return answers < 0.8 * len(rows) or (n_items == asked and 2 * asked <= len(rows))
 
 
 def as_questions(records: Records, table: InputTable, at: int, options: Options) -> Records:
