@@ -132,7 +132,7 @@ def compare(args: argparse.Namespace) -> list[Target]:
     table = pd.concat(
         _comparisons(crowd, size, seed)
         for crowd in crowds(300, args.only)
-        for size in (20, 100, 1000)
+        for size in args.gold
         for seed in range(args.draws)
         if len(crowd.ids) >= size + MIN_OTHERS
     )
@@ -182,6 +182,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("section", choices=sections)
     parser.add_argument("--draws", type=int, default=1)
+    parser.add_argument("--gold", type=int, nargs="+", default=[20, 100, 1000], help="for compare")
     parser.add_argument("--only", nargs="+", metavar="SET")
     args = parser.parse_args()
     print_targets(sections[args.section](args))

@@ -56,7 +56,6 @@ def test_the_promise_holds_where_most_confidences_tie(model, X, truth, accuracy)
     ("model", "X", "truth"),
     [(cs.CandidateEM(), *harsh_judges(800)), (cs.BMMB(), *shy_readers(800))],
 )
-@pytest.mark.xfail(reason="the fit still learns from picked gold")
 def test_the_reviewed_sheet_moves_no_accepted_label_and_leaves_nothing(model, X, truth):
     sample = filled(cs.review_sheet(X, 100, random_state=0), X, truth)
     doubtful = model.fit(X, sample).to_review(X, sample)

@@ -34,7 +34,7 @@ from crowdsets._reports.review import items_to_review
 
 N_FOLDS = 10
 CROSS_FITTED_CELLS = 2**21  # of gold items x classes, over all folds; more get fewer folds
-MAX_REFITTED = 10_000  # items without gold, on which a smaller panel is fitted
+MAX_REFITTED = 2_000  # items without gold, on which a smaller panel is fitted
 
 
 class Sample(NamedTuple):
@@ -250,10 +250,8 @@ def comparison_of(model: Any, trial: Trial, level: float) -> pd.DataFrame:
     """`compare` from a trial. Smaller panels are fitted on the gold items and some others."""
     others = np.random.default_rng(0).permutation(len(trial.answers))[:MAX_REFITTED]
     rows = np.union1d(trial.gold.rows, others)
-    answers, gold = (
-        trial.answers[rows],
-        replace(trial.gold, rows=rows.searchsorted(trial.gold.rows)),
-    )
+    answers = trial.answers[rows]
+    gold = replace(trial.gold, rows=rows.searchsorted(trial.gold.rows))
 
     def refit(annotators: Array, test: Array) -> Array:
         own = answers.select(annotators=annotators)

@@ -47,10 +47,10 @@ def write_report(
         The classes are grades, as numbers or in their declared order: a near miss partly agrees.
     """
     model = fitted(model)
-    answers = fitted_input(model, X).answers
+    answers, known, _ = fitted_input(model, X, gold)
     agreement, report = sections.agreement(answers, ordered), model.item_report(X, gold)
     items = sections.items(report, answers)
-    checks = sections.checks(model, X, gold, fitted_input(model, X, gold).gold)
+    checks = sections.checks(model, X, gold, known)
     page = _environment().get_template("report.html")
     text = page.render(
         title=title,
@@ -63,7 +63,7 @@ def write_report(
         promises=sections.promises(report, checks["trial"]),
         checks=checks,
         classes=sections.classes(answers, items["shares"], checks),
-        people=sections.annotators(model.annotator_report(X, gold), model.annotator_report().index),
+        people=sections.annotators(model.annotator_report(X, gold), model.fitted_.annotator_ids),
         items=items,
     )
     with atomic_path(path) as temporary:

@@ -126,7 +126,7 @@ def classes(answers: Annotations, shares: np.ndarray, checked: Section) -> Secti
     return {"rows": _rows(table, MAX_CLASSES), "lost": list(table.index[table["lost"]])}
 
 
-def annotators(report: pd.DataFrame, known: pd.Index) -> Section:
+def annotators(report: pd.DataFrame, known: np.ndarray) -> Section:
     """Those who are flagged or copy another, and the others, the busiest first.
 
     The model knows the annotators `known`.

@@ -20,6 +20,7 @@ from crowdsets._table import Table
 
 MIN_GOLD = 10  # items, for an annotator to be listed
 PANEL_SIZES = (1, 3, 5)
+PANEL_FOLDS = 5  # each takes a fit of each size
 PANEL_SHARE = 0.7  # in a panel, over this share of the pairs of item and annotator have an answer
 
 
@@ -75,10 +76,11 @@ def comparison_table(
 
     work = np.bincount(trial.answers._answers.annotator, minlength=len(ids))
     is_panel = work.sum() > PANEL_SHARE * len(trial.answers) * np.count_nonzero(work)
+    folds = trial.folds % PANEL_FOLDS
     for size in PANEL_SIZES:
         if is_panel and size < np.count_nonzero(work) and size <= len(listed):
             labels = np.zeros_like(trial.said)
-            for test in (trial.folds == fold for fold in np.unique(trial.folds)):
+            for test in (folds == fold for fold in np.unique(folds)):
                 labels[test] = refit(ids[ranked(~test[item])[:size]], test)
             keys.append(("best", size))
             rows.append(row(_of_labels(trial, labels), everyone, CROSS_FITTED_WORTH))
