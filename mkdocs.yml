@@ -10,6 +10,7 @@ nav:
   - index.md
   - tutorial.ipynb
   - command.md
+  - review.md
   - Answers: [reading.md, annotations.md, agreement.md]
   - Labels: [estimators.md, gold.md, models-and-rules.md, defaults.md, pipelines.md, saving.md]
   - Decisions: [decisions.md, plots.md]

@@ -143,17 +143,21 @@ def compare(args: argparse.Namespace) -> list[Target]:
     )
     header = ["Gold, kind", "Rows", "Estimate covered", "Difference covered"]
     print_table("95% intervals", header, cover.itertuples())
+    rivals = table.query("kind != 'model'")
+    pooled = table.groupby("size")["held"].mean(), rivals.groupby("size")["paired"].mean()
+    print_table("All kinds", ["Gold", *header[2:]], pd.concat(pooled, axis=1).itertuples())
     three = table.query("kind == 'best' and name == 3")
     bias = (three["estimate"] - three["reached"]).groupby(three["size"]).mean()
     behind = -three.query("size == 100 and panel >= 6")["gap"].mean()
     return [
         Target("Estimates covered", table["held"].mean(), 0.93),
-        Target("Differences covered", table.query("kind != 'model'")["paired"].mean(), 0.93),
+        Target("Differences covered", rivals["paired"].mean(), 0.93),
         *(
             Target(f"Best three, {size} gold: estimate off ({off:+.3f})", abs(off), 0.015, True)
             for size, off in bias.items()
         ),
-        Target("Best three, 100 gold: behind a panel of six or more", behind, 0.01, at_most=True),
+        *[Target("Best three, 100 gold: behind six or more", behind, 0.01, True)]
+        * (100 in args.gold),
     ]
 
 

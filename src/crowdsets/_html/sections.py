@@ -89,12 +89,13 @@ def checks(model: Any, X: Any, gold: Any, known: Gold | None) -> Section:
     if known is None:
         return {"trial": None, "reason": None}
     try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the page says it
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # blanks get a line
             trial, prevalence = trial_of(model, X, gold), model.prevalence(X, gold)
+            comparison = comparison_of(model, trial, LEVEL)
     except GoldNotRandomError as error:
         # What follows the reason is advice for programmers.
         return {"trial": None, "reason": re.split(" Such gold| Draw items", str(error))[0]}
-    quality, comparison = evaluation_table(trial, LEVEL), comparison_of(model, trial, LEVEL)
+    quality = evaluation_table(trial, LEVEL)
     comparison = comparison.reset_index("kind").groupby("kind", sort=False)
     # By position, since a class may itself be called "overall".
     n_overall = len(quality) - 3 * len(prevalence)
