@@ -229,6 +229,9 @@ def test_mturk_slots_of_single_choices():
     rows = [assignment(who, pet1="cat", pet2=pet) | inputs for who, pet in ["Ad", "Be"]]
     keywords = io.inspect(as_csv(*rows))[0].keywords
     assert sets(read_annotations(as_csv(*rows), **keywords)) == [{"cat"}, {"cat"}, {"d"}, {"e"}]
+    unnamed = [assignment(who, pet1="cat", pet2="dog") for who in "AB"]
+    with pytest.raises(ValueError, match=r"question='pet{n}' reads all"):
+        read_annotations(as_csv(*unnamed))
     by_hit = read_annotations(as_csv(*rows), question="pet{n}")
     assert by_hit.item_ids.tolist() == [("H", "1"), ("H", "2")]
 

@@ -62,6 +62,7 @@ def test_titles_without_a_pattern_leave_a_stray_in_doubt():
     frame = form({"What a day!": "joy", "My keys are gone": "fear", "Who is there": ["fear", "no"]})
     with pytest.raises(ValueError, match=r"'What a day!' .* items="):
         read(frame)
+    assert [len(r.answers) for r in io.inspect(StringIO(frame.to_csv(index=False)))[:2]] == [2, 3]
     assert len(read(frame, classes=["joy", "fear", "no"])) == 3
 
 
@@ -221,3 +222,32 @@ def test_boxes_and_a_matrix_in_an_older_export():
         {"2"},
         {"2"},
     ]
+
+
+@pytest.mark.parametrize(("cell", "n_answers"), [("77", 3), ("-1", 3), ("-999", 3), ("0", 4)])
+def test_a_number_among_single_choices_in_words(cell, n_answers):
+    cells = {
+        "Q1": ("Photo", "QID1", ["few", cell, ""]),
+        "Q2": ("Photo", "QID2", ["few", "many", ""]),
+    }
+    assert read(survey(cells)).n_answers == n_answers
+
+
+def test_numbers_that_are_choices_beside_tick_boxes():
+    cells = {"Q1": ("Photo", "QID1", ["1,more", "2", ""]), "Q2": ("Photo", "QID2", ["1", "2", ""])}
+    assert list(as_dict(read(survey(cells))).values()) == [{"1", "more"}, {"2"}, {"1"}, {"2"}]
+
+
+def test_a_loop_is_known_by_its_ids():
+    def columns(key):
+        return {
+            f"A{n}_{q}": (f"Photo {n}", key.format(n=n, q=q), ["1", "2", ""])
+            for n in (1, 2)
+            for q in (5, 6)
+        }
+
+    loop = survey(columns("x{n}_QID{q}"))
+    with pytest.raises(ValueError, match="a loop has several questions"):
+        read(loop)
+    assert read(loop, question="5").item_ids.tolist() == ["A1_5", "A2_5"]
+    assert len(read(survey(columns("QID{n}_{q}")))) == 4

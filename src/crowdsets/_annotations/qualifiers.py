@@ -111,7 +111,7 @@ def reply_column(
         if not ((named := _REPLIES.fullmatch(header_key(name))) or put_to_all):
             continue
         column = table.column(at).used()
-        if len(column.values) > 6 or (column.codes == column.codes[0]).all():
+        if len(column.values) > 12 or (column.codes == column.codes[0]).all():
             continue
         boxes = set(np.unique(box_states(column))) - {BLANK} == {YES, NO}
         words = named and all(len(str(value).split()) < 4 for value in column.values)

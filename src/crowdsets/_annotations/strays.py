@@ -106,6 +106,7 @@ def check_columns(
         odd, reason = next(iter(doubts.items()))
         rest = [name for name in labels if name not in doubts]
         alike = [[name for name in labels if kinds[name] == kind] for kind in in_turn[:5]]
+        alike += [list(labels)] * (keyword == "items")  # an item may have a label of its own
         raise Refusal(
             f"Column {shown([odd])} of {source} {reason}, so it may not hold answers. List the "
             f"columns that do with {keyword}=.",

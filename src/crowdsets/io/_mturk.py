@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -71,9 +71,9 @@ def read_mturk(
     Annotations
     """
     exports = _exports.parse_exports("MTurk", path, _parse, encoding, annotator_from_file)
+    if question is None:
+        _check_one_item(exports)
     if "{n}" not in str(question):
-        if question is None:
-            _check_one_item(exports[0])
         return _exports.answers_of(exports, question, item, annotator, "empty", **options)
     parts = [
         part for export in exports for part in _slot_records(export, question, item, annotator)
@@ -90,23 +90,26 @@ def _numbered(names: Iterable[Any]) -> dict[str, list[str]]:
     return found
 
 
-def _check_one_item(export: Export) -> None:
-    """Questions and inputs with the same numbers show a HIT of several items."""
-    asked = _numbered(name for name, q in export.questions.items() if q.kind is not Kind.OTHER)
-    inputs = _numbered(name for name in export.table.names if str(name).startswith("Input."))
-    calls = [
-        {"question": question, "item": item}
-        for question, numbers in asked.items()
-        for item in inputs
-        if numbers[1:] and set(numbers) == set(inputs[item])
-    ]
-    if calls:
+def _check_one_item(exports: list[Export]) -> None:
+    """Numbered questions may be the items of one HIT, and are if inputs have the same numbers."""
+    table, questions = exports[0].table, exports[0].questions
+    asked = _numbered(name for name, q in questions.items() if q.kind is not Kind.OTHER)
+    inputs = _numbered(name for name in table.names if str(name).startswith("Input."))
+    series = [{"question": question} for question, numbers in asked.items() if numbers[1:]]
+    pairs = product(series, inputs)
+    if calls := [c | {"item": i} for c, i in pairs if set(asked[c["question"]]) == set(inputs[i])]:
         raise Refusal(
-            f"Each HIT in {export.table.source} holds several items. Read them all with "
+            f"Each HIT in {table.source} holds several items. Read them all with "
             f"question={calls[0]['question']!r} and the inputs that name the items, such as "
             f"item={calls[0]['item']!r}.",
-            *calls[:12],
+            *calls,
         )
+    try:
+        if series:
+            choose_question(exports, None)
+    except Refusal as error:
+        whole = f"If they are a HIT's items, question={series[0]['question']!r} reads all."
+        raise Refusal(f"{error} {whole}", *series, *error.remedies) from None
 
 
 def _slot_records(export: Export, question: Any, item: Any, annotator: Any) -> Iterator[Records]:

@@ -41,6 +41,7 @@ _BARE_COMMA = re.compile(r",(?!\s)")  # joins choices, while one within a choice
 class _Question(NamedTuple):
     title: str
     columns: dict[int, str]  # with the choice that each stands for; one column of choices has ""
+    looped: bool
 
 
 def is_qualtrics(table: InputTable) -> bool:
@@ -113,8 +114,7 @@ def _records(table: InputTable, items: Any, asked: Any, person: Any, options: Op
         table.leave_out(table.holds(at, _SPAM), "marked as spam")
     del heads[person]
     questions = _questions(table, heads, listed(items))
-    if items is None and (asked is not None or any("_" in name for name in questions)):
-        items = _family(list(questions), asked, table.source)
+    items = _family(questions, asked, table.source) if items is None else items
     found = list(questions.values())
     survey = InputTable(list(questions), found.__getitem__, len(table), source=table.source)
     chosen = {name: found[at] for at, name in zip(*survey.choose(items, "items", []), strict=True)}
@@ -140,7 +140,7 @@ def _records(table: InputTable, items: Any, asked: Any, person: Any, options: Op
 def _questions(table: InputTable, heads: dict[int, Any], named: list[Any]) -> dict[str, _Question]:
     """The questions with choices. Columns of one stem are one question if each is a choice."""
     stems: defaultdict[str, dict[int, str]] = defaultdict(dict)
-    matrices = {""}
+    matrices, loops = {""}, set()
     for at, (title, *ids) in heads.items():
         name, key = str(table.names[at]), "".join(ids)
         # Without ids, embedded data is known by having no title of its own.
@@ -152,6 +152,7 @@ def _questions(table: InputTable, heads: dict[int, Any], named: list[Any]) -> di
         if not stem and '"choiceId"' in key:  # its column was renamed
             stem = re.findall(r"\w*QID\w+", key)[0]
         stems[stem][at] = title.replace(" \u2013 ", " - ")
+        loops.update([stem] * bool(re.search(r"\w_QID", key) if ids else re.match(r"\d+_", name)))
         if '"ImportId"' in key:
             is_choice = '"choiceId"' in key
         else:  # a choice's column holds 1 or the choice, beside one recode
@@ -162,23 +163,24 @@ def _questions(table: InputTable, heads: dict[int, Any], named: list[Any]) -> di
     questions = []
     for stem, titles in stems.items():
         if stem in matrices:
-            questions += [(table.names[at], _Question(t, {at: ""})) for at, t in titles.items()]
+            for at, title in titles.items():
+                questions.append((table.names[at], _Question(title, {at: ""}, stem in loops)))
             continue
         start = commonprefix(list(titles.values()))  # noqa: RUF071 (these are no paths)
         title = start.rpartition(" - " if " - " in start else "-")[0]
         choices = {at: re.sub(r"^ ?- ?", "", t.removeprefix(title)) for at, t in titles.items()}
-        questions.append((stem, _Question(title, choices)))
+        questions.append((stem, _Question(title, choices, stem in loops)))
     table.check_distinct([name for name, _ in questions], "questions")
     return dict(sorted(questions, key=lambda pair: min(pair[1].columns)))
 
 
-def _family(names: list[str], asked: Any, source: str) -> list[str] | None:
+def _family(questions: dict[str, _Question], asked: Any, source: str) -> list[str] | None:
     """The items of the loop's or matrix's question that the user named. A loop has a choice."""
     loops, families = set(), defaultdict(list)
-    for name in names:
-        looped = re.fullmatch(r"\d+_(.+)", name)
-        families[family := looped[1] if looped else name.rpartition("_")[0] or name].append(name)
-        loops.update([family] * bool(looped))
+    for name, question in questions.items():
+        family = (name.partition("_")[2] if question.looped else name.rpartition("_")[0]) or name
+        families[family].append(name)
+        loops.update([family] * question.looped)
     for family, items in families.items():
         if asked is not None and header_key(family) == header_key(asked):
             return items
@@ -203,12 +205,13 @@ def _cells(
     choices = {text: _BARE_COMMA.split(text) if splits else [text] for text in texts}
     joined = [text for text in sorted(texts) if choices[text][1:] and text not in declared]
     beside_others = {choice for text in joined for choice in choices[text]}
-    # The recode for a single choice is far below zero. That for tick boxes may be any number.
+    # A recode is a number that is never joined: far below zero, or the only one among words.
     numbers = set(filter(_INTEGER.fullmatch, texts)) - beside_others - declared
     lowest = {text for text in numbers if int(text) < -8}
     recodes = lowest if len(lowest) == 1 else lowest & {"-99"}
-    if joined:
-        recodes |= numbers & {"0"} if all(map(_INTEGER.fullmatch, beside_others)) else numbers
+    recodes |= numbers & {"0"} if joined else set()
+    if len(numbers - recodes) == 1 and not re.search(r"\d", "".join(texts - numbers) or "0"):
+        recodes |= {text for text in numbers if joined or not 0 <= int(text) < 10}
     if options.sep == "auto" and not declared:
         _check_commas(joined, choices, table.source)
 

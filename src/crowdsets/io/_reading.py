@@ -82,7 +82,7 @@ def read_annotations(
     except ValueError as error:
         with suppress(ValueError):  # then the file itself is at fault, as the error says
             found = readings(opened, given_only(keywords | form | {"encoding": encoding}))
-            cause = getattr(error, "cause", str(error)) if found else str(error)
+            cause = getattr(error, "cause", str(error)) if found or found.obstacle else str(error)
             error.args = (f"{cause}\n{_advice(found)}",)
             vars(error).update(cause=cause, readings=found)  # for the command to print
         raise
