@@ -19,6 +19,7 @@ from crowdsets._gold.matching import find
 from crowdsets._table import Table
 from crowdsets.io._gold import DRAWN, NO_LABEL, PICKED, RANDOM
 
+_INSTRUCTIONS = "Under 'labels' on the first sheet, for every item {}. Do the hard ones too."
 _ONE = "choose its class from the list"
 _SEVERAL = f"write the labels that are true, joined by | if several are, or {NO_LABEL} if none is"
 
@@ -94,9 +95,8 @@ def review_sheet(
     sheet[DRAWN] = RANDOM if items is None else PICKED
     sheet.attrs["review_sheet"] = {
         "one_class": not multilabel,
-        "choices": [*names, *[NO_LABEL] * multilabel],
-        "instructions": f"Under 'labels' on the first sheet, for every item "
-        f"{_SEVERAL if multilabel else _ONE}; do the hard ones too, and change nothing else.",
+        "classes": [*names, *[NO_LABEL] * multilabel],
+        "instructions": [_INSTRUCTIONS.format(_SEVERAL if multilabel else _ONE)],
     }
     return sheet
 

@@ -94,10 +94,8 @@ def read_gold(
     {'007': frozenset({'cat'}), '009': frozenset()}
     """
     wanted = [*listed(item), labels, *listed(checked)]
-    sources = files(path, encoding, delimiter, sheet)
-    return gold_in(
-        [(read_table(f, wanted), f.kind) for f in sources], item, labels, checked, options
-    )
+    tables = [(read_table(f, wanted), f.kind) for f in files(path, encoding, delimiter, sheet)]
+    return gold_in(tables, item, labels, checked, options)
 
 
 def gold_in(
@@ -112,19 +110,16 @@ def gold_in(
     if len(records.item):
         table = Annotations(*build(records, settings)).to_long()
         ids, cells = objects(table["item"]), objects(map(frozenset, table["labels"]))
+    gold = pd.Series(cells, pd.Index(ids.tolist(), name="item", tupleize_cols=False), name="labels")
     if all(random is None for _, random in parts):
-        return pd.Series(cells, _index(ids), name="labels")
+        return gold
     drawn = np.concatenate([random for _, random in parts if random is not None])
     if not len(drawn):
         drawn = np.concatenate([drawn, *(own.item.at(...) for own, r in parts if r is None)])
     blank = factorize(drawn[positions(drawn, ids) < 0])[1]
-    ids, cells = np.concatenate([ids, blank]), np.concatenate([cells, np.full(len(blank), None)])
-    how = np.where(positions(ids, drawn) >= 0, RANDOM, PICKED)
-    return pd.DataFrame({"labels": cells, DRAWN: how}, _index(ids))
-
-
-def _index(ids: Array) -> pd.Index:
-    return pd.Index(ids.tolist(), name="item", tupleize_cols=False)
+    index = pd.Index([*ids, *blank], name="item", tupleize_cols=False)
+    how = np.where(positions(index, drawn) >= 0, RANDOM, PICKED)
+    return pd.DataFrame({"labels": objects([*cells, *[None] * len(blank)]), DRAWN: how}, index)
 
 
 def _rows(

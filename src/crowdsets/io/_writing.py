@@ -163,17 +163,14 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
         if risky:
             cell.data_type, cell.quotePrefix = "s", True  # text, also after someone has edited it
         if guide:  # what the expert types, such as 1-2, stays text too
-            cell.alignment, cell.number_format = wrapped, "General" if value else "@"
+            cell.alignment, cell.number_format = wrapped, "@" if value is None else "General"
         return cell
 
     if guide and "labels" in header:
         _lay_out(sheet, header, columns, guide)
-        for title, lines in (
-            ("instructions", [guide["instructions"]]),
-            ("classes", guide["choices"]),
-        ):
+        for title in ("instructions", "classes"):
             (other := book.create_sheet(title)).column_dimensions["A"].width = _WIDTHS[1]
-            for line in lines:
+            for line in guide[title]:
                 other.append([typed(_workbook_text(line))])
     for row in chain([header], zip(*columns, strict=True)):
         sheet.append(list(map(typed, row)))
@@ -186,14 +183,13 @@ def _lay_out(sheet: Any, header: list[str], columns: list[list[Any]], guide: Any
     from openpyxl.worksheet.datavalidation import DataValidation
 
     for at, (name, cells) in enumerate(zip(header, columns, strict=True), 1):
-        longest = max(
-            len(str(c)) for c in [name, *(guide["choices"] if name == "labels" else cells)]
-        )
+        entries = guide["classes"] if name == "labels" else cells
+        longest = max(len(str(entry)) for entry in [name, *entries])
         sheet.column_dimensions[get_column_letter(at)].width = sorted([*_WIDTHS, longest + 4])[1]
     letter = get_column_letter(header.index("labels") + 1)
     choice = DataValidation(
         "list",
-        f"classes!$A$1:$A${len(guide['choices'])}",
+        f"classes!$A$1:$A${len(guide['classes'])}",
         sqref=f"{letter}2:{letter}{max(len(columns[0]), 1) + 1}",
         allowBlank=True,
         showErrorMessage=guide["one_class"],
