@@ -180,7 +180,7 @@ def set_distance(answers: Answers, similarity: Similarity) -> Distance:
     codes, sets = _distinct_sets(answers)
     if len(sizes := np.diff(sets.indptr).astype(np.int32)) > _MAX_TABLE_SETS:
         return OverlapDistance(answers, codes, sets, similarity)
-    shared = (sets @ sets.T).astype(np.int32).toarray()
+    shared = (sets @ sets.T).toarray().astype(np.int32)
     return TableDistance(answers, codes, 1.0 - similarity(shared, sizes[:, None], sizes))
 
 

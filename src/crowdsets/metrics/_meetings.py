@@ -17,7 +17,7 @@ from crowdsets.metrics._overlaps import batches
 
 _MAX_ROWS = 5 * 10**7
 _MAX_MEETINGS = 2 * 10**9
-_AT_ONCE = 2**15
+_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ Similarity = Callable[[Array, Array, Array], Array]  # from the shared ticks and
 
 _MAX_SUBSET_SIZE = 14  # the differences alternate in sign, and lose a bit of precision for each
 _STEPS_PER_SUBSET = 8
-_STEPS_PER_PAIR = 0.6  # and as much again for every 30 ticks of a set
+_STEPS_PER_PAIR = 0.33  # and as much again for every 10 ticks of a set
 _FREE_STEPS = 3e8
 _STEPS_PER_TICK = 100
 _AT_ONCE = 2**17
@@ -54,7 +54,7 @@ def overlap_sums(
     """
     sizes = np.diff(sets.indptr)
     by_subsets = _STEPS_PER_SUBSET * 2.0 ** np.minimum(sizes, _MAX_SUBSET_SIZE)
-    by_pairs = _STEPS_PER_PAIR * (len(sizes) + sets.nnz / 30)
+    by_pairs = _STEPS_PER_PAIR * (len(sizes) + sets.nnz / 10)
     small = (sizes <= _MAX_SUBSET_SIZE) & (by_subsets < by_pairs) | (sizes == 0)
     if (
         np.where(small, by_subsets, by_pairs).sum()
