@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from crowdsets._annotations.assemble import as_rows, set_matrix
 from crowdsets._annotations.build import NamedAnswers
 from crowdsets._annotations.ids import as_ids, distinct_ids, shown
-from crowdsets._annotations.options import MAX_INFERRED_CLASSES, declared_classes
-from crowdsets._engine.answers import Answers, Array, Offers, owners, pointers
+from crowdsets._annotations.options import MAX_INFERRED_CLASSES, declared_classes, listed
+from crowdsets._engine.answers import Answers, Array, owners, pointers
+
+_SPARSE = "Each annotator has one column per class and then one that says 'answered'."
 
 
 def _class_list(classes: Any) -> Array:
@@ -19,17 +23,11 @@ def _class_list(classes: Any) -> Array:
 
 
 def _named(answers: Answers, item_ids: Any, annotator_ids: Any, classes: Any) -> NamedAnswers:
-    """`classes` are as the user gave them."""
-    return NamedAnswers(
-        answers,
-        np.arange(answers.n_items) if item_ids is None else as_ids(item_ids),
-        np.arange(answers.n_annotators)
-        if annotator_ids is None
-        else distinct_ids(annotator_ids, "annotator_ids"),
-        np.arange(answers.n_classes) if classes is None else _class_list(classes),
-        declared=classes is not None,
-        numbered=item_ids is None,
-    )
+    items = np.arange(answers.n_items) if item_ids is None else as_ids(item_ids)
+    people = range(answers.n_annotators) if annotator_ids is None else annotator_ids
+    labels = np.arange(answers.n_classes) if classes is None else classes
+    ids = items, distinct_ids(people, "annotator_ids"), labels
+    return NamedAnswers(answers, *ids, declared=classes is not None, numbered=item_ids is None)
 
 
 def to_sparse(answers: Answers) -> sparse.csr_array:
@@ -52,104 +50,68 @@ def to_sparse(answers: Answers) -> sparse.csr_array:
 
 
 def from_sparse(matrix: Any, classes: Any, item_ids: Any, annotator_ids: Any) -> NamedAnswers:
-    layout = (
-        "Each annotator has one column per class and then one that says 'answered', "
-        "as in Annotations.to_sparse()."
-    )
     if not sparse.issparse(matrix) or matrix.ndim != 2:
         raise ValueError(
             f"Expected a 2-D SciPy sparse matrix, not {type(matrix).__name__}. "
             "For a NumPy array use Annotations.from_array."
         )
     if classes is None:
-        raise ValueError(f"A sparse matrix needs classes=, to tell its columns apart. {layout}")
-    classes = _class_list(classes)
-    width = len(classes) + 1
-    if matrix.shape[1] % width:
-        raise ValueError(
-            f"The sparse matrix has {matrix.shape[1]} columns, which is no multiple of {width} "
-            f"({len(classes)} classes + 1). {layout}"
-        )
+        raise ValueError(f"A sparse matrix needs classes=, to tell its columns apart. {_SPARSE}")
+    width = len(classes := _class_list(classes)) + 1
+    n_annotators, surplus = divmod(matrix.shape[1], width)
+    if surplus:
+        raise ValueError(f"{matrix.shape[1]} columns are no multiple of {width}. {_SPARSE}")
     matrix = sparse.csr_array(matrix, copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    if (matrix.data != 1).any():
-        raise ValueError(
-            f"The sparse matrix holds {shown(matrix.data[matrix.data != 1], 1)}; only 0 and 1 "
-            f"are allowed. {layout}"
-        )
+    if len(wrong := matrix.data[matrix.data != 1]):
+        raise ValueError(f"The sparse matrix holds {shown(wrong, 1)}; only 0 and 1 are allowed.")
     annotator, tick = np.divmod(matrix.indices, width)
     item, closes = owners(matrix.indptr), tick == width - 1
-    continues = np.append((item[1:] == item[:-1]) & (annotator[1:] == annotator[:-1]), False)
-    if (unclosed := ~closes & ~continues[: len(closes)]).any():
+    continues = (np.diff(item, append=-1) == 0) & (np.diff(annotator, append=-1) == 0)
+    for at in np.flatnonzero(~closes & ~continues):
         raise ValueError(
-            f"In row {item[unclosed][0]} of the sparse matrix, annotator {annotator[unclosed][0]} "
-            f"has ticks but is not marked as having answered. {layout}"
+            f"In row {item[at]} of the sparse matrix, annotator {annotator[at]} has ticks but is "
+            f"not marked as having answered. {_SPARSE}"
         )
     ends = np.flatnonzero(closes)
-    answers = Answers(
-        pointers(closes)[matrix.indptr],
-        annotator[ends].astype(np.int32),
-        np.append(0, ends - np.arange(len(ends))),
-        tick[~closes].astype(np.int32),
-        matrix.shape[1] // width,
-        len(classes),
-    )
+    people = pointers(closes)[matrix.indptr], annotator[ends].astype(np.int32)
+    ticks = np.append(0, ends - np.arange(len(ends))), tick[~closes].astype(np.int32)
+    answers = Answers(*people, *ticks, n_annotators, len(classes))
     return _named(answers, item_ids, annotator_ids, classes)
 
 
 def from_array(array: Any, classes: Any, item_ids: Any, annotator_ids: Any) -> NamedAnswers:
-    forms = (
-        "Expected numbers: items x annotators of class codes, or items x annotators x classes of "
-        "0 and 1, with NaN where the annotator did not see the item."
-    )
     try:
-        if isinstance(array, np.ma.MaskedArray):
-            array = np.ma.filled(array.astype(float), np.nan)
-        array = np.asarray(array)
-        if array.dtype.kind not in "biufc":
-            array = array.astype(float)
+        array = np.ma.asarray(array)
+        if array.dtype.kind not in "biuf" or np.ma.is_masked(array):
+            array = array.astype(float, casting="safe" if array.dtype.kind == "c" else "unsafe")
+            array = array.filled(np.nan)
+        if (array := np.asarray(array)).ndim not in (2, 3):
+            raise ValueError(f"Got shape {array.shape}")
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{forms} For labels use Annotations.from_wide. ({error})") from None
-    if array.ndim not in (2, 3) or array.dtype.kind == "c":
-        raise ValueError(f"{forms} Got shape {array.shape} and dtype {array.dtype}.")
+        raise ValueError(
+            "Expected numbers: items x annotators of class codes, or items x annotators x classes "
+            f"of 0 and 1. For labels use Annotations.from_wide. ({error})"
+        ) from None
     classes = None if classes is None else _class_list(classes)
-    seen = ~np.isnan(array)
-    item, annotator = np.nonzero(seen if array.ndim == 2 else seen.any(axis=2))
-    read = _class_codes if array.ndim == 2 else _tick_boxes
-    ticks = read(array[item, annotator], None if classes is None else len(classes))
-    offers = None
-    if array.ndim == 3 and not (asked := seen[item, annotator]).all():
-        boxes = np.nonzero(asked)[1].astype(np.int32)
-        offers = Offers(pointers(asked.sum(axis=1)), boxes, np.zeros(len(asked), dtype=bool))
-    answers = Answers.from_codes(item, annotator, ticks, array.shape[:2], offers)
+    seen = ~np.isnan(np.atleast_3d(array)).all(axis=2)
+    cells, offers = array[seen], None
+    limit = 2 if array.ndim == 3 else MAX_INFERRED_CLASSES if classes is None else len(classes)
+    if len(wrong := cells[~np.isin(cells, range(limit)) & ~np.isnan(cells)]):
+        raise ValueError(
+            f"The array holds {shown(np.unique(wrong), 3)}, but takes whole numbers from 0 to "
+            f"{limit - 1}, and NaN for what was not shown. For labels use Annotations.from_wide."
+        )
+    if array.ndim == 2:
+        width = int(cells.max()) + 1 if classes is None and len(cells) else len(listed(classes))
+        ticks = set_matrix(np.arange(len(cells) + 1), cells, width)
+    elif classes is not None and len(classes) != cells.shape[1]:
+        raise ValueError(f"The array's last axis has {cells.shape[1]} classes, not {len(classes)}.")
+    else:
+        ticks, asked = sparse.csr_array(cells == 1), ~np.isnan(cells)
+        offers = None if asked.all() else sparse.csr_array(asked)
+    rows = as_rows(ticks, offers, np.zeros(len(cells), dtype=bool))
+    item_ptr, people = pointers(seen.sum(axis=1)), np.nonzero(seen)[1].astype(np.int32)
+    answers = replace(rows, item_ptr=item_ptr, annotator=people, n_annotators=seen.shape[1])
     return _named(answers, item_ids, annotator_ids, classes)
-
-
-def _class_codes(codes: Array, n_classes: int | None) -> sparse.csr_array:
-    limit = MAX_INFERRED_CLASSES if n_classes is None else n_classes
-    codes = codes.astype(float)
-    wrong = (codes < 0) | (codes >= limit) | (codes != np.floor(codes))
-    if wrong.any():
-        raise ValueError(
-            f"The array holds {shown(np.unique(codes[wrong]), 3)}, but class codes are whole "
-            f"numbers from 0 to {limit - 1}: positions in classes. Use NaN for an unseen item, "
-            "and Annotations.from_wide for a table of labels."
-        )
-    shape = len(codes), int(codes.max(initial=-1)) + 1 if n_classes is None else n_classes
-    entries = np.ones(len(codes), dtype=bool), codes.astype(np.int32), np.arange(len(codes) + 1)
-    return sparse.csr_array(entries, shape=shape)
-
-
-def _tick_boxes(boxes: Array, n_classes: int | None) -> sparse.csr_array:
-    if n_classes not in (None, boxes.shape[1]):
-        raise ValueError(
-            f"The array's last axis has {boxes.shape[1]} classes but classes= lists {n_classes}."
-        )
-    wrong = (boxes != 0) & (boxes != 1) & ~np.isnan(boxes)
-    if wrong.any():
-        raise ValueError(
-            f"An answer in the array holds {shown(np.unique(boxes[wrong]), 3)}. Use 1 for a "
-            "tick, 0 for a box that was left empty, and NaN for one that was not shown."
-        )
-    return sparse.csr_array(boxes == 1)

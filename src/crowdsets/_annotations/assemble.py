@@ -1,177 +1,179 @@
-"""Sorting rows into one answer for each item and annotator, and settling their repeats."""
+"""Sorting rows into one answer for each item and annotator, and settling their repeats.
+
+Until then, what the rows say is held as the `Answers` of a single item.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from crowdsets._annotations.ids import Coded, shown
-from crowdsets._annotations.options import Refusal
-from crowdsets._annotations.responses import Responses, set_matrix
+from crowdsets._annotations.options import MAX_IMPLIED_BOXES, Refusal
 from crowdsets._annotations.times import instants
-from crowdsets._engine.answers import Answers, Array, gather, owners, pointers
+from crowdsets._engine.answers import Answers, Array, Offers, owners, pointers
 
 
-@dataclass(frozen=True)
-class RowIds:
-    """Whose each row is and when it was given, with the final codes of the ids."""
+def set_matrix(offsets: Array, codes: Array, n_classes: int) -> sparse.csr_array:
+    """Sets x classes from runs of class codes in any order. Negative codes are left out."""
+    real, shape = codes >= 0, (len(offsets) - 1, n_classes)
+    index = np.int32 if len(codes) < 2**31 else np.int64
+    entries = real[real], codes[real].astype(index), pointers(real)[offsets].astype(index)
+    sets = sparse.csr_array(entries, shape=shape)
+    sets.sum_duplicates()
+    return sets
 
-    item: Coded
-    annotator: Coded
-    time: Coded | None = None
+
+def as_rows(ticks: Any, boxes: Any = None, closed: Any = None, confidence: Any = None) -> Answers:
+    """From sparse rows x classes of what was ticked and, if it is known, of what was shown."""
+
+    def runs(sets: sparse.csr_array) -> tuple[Array, Array]:
+        sets.sort_indices()
+        return sets.indptr.astype(np.int64), sets.indices.astype(np.int32, copy=False)
+
+    n_rows, n_classes = ticks.shape
+    offers = None if boxes is None else Offers(*runs(boxes), closed)
+    nobody = np.zeros(n_rows, dtype=np.int32)
+    return Answers(np.array([0, n_rows]), nobody, *runs(ticks), 1, n_classes, offers, confidence)
 
 
-def assemble(
-    ids: RowIds, responses: Responses, classes: Array, repeats: str, merged: Counter[str]
-) -> Answers:
-    """One answer for each item and annotator, counting what is merged in `merged`."""
-    n_annotators = len(ids.annotator.values)
-    bits = n_annotators.bit_length()
-    pair = np.left_shift(ids.item.codes, bits, dtype=np.int64)
-    pair |= ids.annotator.codes
-    order, pair = _sort(pair)
-    opens = _opens(pair)
-    responses = responses.spelled_out().take(order)
-    if not opens.all():
-        responses = _Repeats(ids, classes, repeats, merged).settle(responses, opens, order)
-        pair = pair[opens]
-    del order
-    item_ptr = pointers(np.bincount(pair >> bits, minlength=len(ids.item.values)))
-    return responses.answers(item_ptr, pair.astype(np.int32) & ((1 << bits) - 1), n_annotators)
+def take_rows(rows: Answers, chosen: Array) -> Answers:
+    return rows.subset(np.array([0, len(chosen)]), chosen)
+
+
+def join_rows(parts: Sequence[Answers]) -> Answers:
+    if any(part.offers for part in parts):
+        check_implied(sum(p.n_answers for p in parts if not p.offers), parts[0].n_classes)
+    return Answers.concat(parts)
+
+
+def check_implied(n_answers: int, n_classes: int) -> None:
+    if n_answers * n_classes > MAX_IMPLIED_BOXES:
+        raise ValueError(
+            f"{n_answers:,} answers do not say what they were offered, while others do. Offering "
+            f"them all {n_classes:,} classes exceeds the limit of {MAX_IMPLIED_BOXES:,} boxes. "
+            "Give every answer its offer, or none of them."
+        )
 
 
 def _sort(keys: Array) -> tuple[Array, Array]:
-    """The stable order of non-negative integers, and those (overwritten) in that order."""
-    bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits > 63:
-        order = np.argsort(keys, kind="stable")
-        return order, keys[order]
+    """The stable order of non-negative integers, which are overwritten, and their `_opens`."""
+    if int(keys.max(initial=0)).bit_length() + (bits := len(keys).bit_length()) > 63:
+        keys = np.unique(keys, return_inverse=True)[1]
     # Sorting keys that carry their own position is several times faster than argsort.
-    order = np.arange(len(keys))
     keys <<= bits
-    keys |= order
+    keys |= (order := np.arange(len(keys)))
     keys.sort()
     np.bitwise_and(keys, (1 << bits) - 1, out=order)
     keys >>= bits
-    return order, keys
+    return order, _opens(keys)
 
 
 def _opens(keys: Array) -> Array:
     """Which of the sorted keys is the first of its run."""
-    opens = np.ones(len(keys), dtype=bool)
-    np.not_equal(keys[1:], keys[:-1], out=opens[1:])
-    return opens
+    return np.append(True, keys[1:] != keys[:-1])[: len(keys)]
 
 
 @dataclass(frozen=True)
-class _Repeats:
-    """Makes one row of each run of rows. `opens` marks the runs' starts; `origin` indexes `ids`."""
+class Assembly:
+    """Whose each row is and when it was given, with the final codes of the ids.
 
-    ids: RowIds
+    In the private methods, `opens` marks the starts of runs of repeats, and `origin` says where
+    each row stands in these columns.
+    """
+
+    item: Coded
+    annotator: Coded
+    time: Coded | None
     classes: Array
-    rule: str
-    merged: Counter[str]
+    rule: str  # for repeats
+    merged: Counter[str]  # counts what is merged
 
-    def settle(self, rows: Responses, opens: Array, origin: Array) -> Responses:
+    def answers(self, said: Callable[[Array], Answers]) -> Answers:
+        """One answer for each item and annotator. `said` gives the rows at some positions."""
+        item, annotator, width = self.item.codes, self.annotator.codes, len(self.annotator.values)
+        origin, opens = _sort(np.multiply(item, width, dtype=np.int64) + annotator)
+        rows = said(origin)
+        if not opens.all():
+            asked = rows.offers and not rows.offers.closed.all()
+            rows = (self._by_label if asked else self._by_rule)(rows, opens, origin)
+            origin = origin[opens]
+            item = item[origin]
+        item_ptr = pointers(np.bincount(item, minlength=len(self.item.values)))
+        annotator = annotator.astype(np.int32)[origin]
+        return replace(rows, item_ptr=item_ptr, annotator=annotator, n_annotators=width)
+
+    def _by_label(self, rows: Answers, opens: Array, origin: Array) -> Answers:
         """Open offers are questions per label: only those on the same label are repeats."""
-        if rows.closed is None or rows.closed.all():
-            return self._by_rule(rows, opens, origin)
-        run = np.cumsum(opens) - 1
-        by_label = (np.bincount(run) > 1) & (np.bincount(run, rows.closed) == 0)
-        questions, source, label = _row_per_box(rows, by_label[run])
-        stride = len(self.classes) + 1
-        order, keys = _sort(run[source] * stride + label + 1)
-        first = _opens(keys)
-        questions = self._by_rule(questions.take(order), first, origin[source[order]])
-        return self._united(questions, _opens(keys[first] // stride))
+        assert rows.offers
+        run, box, row = np.cumsum(opens) - 1, rows.offers.box, owners(rows.offers.ptr)
+        split = ((np.bincount(run) > 1) & (np.bincount(run, rows.offers.closed) == 0))[run[row]]
+        starts = np.flatnonzero(split | _opens(row))
+        keys = run[row[starts]] * rows.n_classes + (box * split)[starts]
+        order, first = _sort(keys)
+        offsets, source = np.append(starts, len(box)), row[starts[order]]
+        ticked = np.where(rows.tick_matrix()[row, box], box, -1)
+        sets = (set_matrix(offsets, codes, rows.n_classes)[order] for codes in (ticked, box))
+        sure = None if rows.confidence is None else rows.confidence[source]
+        questions = as_rows(next(sets), next(sets), rows.offers.closed[source], sure)
+        questions = self._by_rule(questions, first, origin[source])
+        return self._united(questions, _opens(run[source[first]]))
 
-    def _by_rule(self, rows: Responses, opens: Array, origin: Array) -> Responses:
+    def _by_rule(self, rows: Answers, opens: Array, origin: Array) -> Answers:
         again = np.flatnonzero(~opens)
-        columns = [rows.ticks] if rows.offer is None else [rows.ticks, rows.offer]
-        changes = (rows.sets[sets[again]] != rows.sets[sets[again - 1]] for sets in columns)
-        differs = again[sum(np.diff(change.indptr) for change in changes) > 0]
+        boxes = rows.tick_matrix() + rows.offer_matrix() if rows.offers else rows.tick_matrix()
+        differs = again[np.diff((boxes[again] != boxes[again - 1]).indptr) > 0]
         self.merged["identical repeats"] += len(again) - len(differs)
         if len(differs) and self.rule == "error":
-            raise self._disagreement(rows.take(differs[0] - np.array([1, 0])), origin[differs[0]])
+            raise self._disagreement(rows, differs[0], origin[differs[0]])
         if self.rule in ("error", "union"):
             self.merged["repeats united"] += len(differs)
             return self._united(rows, opens)
         self.merged[f"differing repeats (the {self.rule} kept)"] += len(differs)
-        order, starts = np.arange(len(rows)), np.flatnonzero(opens)
-        differs = np.union1d(differs, _other_confidence(rows, opens))
-        if self.ids.time is not None and len(differs):
-            run = np.cumsum(opens) - 1
+        if rows.confidence is not None:
+            sure = np.nan_to_num(rows.confidence, nan=np.inf)
+            differs = np.append(differs, again[sure[again] != sure[again - 1]])
+        order, run = np.arange(len(opens)), np.cumsum(opens)
+        if self.time is not None and len(differs):
             disputed = np.flatnonzero(np.isin(run, run[differs]))
-            times = instants(self.ids.time.take(origin[disputed]))
+            times = instants(self.time.take(origin[disputed]))
             order[disputed] = disputed[np.lexsort((times, run[disputed]))]
-        ends = np.append(starts[1:], len(rows)) - 1
-        return rows.take(order[ends if self.rule == "last" else starts])
+        return take_rows(rows, order[np.roll(opens, -1) if self.rule == "last" else opens])
 
-    def _united(self, rows: Responses, opens: Array) -> Responses:
+    def _united(self, rows: Answers, opens: Array) -> Answers:
         """Each run's ticks and boxes together, with the mean of its confidences."""
-        starts = np.flatnonzero(opens)
-        offsets, runs = np.append(starts, len(rows)), np.arange(len(starts))
-        sets = [
-            (set_matrix(offsets, column, rows.sets.shape[0]) @ rows.sets).sorted_indices()
-            for column in (rows.ticks, rows.offer)
-            if column is not None
-        ]
-        united = Responses(sparse.vstack(sets, format="csr"), runs)
-        if rows.closed is not None:
-            closed = np.logical_and.reduceat(rows.closed, starts)
-            united = replace(united, offer=runs + len(runs), closed=closed)
-        if rows.confidence is None:
-            return united
-        low, high = (pick.reduceat(rows.confidence, starts) for pick in (np.fmin, np.fmax))
-        given = ~np.isnan(rows.confidence)
-        total = np.add.reduceat(np.where(given, rows.confidence, 0), starts)
-        mean = total / np.maximum(np.add.reduceat(given, starts, dtype=int), 1)
-        self.merged["answers whose confidences were averaged"] += int((low < high).sum())
-        return replace(united, confidence=np.where(low < high, mean, low))
+        starts, boxes, closed, sure = np.flatnonzero(opens), None, None, None
+        edges = np.append(starts, len(opens))
+        if offers := rows.offers:
+            boxes = set_matrix(offers.ptr[edges], offers.box, rows.n_classes)
+            closed = np.logical_and.reduceat(offers.closed, starts)
+        if rows.confidence is not None:
+            runs = pd.Series(rows.confidence).groupby(np.cumsum(opens))
+            low, mean, high = runs.agg(["min", "mean", "max"]).to_numpy().T
+            self.merged["answers whose confidences were averaged"] += int((low < high).sum())
+            sure = np.where(low < high, mean, low)
+        ticks = set_matrix(rows.tick_ptr[edges], rows.tick, rows.n_classes)
+        return as_rows(ticks, boxes, closed, sure)
 
-    def _disagreement(self, both: Responses, row: int) -> ValueError:
-        def labels(column: Array) -> list[str]:
-            return [f"[{shown(self.classes[both.sets[[at]].indices], 4)}]" for at in column]
-
-        texts = labels(both.ticks)
-        if both.offer is not None:
-            texts = [f"{a} out of {b}" for a, b in zip(texts, labels(both.offer), strict=True)]
-        ticks = both.closed is None or bool(both.closed.any())
-        union = "If each row is one tick, pass repeats='union'. " if ticks else ""
+    def _disagreement(self, rows: Answers, at: int, origin: int) -> Refusal:
+        both = take_rows(rows, np.array([at - 1, at]))
+        sets = [both.tick_matrix(), both.offer_matrix()][: 1 + bool(both.offers)]
+        first, second = (
+            " out of ".join(f"[{shown(self.classes[own[[row]].indices], 4)}]" for own in sets)
+            for row in (0, 1)
+        )
+        ticks = not both.offers or bool(both.offers.closed.any())
+        union = "If each row is one tick, pass repeats='union'. " * ticks
         return Refusal(
-            f"Annotator {shown([self.ids.annotator.at(row)])} answered item "
-            f"{shown([self.ids.item.at(row)])} more than once and differently: {texts[0]} and "
-            f"{texts[1]}. {union}If the answer was given again, pass repeats='last' or "
+            f"Annotator {shown([self.annotator.at(origin)])} answered item "
+            f"{shown([self.item.at(origin)])} more than once and differently: {first} and "
+            f"{second}. {union}If the answer was given again, pass repeats='last' or "
             "repeats='first'.",
             *({"repeats": rule} for rule in ("last", "union")[: 1 + ticks]),
         )
-
-
-def _other_confidence(rows: Responses, opens: Array) -> Array:
-    """The rows whose confidence is not that of the row before them in their run."""
-    if rows.confidence is None:
-        return np.zeros(0, dtype=np.intp)
-    again, known = np.flatnonzero(~opens), np.nan_to_num(rows.confidence, nan=np.inf)
-    return again[known[again] != known[again - 1]]
-
-
-def _row_per_box(rows: Responses, chosen: Array) -> tuple[Responses, Array, Array]:
-    """Replace the chosen rows by one for each box. Also gives each row's source, and box or -1."""
-    assert rows.offer is not None
-    whole, split = np.flatnonzero(~chosen), np.flatnonzero(chosen)
-    offsets, at = gather(rows.sets.indptr, rows.offer[split])
-    box, source = rows.sets.indices[at], split[owners(offsets)]
-    ticked = rows.sets[rows.ticks[source], box] if len(box) else np.zeros(0, dtype=bool)
-    n_classes = rows.sets.shape[1]
-    singles = sparse.eye_array(n_classes + 1, n_classes, dtype=bool, format="csr")  # then no class
-    boxes = replace(
-        rows.take(source), sets=singles, ticks=np.where(ticked, box, n_classes), offer=box
-    )
-    return (
-        Responses.concat([rows.take(whole), boxes]),
-        np.concatenate([whole, source]),
-        np.concatenate([np.full(len(whole), -1), box]),
-    )

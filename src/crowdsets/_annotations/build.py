@@ -9,17 +9,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from crowdsets._annotations import blanks
-from crowdsets._annotations.assemble import RowIds, assemble
+from crowdsets._annotations.assemble import Assembly, as_rows, check_implied, set_matrix
 from crowdsets._annotations.ids import Coded, shown
 from crowdsets._annotations.labels import LabelSummary, one_spelling, settle_classes, split_cells
 from crowdsets._annotations.options import Options, Refusal
 from crowdsets._annotations.records import Place, Records
-from crowdsets._annotations.responses import EVERYTHING, Responses
 from crowdsets._engine.answers import Answers, Array
 
 
@@ -38,9 +39,13 @@ class NamedAnswers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SplitRecords:
-    """Records with their cells split. The columns of `responses.sets` count along `labels`."""
+    """Records with their cells split: row `r` ticked `sets[ticks[r]]` out of `sets[offer[r]]`."""
 
-    responses: Responses
+    sets: sparse.csr_array  # its columns count along `labels`
+    ticks: Array
+    offer: Array | None  # -1 for every class; None if no row says what it was shown
+    closed: Array  # as in `Offers`
+    confidence: Array | None
     answered: Array  # for each row, whether it is an answer
     labels: LabelSummary
     clues: Counter[str]
@@ -48,19 +53,24 @@ class SplitRecords:
     merged: Counter[str]
     place: Place
 
-    def over(self, codes: Array, classes: Array) -> Responses:
-        """The responses with label `k` as class `codes[k]`, checked against their offers."""
-        responses = self.responses.recoded(codes, len(classes))
-        if stray := responses.stray_tick():
-            assert responses.offer is not None
-            offer = classes[responses.sets[[responses.offer[stray[0]]]].indices]
+    def over(self, codes: Array, classes: Array, rows: Array) -> Answers:
+        """Some rows with label `k` as class `codes[k]`, checked against their offers."""
+        sets = set_matrix(self.sets.indptr, codes[self.sets.indices], len(classes))
+        ticks = sets[self.ticks[rows]]
+        confidence = None if self.confidence is None else self.confidence[rows]
+        if self.offer is None:
+            return as_rows(ticks, confidence=confidence)
+        check_implied(int((self.offer[rows] < 0).sum()), len(classes))
+        everything = sparse.csr_array(np.ones((1, len(classes)), dtype=bool))
+        boxes = sparse.vstack([sets, everything], format="csr")[self.offer[rows]]
+        for at, tick in zip(*(ticks > boxes).nonzero(), strict=True):
             raise Refusal(
-                f"{shown([classes[stray[1]]])} is ticked in {self.place(stray[0])}, but is not "
-                f"among the classes offered there: [{shown(offer)}]. Mend the row, or pass "
-                "offered=None if every answer could choose from every class.",
+                f"{shown([classes[tick]])} is ticked in {self.place(rows[at])}, but is not among "
+                f"the classes offered there: [{shown(classes[boxes[[at]].indices])}]. Mend the "
+                "row, or pass offered=None if every answer could choose from every class.",
                 {"offered": None},
             )
-        return responses
+        return as_rows(ticks, boxes, self.closed[rows], confidence)
 
 
 def counted(counts: Mapping[str, int]) -> str:
@@ -80,77 +90,63 @@ def checked_ids(column: Coded, what: str, options: Options, merged: Counter[str]
     return column
 
 
-def _check_keywords_apply(records: Records, options: Options) -> None:
-    applied = {
-        "offered": records.offered is not None,
-        "confidence": records.confidence is not None,
-        "answer": blanks.QUESTIONS in records.clues,
-    }
-    for keyword, found in applied.items():
-        if not found and getattr(options, keyword) not in ("auto", None):
-            raise ValueError(
-                f"{keyword}= does not apply to this layout. Leave it out, or bring the table into "
-                "the form of Annotations.from_long."
-            )
-
-
 def split_records(records: Records, options: Options, rule: blanks.BlankRule) -> SplitRecords:
     """Split the cells of ticks and of offers into labels, and find the rows that are no answers."""
-    _check_keywords_apply(records, options)
+    found = records.offered, records.confidence, records.clues.get(blanks.QUESTIONS)
+    for keyword, column in zip(("offered", "confidence", "answer"), found, strict=True):
+        if column is None and getattr(options, keyword) not in ("auto", None):
+            raise ValueError(f"{keyword}= does not apply to this layout. Leave it out.")
     cells, merged, left_out = records.cells.used(), records.merged.copy(), records.left_out.copy()
     columns = [cells]
     wanted = rule.unasked and not (options.offered is None and records.closed is None)
     if wanted and records.offered and not records.offered.blank().all():
         columns.append(records.offered.used())
     sets, labels = split_cells(columns, records, options, merged)
-    confidence = None if options.confidence is None else records.confidence
-    if confidence is not None and np.isnan(confidence).all():
-        confidence = None
-    responses = Responses(sets, cells.codes.astype(np.int32), confidence=confidence)
-
+    sure = None if options.confidence is None else records.confidence
+    sure = None if sure is None or np.isnan(sure).all() else sure
     answered = ~cells.blank() if rule.skipped else np.ones(len(cells), dtype=bool)
     left_out["blank cells"] += len(cells) - int(answered.sum())
     sizes, clues = np.diff(sets.indptr), records.clues.copy()
     clues[blanks.SETS] += int((sizes > 1).sum()) + len(columns) - 1
+    offer, stated = None, answered
     for offered in columns[1:]:
-        stated, offer = ~offered.blank(), offered.codes + len(cells.values)
-        unasked = answered & stated & (sizes[offer] == 0) & (sizes[cells.codes] == 0)
+        stated, offer = answered & ~offered.blank(), offered.codes + len(cells.values)
+        unasked = stated & (sizes[offer] == 0) & (sizes[cells.codes] == 0)
         left_out["rows that were shown no box"] += int(unasked.sum())
-        answered &= ~unasked
-        if (stated := stated & answered).any():
-            closed = stated if records.closed is None else stated & records.closed
-            responses = replace(responses, offer=np.where(stated, offer, EVERYTHING), closed=closed)
-    return SplitRecords(responses, answered, labels, clues, left_out, merged, records.place)
+        answered, stated = answered & ~unasked, stated & ~unasked
+        offer = np.where(stated, offer, -1) if stated.any() else None
+    closed = stated if records.closed is None else stated & records.closed
+    said = sets, cells.codes.astype(np.int32), offer, closed, sure
+    return SplitRecords(*said, answered, labels, clues, left_out, merged, records.place)
 
 
-def build(records: Records, options: Options) -> NamedAnswers:
-    """Check the ids, split the cells, settle the repeats."""
-    if not len(records):
-        raise no_answers(records.left_out)
-    merged = records.merged.copy()
-    item = checked_ids(records.item, "item", options, merged)
-    return build_on_items(replace(records, item=item, merged=merged), options)
+def build(records: Records, options: Options, *, match_items: bool = True) -> NamedAnswers:
+    """Check the ids, split the cells, settle the repeats.
 
-
-def build_on_items(records: Records, options: Options) -> NamedAnswers:
-    """`build` for records whose items have their final codes."""
+    Without `match_items`, the items have their final codes already.
+    """
+    item, annotator, time, merged = records.item, records.annotator, records.time, Counter[str]()
+    item = checked_ids(item, "item", options, merged) if match_items else item
     presumed = blanks.presumed_rule(options, records.clues)
     split = split_records(records, options, presumed)
     rule = blanks.settle_blanks(options, split.clues, len(split.labels.found.values))
     if rule != presumed:
         split = split_records(records, options, rule)
-    if len(records) and not split.answered.any():
+    if not split.answered.any() and (match_items or len(records)):
         raise no_answers(split.left_out)
-    classes = settle_classes(split.labels, options, split.merged)
-    responses = replace(split, place=records.describe).over(classes.codes, classes.values)
-    item, annotator, time = records.item, records.annotator, records.time
-    if not split.answered.all():
-        rows = np.flatnonzero(split.answered)
-        item, annotator, responses = item.take(rows), annotator.take(rows), responses.take(rows)
-        time = time and time.take(rows)
-    annotator = checked_ids(annotator, "annotator", options, split.merged).sorted()
-    ids = RowIds(item, annotator, time)
-    answers = assemble(ids, responses, classes.values, options.repeats, split.merged)
-    named = answers, item.values, annotator.values, classes.values
-    declared = options.classes is not None
-    return NamedAnswers(*named, split.left_out, split.merged, declared, records.numbered)
+    merged += split.merged
+    _, codes, classes = settle_classes(split.labels, options, merged)
+
+    def whose(row: int) -> str:
+        ids = (shown([own.at(row)]) for own in (records.item, records.annotator))
+        return "{} (item {}, annotator {})".format(records.place(row), *ids)
+
+    rows = None if split.answered.all() else np.flatnonzero(split.answered)
+    if rows is not None:
+        item, annotator, time = item.take(rows), annotator.take(rows), time and time.take(rows)
+    annotator = checked_ids(annotator, "annotator", options, merged).sorted()
+    said = partial(replace(split, place=whose).over, codes, classes)
+    assembly = Assembly(item, annotator, time, classes, options.repeats, merged)
+    answers = assembly.answers(lambda at: said(at if rows is None else rows[at]))
+    named = answers, item.values, annotator.values, classes, split.left_out, merged
+    return NamedAnswers(*named, options.classes is not None, records.numbered)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 import gc
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, pairwise
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import narwhals as nw
@@ -16,26 +16,24 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations import edit
-from crowdsets._annotations.build import NamedAnswers, build_on_items
+from crowdsets._annotations.build import NamedAnswers, build
 from crowdsets._annotations.ids import Coded, is_blank, is_numbering, objects, plain, shown
 from crowdsets._annotations.layouts import long_records
 from crowdsets._annotations.options import Options
 from crowdsets._annotations.qualifiers import CLOSED
 from crowdsets._annotations.table import InputTable
-from crowdsets._engine.answers import Answers, Array, owners, pointers
+from crowdsets._engine.answers import Answers, Array
 
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """Python would search a million new lists for cycles many times over; they have none."""
-    if not gc.isenabled():
-        yield
-        return
+    resume = gc.enable if gc.isenabled() else gc.disable
     gc.disable()
     try:
         yield
     finally:
-        gc.enable()
+        resume()
 
 
 def _runs(values: list[Any], offsets: Array) -> list[list[Any]]:
@@ -140,74 +138,50 @@ def to_column(parts: NamedAnswers, name: str) -> pd.Series:
     return pd.Series(cells, index=id_index(parts.item_ids, "item"), name=name)
 
 
-def _cells_and_index(column: Any) -> tuple[Array, pd.Index]:
-    shape: tuple[int, ...] = getattr(column, "shape", ())
-    if len(shape) == 2:
-        if shape[1] != 1:
-            raise ValueError(
-                f"Expected one column of answers, not {shape[1]}. Select the column that "
-                "to_column() made; for a row per answer use Annotations.from_long."
-            )
-        column = column.iloc[:, 0] if isinstance(column, pd.DataFrame) else column[:, 0]
-    if isinstance(column, pd.Series):
-        return objects(column), column.index
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    cells = objects(series.to_list() if isinstance(series, nw.Series) else column)
-    return cells, pd.RangeIndex(len(cells))
-
-
 def from_column(column: Any, classes: Any) -> NamedAnswers:
     options = Options(classes=classes, sep=None, blank="empty", spellings="keep")
-    cells, index = _cells_and_index(column)
+    if len(getattr(column, "shape", ())) == 2:
+        if column.shape[1] != 1:
+            raise ValueError(
+                f"Expected one column of answers, not {column.shape[1]}. Select the column that "
+                "to_column() made; for a row per answer use Annotations.from_long."
+            )
+        column = getattr(column, "iloc", column)[:, 0]
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    cells = objects(series.to_list() if isinstance(series, nw.Series) else column)
     if len(cells) and all(hasattr(cell, "_parts") for cell in cells):
         return _from_rows(cells, options)
-    try:
-        lists = list(map(_answer_list, cells))
-        answers = list(chain.from_iterable(lists))
-        fields: dict[str, Any] = {
-            key: objects(map(itemgetter(key), answers)) for key in ("annotator", "labels")
-        }
-    except (TypeError, KeyError, IndexError):
-        raise ValueError(
-            "Each cell must list one item's answers as to_column() writes them, like "
-            f"[{{'annotator': 'A', 'labels': ['cat']}}]; found {shown(filter(_is_odd, cells), 1)}."
-        ) from None
-    if max(map(len, answers), default=0) > len(fields):
-        for key in {"offered", CLOSED, "confidence"}.intersection(chain.from_iterable(answers)):
-            fields[key] = objects(answer.get(key) for answer in answers)
-    item = Coded(owners(pointers(np.fromiter(map(len, lists), int, len(lists)))), objects(index))
-    annotator = Coded.of(fields["annotator"])
-    if (missing := annotator.blank()).any():
-        raise ValueError(
-            f"An answer on item {shown([item.at(missing.argmax())])} has no annotator id."
-        )
-    fields |= {"item": item.codes, "annotator": annotator}
-    columns = list(fields.values())
-    table = InputTable(list(fields), columns.__getitem__, len(item), source="the column's answers")
+    index = column.index if isinstance(column, pd.Series) else pd.RangeIndex(len(cells))
+    lists = list(map(_answer_list, cells))
+    answers = list(chain.from_iterable(lists))
+    item = Coded(np.repeat(np.arange(len(lists)), list(map(len, lists))), objects(index))
+    names = ["annotator", "labels", *{"offered", CLOSED, "confidence"} & set().union(*answers)]
+    columns = [item.codes, *(objects(map(methodcaller("get", name), answers)) for name in names)]
+    source = "the column's answers"
+    table = InputTable(["item", *names], columns.__getitem__, len(item), source=source)
     records = long_records(table, "item", "annotator", "labels", None, options)
-    return build_on_items(replace(records, item=item, numbered=is_numbering(index)), options)
+    records = replace(records, item=item, numbered=is_numbering(index))
+    return build(records, options, match_items=False)
 
 
 def _answer_list(cell: Any) -> Any:
     """A cell's answers. A CSV file gives them back as text."""
-    if isinstance(cell, str):
-        with suppress(ValueError, SyntaxError, MemoryError, RecursionError):
-            cell = ast.literal_eval(cell)
-    return () if is_blank(cell) else cell
-
-
-def _is_odd(cell: Any) -> bool:
-    if not isinstance(cell := _answer_list(cell), list | tuple | np.ndarray):
-        return True
-    return not all(isinstance(a, Mapping) and {"annotator", "labels"} <= a.keys() for a in cell)
+    with suppress(ValueError, SyntaxError, MemoryError, RecursionError, TypeError, LookupError):
+        own = () if is_blank(cell) else ast.literal_eval(cell) if isinstance(cell, str) else cell
+        if all(map(itemgetter("annotator", "labels"), own)):
+            return own
+    raise ValueError(
+        "Each cell must list one item's answers as to_column() writes them, like "
+        f"[{{'annotator': 'A', 'labels': ['cat']}}]; found {shown([cell])}."
+    )
 
 
 def _from_rows(cells: Array, options: Options) -> NamedAnswers:
     """Stack rows and `Annotations`; neighbouring rows of one source are taken together."""
     batches = []
-    for _, run in groupby(cells, lambda cell: (id(cell._parts), type(cell))):
+    for (_, kind), run in groupby(cells, lambda cell: (id(cell._parts), type(cell))):
         rows = list(run)
-        if isinstance(rows[0], Row):
+        if kind is Row:
             batches.append(take(rows[0]._parts, np.array([row._at for row in rows])))
         else:
             batches += [batch._parts for batch in rows]

@@ -5,25 +5,29 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations.assemble import RowIds, assemble
+from crowdsets._annotations.assemble import Assembly, as_rows, join_rows, set_matrix, take_rows
 from crowdsets._annotations.build import NamedAnswers
 from crowdsets._annotations.ids import Coded, factorize, objects, positions, shown
 from crowdsets._annotations.labels import class_positions, match_classes, one_spelling
 from crowdsets._annotations.options import Options, declared_classes, listed
-from crowdsets._annotations.responses import Responses
 from crowdsets._engine.answers import Array
 
 
 def _recoded(parts: NamedAnswers, codes: Array, classes: Array) -> NamedAnswers:
     """Class `c` becomes `codes[c]`; -1 removes its boxes, and an answer that had no others."""
-    old = parts.answers
-    rows = Responses.of(old).recoded(codes, len(classes))
-    answers = rows.answers(old.item_ptr, old.annotator, old.n_annotators)
-    if answers.offers is not None:
+    old, boxes, closed = parts.answers, None, None
+    if old.offers:
+        boxes = set_matrix(old.offers.ptr, codes[old.offers.box], len(classes))
+        closed = old.offers.closed
+    ticks = set_matrix(old.tick_ptr, codes[old.tick], len(classes))
+    ids: Any = {name: getattr(old, name) for name in ("item_ptr", "annotator", "n_annotators")}
+    answers = replace(as_rows(ticks, boxes, closed, old.confidence), **ids)
+    if answers.offers:
         answers = answers.keep(np.diff(answers.offers.ptr) > 0)
     lost = old.n_answers - answers.n_answers
     left_out = _plus(parts.left_out, "answers that were shown only removed classes", lost)
@@ -97,15 +101,6 @@ def select(parts: NamedAnswers, items: Any, annotators: Any) -> NamedAnswers:
     )
 
 
-def _united(lists: list[Array], what: str, spellings: str) -> tuple[list[Array], Array]:
-    """The values of several id arrays, and where each array's own stand among them."""
-    column = Coded(*factorize(np.concatenate([objects(ids) for ids in lists])))
-    column, _ = one_spelling(column, what, spellings)
-    if what != "item id" and len(column.values) > len(lists[0]):
-        column = column.sorted()
-    return np.split(column.codes, np.cumsum([len(ids) for ids in lists])[:-1]), column.values
-
-
 def concat(
     batches: Sequence[NamedAnswers], options: Options, *, match_items: bool = True
 ) -> NamedAnswers:
@@ -114,27 +109,27 @@ def concat(
         raise ValueError("There are no answers: give at least one batch.")
     if options.classes is not None:
         batches = [with_classes(batch, options.classes) for batch in batches]
-    rule = options.spellings
-    labels, classes = _united([batch.classes for batch in batches], "label", rule)
-    people, annotator_ids = _united([b.annotator_ids for b in batches], "annotator id", rule)
-    if match_items:
-        rows, item_ids = _united([batch.item_ids for batch in batches], "item id", rule)
-    else:
-        item_ids = np.concatenate([objects(batch.item_ids) for batch in batches])
-        rows = np.split(np.arange(len(item_ids)), np.cumsum([len(b.item_ids) for b in batches]))
-    item, annotator, responses = [], [], []
-    for at, answers in enumerate(batch.answers for batch in batches):
-        item.append(rows[at][answers.items()])
-        annotator.append(people[at][answers.annotator])
-        responses.append(Responses.of(answers).recoded(labels[at], len(classes)))
+
+    def united(field: str, what: str) -> tuple[list[Array], Array]:
+        """Where each batch's own values stand among those of all, and those."""
+        lists = [objects(getattr(batch, field)) for batch in batches]
+        column = Coded(np.arange(sum(map(len, lists))), np.concatenate(lists))
+        if match_items or what != "item id":
+            column = one_spelling(column.distinct(), what, options.spellings)[0]
+        if what != "item id" and len(column.values) > len(lists[0]):
+            column = column.sorted()
+        return np.split(column.codes, np.cumsum([len(ids) for ids in lists])), column.values
+
+    labels, classes = united("classes", "label")
+    people, annotator_ids = united("annotator_ids", "annotator id")
+    items, item_ids = united("item_ids", "item id")
+    parts = [_recoded(batch, labels[at], classes).answers for at, batch in enumerate(batches)]
+    rows = join_rows([replace(p, annotator=people[at][p.annotator]) for at, p in enumerate(parts)])
+    item = Coded(np.concatenate(items)[rows.items()], item_ids)
     merged = sum((Counter(batch.merged) for batch in batches), Counter[str]())
-    ids = RowIds(
-        Coded(np.concatenate(item), item_ids), Coded(np.concatenate(annotator), annotator_ids)
-    )
-    answers = assemble(ids, Responses.concat(responses), classes, options.repeats, merged)
     left_out = sum((Counter(batch.left_out) for batch in batches), Counter[str]())
+    annotator = Coded(rows.annotator, annotator_ids)
+    assembly = Assembly(item, annotator, None, classes, options.repeats, merged)
+    named = assembly.answers(partial(take_rows, rows)), item_ids, annotator_ids, classes
     declared = batches[0].declared and len(classes) == len(batches[0].classes)
-    numbered = all(batch.numbered for batch in batches)
-    return NamedAnswers(
-        answers, item_ids, annotator_ids, classes, left_out, merged, declared, numbered
-    )
+    return NamedAnswers(*named, left_out, merged, declared, all(b.numbered for b in batches))

@@ -14,6 +14,7 @@ import numpy as np
 from pandas.api.types import infer_dtype
 from scipy import sparse
 
+from crowdsets._annotations.assemble import set_matrix
 from crowdsets._annotations.cells import Splitter, not_labels
 from crowdsets._annotations.ids import (
     COLLECTIONS,
@@ -29,7 +30,6 @@ from crowdsets._annotations.ids import (
 )
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES, MAX_LABEL_LENGTH, Options, Refusal
 from crowdsets._annotations.records import Records
-from crowdsets._annotations.responses import set_matrix
 from crowdsets._annotations.separators import check_separator, separator_hint, telling_cells
 from crowdsets._engine.answers import Array, pointers
 

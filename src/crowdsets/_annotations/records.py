@@ -5,32 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations.ids import Coded, shown
+from crowdsets._annotations.ids import Coded
 from crowdsets._engine.answers import Array, pointers
 
 Place = Callable[[int], str]
-
-
-def _some_row(row: int) -> str:
-    return "a row"
-
-
-def _place_among(places: list[Place], starts: Array, row: int) -> str:
-    part = int(np.searchsorted(starts, row, side="right")) - 1
-    return places[part](row - starts[part])
-
-
-def joined(parts: Sequence[Array | None], sizes: Sequence[int], absent: Any) -> Array | None:
-    """Optional columns end to end, with `absent` in the rows of those that are None."""
-    if all(part is None for part in parts):
-        return None
-    pairs = zip(parts, sizes, strict=True)
-    return np.concatenate([np.full(n, absent) if part is None else part for part, n in pairs])
 
 
 @dataclass
@@ -49,7 +31,7 @@ class Records:
     confidence: Array | None = None  # floats, NaN where missing
     clues: Counter[str] = field(default_factory=Counter)  # to what blanks mean; see `blanks`
     merged: Counter[str] = field(default_factory=Counter)
-    place: Place = _some_row  # where a row is, for a message
+    place: Place = lambda row: "a row"  # where a row is, for a message
     numbered: bool = False  # whether the item ids are only the positions of the source's rows
 
     def __len__(self) -> int:
@@ -57,31 +39,36 @@ class Records:
 
     @classmethod
     def join(cls, parts: Sequence[Records]) -> Records:
-        times = [part.time for part in parts if part.time is not None]
-        sizes, offered = [len(part) for part in parts], None
-        if any(part.offered is not None for part in parts):
-            offered = Coded.join([p.offered or Coded.constant(None, len(p)) for p in parts])
+        starts = pointers(sizes := np.array([len(part) for part in parts]))
+
+        def place(row: int) -> str:
+            at = int(np.searchsorted(starts, row, side="right")) - 1
+            return parts[at].place(row - starts[at])
+
+        def column(name: str, absent: Any = None) -> Any:
+            columns = [getattr(part, name) for part in parts]
+            if all(own is None for own in columns):
+                return None
+            fill: Any = Coded.constant if absent is None else np.repeat
+            full = [fill(absent, sizes[at]) if c is None else c for at, c in enumerate(columns)]
+            return Coded.join(full) if absent is None else np.concatenate(full)
+
         return cls(
-            Coded.join([part.item for part in parts]),
-            Coded.join([part.annotator for part in parts]),
-            Coded.join([part.cells for part in parts]),
-            Coded.join(times) if len(times) == len(parts) else None,
+            column("item"),
+            column("annotator"),
+            column("cells"),
+            column("time") if all(part.time is not None for part in parts) else None,
             sum((part.left_out for part in parts), Counter()),
             [label for part in parts for label in part.named_classes],
             parts[0].separators,
-            offered,
-            joined([part.closed for part in parts], sizes, True),
-            joined([part.confidence for part in parts], sizes, np.nan),
+            column("offered"),
+            column("closed", True),
+            column("confidence", np.nan),
             sum((part.clues for part in parts), Counter()),
             sum((part.merged for part in parts), Counter()),
-            partial(_place_among, [part.place for part in parts], pointers(np.array(sizes))),
+            place,
             all(part.numbered for part in parts),
         )
-
-    def describe(self, row: int) -> str:
-        """Where a row is and whose it is, for a message."""
-        item, annotator = (shown([ids.at(row)]) for ids in (self.item, self.annotator))
-        return f"{self.place(row)} (item {item}, annotator {annotator})"
 
     def as_questions(self, yes: Array) -> Records:
         """Take each row's cell as the label asked about, and `yes` as the reply."""

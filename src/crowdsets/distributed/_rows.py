@@ -56,7 +56,7 @@ class Rows:
     overview: Overview
 
     def __sizeof__(self) -> int:
-        responses = vars(self.split.responses).values()
+        responses = vars(self.split).values()
         return sum(map(sizeof, (self.item, self.item_ids, self.annotator, *responses)))
 
 
@@ -78,7 +78,7 @@ def read_rows(
     overview = Overview(
         len(item),
         bounds if len(ids) else (0, 0),
-        {name for name in ("offer", "confidence") if getattr(split.responses, name) is not None},
+        {name for name in ("offer", "confidence") if getattr(split, name) is not None},
         Tally(people.values, np.bincount(people.codes, minlength=len(people.values))),
         split.labels,
         split.clues,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,13 +16,13 @@ import pandas as pd
 import pyarrow as pa
 from dask.sizeof import sizeof
 from distributed import Client, Future
+from scipy import sparse
 
-from crowdsets._annotations.assemble import RowIds, assemble
+from crowdsets._annotations.assemble import Assembly, as_rows, join_rows, take_rows
 from crowdsets._annotations.build import checked_ids
 from crowdsets._annotations.ids import Coded, as_ids, objects, positions, spelling
 from crowdsets._annotations.labels import Coding
 from crowdsets._annotations.options import Options
-from crowdsets._annotations.responses import Responses
 from crowdsets._engine.answers import Answers, Array, pointers
 from crowdsets.distributed._rows import SKIPPED, Overview, Rows, compact
 from crowdsets.distributed._tasks import broadcast, submit
@@ -56,7 +57,7 @@ class _Parcel(NamedTuple):
     item: Array
     item_ids: Any
     annotator: Array
-    responses: Responses
+    said: Answers  # by the rows that are answers
     time: Coded | None
 
 
@@ -90,7 +91,10 @@ def _pack(rows: Rows | None, source: int, plan: Plan) -> pd.DataFrame:
     people = positions(rows.overview.annotators.values, plan.annotators.found)
     labels = positions(rows.split.labels.found.values, plan.classes.found)
     annotator = np.append(plan.annotators.codes[people], np.int32(SKIPPED))[rows.annotator]
-    responses = rows.split.over(plan.classes.codes[labels], plan.classes.values)
+    answered = rows.split.answered
+    _, codes, classes = plan.classes
+    said = rows.split.over(codes[labels], classes, np.flatnonzero(answered))
+    among_answers = np.cumsum(answered) - 1
     shard = _destinations(rows.item_ids, plan)[rows.item]
     order = np.argsort(shard, kind="stable")
     entries = []
@@ -98,8 +102,8 @@ def _pack(rows: Rows | None, source: int, plan: Plan) -> pd.DataFrame:
         if len(own := order[start:stop]):
             item, used = pd.factorize(rows.item[own])
             time = None if rows.time is None else rows.time.take(own).used()
-            said = responses.take(own).pruned()
-            parcel = _Parcel(item.astype(np.int32), rows.item_ids[used], annotator[own], said, time)
+            part = take_rows(said, among_answers[own[answered[own]]])
+            parcel = _Parcel(item.astype(np.int32), rows.item_ids[used], annotator[own], part, time)
             entries.append((number, source, pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)))
     return _parcels(entries)
 
@@ -114,16 +118,17 @@ def _unpack(frame: pd.DataFrame, plan: Plan) -> Shard | None:
     item = checked_ids(item, "item", plan.options, merged)
     annotator = np.concatenate([parcel.annotator for parcel in parcels])
     rows = np.flatnonzero(annotator != SKIPPED)
-    responses = Responses.concat([parcel.responses for parcel in parcels]).take(rows)
-    stated = plan.overview.stated
-    responses = responses.holding(offers="offer" in stated, confidence="confidence" in stated)
+    # A part without rows gives every shard offers and confidences if any shard has them.
+    nothing, stated = sparse.csr_array((0, len(plan.classes.values))), plan.overview.stated
+    boxes = nothing if "offer" in stated else None
+    sure = np.zeros(0) if "confidence" in stated else None
+    form = as_rows(nothing, boxes, np.zeros(0, dtype=bool), sure)
+    said = join_rows([form, *(parcel.said for parcel in parcels)])
     times = [parcel.time for parcel in parcels if parcel.time is not None]
-    ids = RowIds(
-        item.take(rows),
-        Coded(annotator[rows], plan.annotators.values),
-        Coded.join(times).take(rows) if times else None,
-    )
-    answers = assemble(ids, responses, plan.classes.values, plan.options.repeats, merged)
+    people = Coded(annotator[rows], plan.annotators.values)
+    ids = item.take(rows), people, Coded.join(times).take(rows) if times else None
+    assembly = Assembly(*ids, plan.classes.values, plan.options.repeats, merged)
+    answers = assembly.answers(partial(take_rows, said))
     item_ids = compact(item.values)
     if plan.overview.item_range:  # the type that holds the ids of every shard
         item_ids = item_ids.astype(as_ids(plan.overview.item_range).dtype)
