@@ -48,6 +48,8 @@ class Iterate:
     totals: Tables  # the statistics that are counted whatever the truth is, of every cell
     carries: Any = None  # what each block hands to its next E-step
     used: Sums | None = None  # the counts before those, which gave the current parameters
+    tables: Tables | None = None  # of those parameters
+    movement: float = 0.0  # about the divergence between the last two posteriors
     bounds: tuple[float, ...] = ()
     converged: bool = False
 
@@ -120,9 +122,21 @@ def iterate(data: Data, old: Iterate, learn: bool = False) -> Iterate:
     counts, carries = data.step(e_step, old.carries, varying(tables), wanted, truth, old.context)
     bounds = (*old.bounds, float(bound + counts.pop("log_likelihood")))
     counts = old.counts | add_up([{key: history[key] for key in counts if key in history}, counts])
-    return Iterate(
-        annotators, truth, old.context, counts, history, old.totals, carries, old.counts, bounds
-    )
+    moved = 0.0
+    if annotators.pooled and (last := old.tables):
+        moved = sum(np.vdot(counts[s] - old.counts[s], tables[s] - last[s]) for s in wanted)
+    fit = annotators, truth, old.context, counts, history, old.totals, carries
+    return Iterate(*fit, old.counts, tables, abs(moved), bounds)
+
+
+def _extrapolated(first: Sums, second: Sums, third: Sums, longest: float) -> Sums:
+    """The counts that three successive ones head for: SQUAREM, of Varadhan and Roland (2008)."""
+    steps = {key: second[key] - first[key] for key in third if third[key] is not first[key]}
+    bends = {key: third[key] - second[key] - step for key, step in steps.items()}
+    step, bend = (sum(np.vdot(x, x) for x in each.values()) for each in (steps, bends))
+    length = np.clip(np.sqrt(step / (bend + 1e-18)), 0.5, longest)  # 0.5 ends a seesaw
+    ahead = {key: first[key] + 2 * length * steps[key] + length**2 * bends[key] for key in steps}
+    return third | {key: np.maximum(count, 0) for key, count in ahead.items()}
 
 
 def run(
@@ -135,12 +149,22 @@ def run(
 ) -> Iterate:
     """Iterate until ``stop(old, new)`` or `max_iter`. The bounds start afresh.
 
-    Fitting a pooled prior's strengths is costly, so it is done in iterations 0, 1, 2, 4, 8, ...
+    Under pooled priors EM is slow and its objective is no guarantee anyway. So from iteration 2 on,
+    it runs in rounds of three, with an extrapolation between rounds. The priors' strengths, which
+    cost more, are fitted in the first two iterations, and before the rounds 0, 1, 2, 4, 8, ...
     """
     current = replace(current, used=None, bounds=(), converged=False)
+    first: Sums = {}
     for step in range(max_iter):
-        old, current = current, iterate(data, current, learn=step.bit_count() < 2)
+        turn, place = divmod(step - 2, 3)
+        start = current
+        if current.annotators.pooled and turn > 0 and place == 0:
+            ahead = _extrapolated(first, current.used or {}, current.counts, 2.0 ** min(turn, 3))
+            start = replace(current, counts=ahead)
+        first = current.counts if place == 1 else first
+        learn = step < 2 or (place == 0 and turn.bit_count() < 2)
+        old, current = current, iterate(data, start, learn)
         after(current)
-        if stop(old, current):
+        if start is old and stop(old, current):
             return replace(current, converged=True)
     return current

@@ -73,19 +73,22 @@ def refitted(truth: TruthModel, n_items: float, evidence: Array, unseen: Array |
     return held.m_step(held.infer(evidence, unseen).counts)
 
 
-def averaged(mixtures: Iterator[tuple[Labels, float]], softness: float) -> tuple[Labels, Labels]:
+def averaged(
+    mixtures: Iterator[tuple[Labels, float]], softness: float, share: float
+) -> tuple[Labels, Labels]:
     """The mixtures while they gain, as one, and the heaviest of them.
 
-    They are weighted by Akaike's criterion over `softness`.
+    They are weighted by Akaike's criterion over `softness`, and all but `share` of that weight goes
+    to the first, which has one component.
     """
     found, fits = [], []
     for truth, log_likelihood in mixtures:
         found.append(truth)
         fits.append((log_likelihood - truth.rates.size) / softness)
-        if fits[-1] < max(fits):
+        if fits[-1] < max(fits) or share < SLIGHT:
             break
-    shares = np.maximum(softmax(fits) - SLIGHT, 0)
-    kept = [(share, truth) for share, truth in zip(shares, found, strict=True) if share > 0]
-    weights = np.concatenate([share / shares.sum() * truth.weights for share, truth in kept])
+    shares = np.maximum(share * softmax(fits) + (1 - share) * np.eye(len(fits))[0] - SLIGHT, 0)
+    kept = [(own, truth) for own, truth in zip(shares, found, strict=True) if own > 0]
+    weights = np.concatenate([own / shares.sum() * truth.weights for own, truth in kept])
     rates = np.vstack([truth.rates for _, truth in kept])
     return Labels.held(weights, rates, 1.0), found[shares.argmax()]

@@ -24,7 +24,7 @@ from crowdsets._fit.predictor import Member
 from crowdsets._fit.search import Search
 from crowdsets._fit.vote import Vote
 from crowdsets._fit.weights import AnswerWeights
-from crowdsets._fit.who_answered import PriorShift, tally
+from crowdsets._fit.who_answered import PriorShift, box_totals, heard_boxes, tally
 from crowdsets._models.annotators.boxes import Boxes, pooled_priors
 from crowdsets._models.annotators.two_rates import TwoRates
 from crowdsets._models.constants import (
@@ -105,11 +105,27 @@ class _SharpVote:
         return block.cached_array("scores", self, partial(self._proba, block))
 
 
+def _posterior(block: Block, member: Member, context: Context) -> Array:
+    evidence = member.evidence(view := context.weighted(block))
+    if (offset := context.offset(block)) is not None:
+        evidence += member.truth.to_states(offset)
+    return member.truth.proba(member.truth.scores(evidence, view), view)
+
+
+def _affords(summary: Summary, cells_per_annotator: int) -> bool:
+    cells = len(summary.by_annotator) * cells_per_annotator
+    return cells <= max(TABLE_CELLS, summary.n_answers / 4)
+
+
 def find_copies(data: Data, target: Target) -> Copies:
     """Among some answers, whichever aggregator asks."""
     summary, compact = Summary.of(data), View(without_gold(data), target.compact)
     judge = _SharpVote(target, AnswerWeights(), Vote.of(summary, target), 2)
-    return Copies.find(Sampler(compact, summary), judge)
+    return Copies.find(
+        Sampler(compact, summary),
+        judge,
+        compact.sum(box_totals, _affords(summary, summary.n_classes)),
+    )
 
 
 def _size_totals(block: Block) -> Sums:
@@ -162,8 +178,7 @@ class Crowd:
 
     def affords(self, cells_per_annotator: int) -> bool:
         """Whether each annotator can have a table of this size."""
-        cells = len(self.summary.by_annotator) * cells_per_annotator
-        return cells <= max(TABLE_CELLS, self.summary.n_answers / 4)
+        return _affords(self.summary, cells_per_annotator)
 
     @property
     def per_class(self) -> bool:
@@ -177,6 +192,13 @@ class Crowd:
         """1 where boxes are ticked freely, and 0 where each annotator's sets have one size."""
         found, by_chance = self.sums["freedom"]
         return float(min(2 * found / (by_chance + 1e-9), 1))
+
+    @property
+    def vote(self) -> Vote:
+        by_label = self.target.multilabel and self.per_class and self.calibrate
+        return replace(
+            Vote.of(self.summary, self.target), heard=heard_boxes(self.sums) if by_label else None
+        )
 
     def two_rates(self, per_class: bool) -> TwoRates:
         """The default's pooled rates, by each box's own class."""
@@ -193,6 +215,10 @@ class Crowd:
         return replace(
             self, sums=self.sums | add_batch(self.before.sums if self.before else {}, sums)
         )
+
+    def with_boxes(self) -> Crowd:
+        known = "ticks" in self.sums
+        return self if known else self.plus(self.data.sum(box_totals, self.per_class))
 
     def with_sizes(self) -> Crowd:
         """With the sums of how far each answer's size is from its annotator's usual one."""
@@ -226,26 +252,27 @@ class Crowd:
             sample = self.sample(SAMPLE_ANSWERS[0]).answers
             curve = ConfidenceCurve.fit(self.data, sample, summary.tick_rate)
         weights = AnswerWeights(curve, self._size_weights())
-        judge = _SharpVote(target, weights, Vote.of(summary, target), 2)
-        copies = Copies.find(self.sampler, judge, self.before.copies if self.before else None)
+        judge = _SharpVote(target, weights, self.vote, 2)
+        copies = Copies.find(
+            self.sampler, judge, self.sums, self.before.copies if self.before else None
+        )
         context = PooledContext(target, replace(weights, likeness=copies.likeness))
         return replace(self, copies=copies, context=context)
 
-    def with_vote(self) -> Crowd:
-        """With the vote and its sums. A pooled fit starts there, and is shifted by them."""
+    def with_start(self) -> Crowd:
+        """A pooled fit starts from the vote, which also says what to make of who answered."""
         target, context = self.target, self.context
-        weights = context.weights if isinstance(context, PooledContext) else AnswerWeights()
-        vote = replace(Vote.of(self.summary, target), smoothing=1e-6)
-        start = _SharpVote(target, weights, vote, 1 if target.multilabel else WINNER_POWER)
+        assert isinstance(context, PooledContext)
+        vote = replace(self.vote, smoothing=1e-6)
+        start = _SharpVote(target, context.weights, vote, 1 if target.multilabel else WINNER_POWER)
+        if not (self.calibrate and self.per_class):
+            return replace(self, start=start)
         new = self.plus(self.data.sum(tally, start, self.per_class))
-        if not isinstance(context, PooledContext):
-            return new
-        shift = (
-            PriorShift.of(new.sums, target.multilabel)
-            if self.calibrate and self.per_class
-            else None
-        )
+        shift = PriorShift.of(new.sums, target.multilabel)
         return replace(new, context=replace(context, shift=shift), start=start)
+
+    def starting_from(self, member: Member) -> Crowd:
+        return replace(self, start=partial(_posterior, member=member, context=self.context))
 
     def begin(
         self, annotators: AnnotatorModel, truth: TruthModel, random: Guess | None = None

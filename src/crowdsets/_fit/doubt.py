@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
 from crowdsets._engine.protocols import Rates
-from crowdsets._engine.rows import row_maxima
+from crowdsets._engine.rows import TINY, row_maxima
+from crowdsets._engine.summary import Summary
 from crowdsets._fit import moments
+from crowdsets._fit.predictor import Calibration, Predictor
 from crowdsets._fit.vote import Vote
+from crowdsets._fit.weights import AnswerWeights
 from crowdsets._models.constants import (
     FAINT,
     HALF_VOTE,
@@ -23,16 +26,39 @@ from crowdsets._models.constants import (
 )
 
 
+def voices(rates: Rates, prior: Array, workload: Array) -> Array:
+    """How each annotator's ticks are read, from -1 to 1: an adversary's in reverse.
+
+    Or adversaries would cancel the agreement of the others, and a sound fit would be doubted.
+    """
+    variance = prior * (1 - prior)
+    skill = ((rates.hit - rates.false_tick)[: len(workload)] * variance).sum(axis=1) / (
+        variance.sum() + TINY
+    )
+    typical = np.sqrt(workload @ skill**2 / workload.sum()) + TINY
+    return np.clip(2 * skill / typical, -1, 1)
+
+
+def copies_once(sample: Block, weights: AnswerWeights) -> Block:
+    """The errors that copies share are allowed for already, and raise no doubt."""
+    return AnswerWeights(likeness=weights.likeness)(sample)
+
+
 def doubt_moments(
-    sample: Block, proba: Array, rates: Rates, usual: tuple[Array, Array], multilabel: bool
+    sample: Block, predictor: Predictor, rates: Rates, summary: Summary, own: Array
 ) -> Sums:
-    """Of the errors given the truth, and of the ticks beyond the `usual` own and crowd's rates."""
-    states = [(proba, rates.hit), *[(1 - proba, rates.false_tick)] * multilabel]
-    return {
-        "errors": moments.of_boxes(sample, states, LEAST_VARIANCE),
-        "beyond_own": moments.of_boxes(sample, [(1.0, usual[0])]),
-        "beyond_crowd": moments.of_boxes(sample, [(1.0, usual[1])]),
+    """Of the errors given the truth, and of the ticks beyond the `own` and the crowd's rates."""
+    proba = predictor.on_view(predictor.weights(sample))
+    states = [(proba, rates.hit), *[(1 - proba, rates.false_tick)] * predictor.target.multilabel]
+    sums = {
+        "errors": moments.of_errors(copies_once(sample, predictor.weights), states, LEAST_VARIANCE)
     }
+    read = voices(rates, predictor.prior, summary.by_annotator)
+    everyone = summary.by_class / np.maximum(summary.shown_by_class, 1)
+    crowd = np.broadcast_to(everyone, own.shape) if own.shape[1] > 1 else own
+    for name, means in {"beyond_own": own, "beyond_crowd": crowd}.items():
+        sums[name] = moments.of_ticks(sample, means, read)
+    return sums
 
 
 def doubt(sums: Sums) -> float:
@@ -41,22 +67,6 @@ def doubt(sums: Sums) -> float:
     agreement, noise = min(moments.correlation(sums[k]) for k in ("beyond_own", "beyond_crowd"))
     together = max(shared + 2 * error, 0) / TYPICAL_CORRELATION
     return float(together**2 + (FAINT * max(noise, error) / max(agreement, 1e-9)) ** 2)
-
-
-class Calibration(Protocol):
-    """From a model's scores to the probabilities that are given. Blocks carry their weights."""
-
-    vote_share: float
-
-    def damping(self, block: Block) -> Array | None:
-        """Items x (columns or 1): a factor on the evidence."""
-        return None
-
-    def temper(self, block: Block) -> Array | None:
-        """Items x (columns or 1): a factor on the scores."""
-
-    def vote(self, block: Block) -> Array:
-        """The probabilities that get the share `vote_share`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from crowdsets._engine import loop
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.draws import gamma
-from crowdsets._engine.loop import Iterate
+from crowdsets._engine.loop import Guess, Iterate
 from crowdsets._engine.priors import Fixed
 from crowdsets._engine.protocols import AnnotatorModel
 from crowdsets._engine.statistics import padded, varying
@@ -20,11 +20,13 @@ from crowdsets._engine.summary import Summary
 from crowdsets._engine.votes import label_shares
 from crowdsets._fit.components import averaged, grow, refitted
 from crowdsets._fit.crowd import Crowd, Solution
+from crowdsets._fit.doubt import voices
 from crowdsets._models.annotators.boxes import Averaged, Boxes
 from crowdsets._models.annotators.symmetric import Symmetric
 from crowdsets._models.annotators.two_rates import TwoRates
 from crowdsets._models.constants import (
     EVIDENCE_ANSWERS,
+    HABIT,
     HIT_GUESS,
     LABEL_POOLING,
     MAX_COMPONENTS,
@@ -111,6 +113,21 @@ def _mixtures(
     return grow(Labels.held(one.weights, one.rates, 1.0), *sample, limit, exact)
 
 
+def _habitless(crowd: Crowd) -> float:
+    """From 0 to 1: how far the ticks of one answer vary independently among an item's answers.
+
+    If they do not, labels that go together may just be a habit, such as ticking only one.
+    """
+    sample, sums = crowd.sample(SAMPLE_ANSWERS[0]), crowd.with_boxes().sums
+    rate = sums["ticks"].sum(axis=1) / np.maximum(sums["shown"].sum(axis=1), 1)
+    surplus = sample.layout.sizes - rate[sample.answers.annotator] * sample.layout.n_shown
+    by_item = np.bincount(sample.answers.items(), surplus, sample.shape[0])
+    found = surplus @ surplus - by_item**2 @ (1 / np.maximum(sample.n_answers, 1))
+    votes = sample.votes()
+    independent = np.vdot(votes, 1 - votes / np.maximum(sample.shown(), 1))
+    return float(np.exp(-((np.log((found + 2) / (independent + 2)) / HABIT) ** 2)))
+
+
 def _jittered_shares(block: Block, seed: int) -> Array:
     shares = label_shares(block)
     draws = gamma(np.hstack([0.5 + 4 * shares, 4.5 - 4 * shares]), block.item_keys, seed)
@@ -128,6 +145,22 @@ def _independent(crowd: Crowd, choices: Choices, annotators: AnnotatorModel) -> 
         )
 
     return crowd.search.converge(crowd.data, crowd.batch, first, random)
+
+
+def _mirrored(block: Block, guess: Guess) -> Array:
+    return 1 - guess(block)
+
+
+def _sparser(crowd: Crowd, choices: Choices, end: Iterate) -> Iterate:
+    """Where adversaries cancel the honest, a mirror image fits as well. Take the sparser."""
+    found, workload = crowd.solution("", end), crowd.summary.by_annotator
+    if not (crowd.calibrate and found.box_rates and end.truth.prior.mean() > 0.5):
+        return end
+    read = voices(found.box_rates, end.truth.prior, workload)
+    if crowd.before or workload @ read > workload @ np.abs(read) / 3:
+        return end
+    start = partial(_mirrored, guess=crowd.starting_from(found.members[0]).start)
+    return _independent(replace(crowd, start=start), choices, end.annotators)
 
 
 def _mixed(crowd: Crowd, choices: Choices, annotators: AnnotatorModel, k: int) -> Iterate:
@@ -164,11 +197,10 @@ def fit_labels(crowd: Crowd, choices: Choices = INDEPENDENT) -> Solution:
     more items than they rest on, and otherwise moves them.
     """
     annotators, k = _annotators(crowd, choices), choices.n_components
-    end = (
-        _mixed(crowd, choices, annotators, k)
-        if k and k > 1
-        else _independent(crowd, choices, annotators)
-    )
+    if k and k > 1:
+        end = _mixed(crowd, choices, annotators, k)
+    else:
+        end = _sparser(crowd, choices, _independent(crowd, choices, annotators))
     found = crowd.solution(_name(end.annotators), end)
     assert isinstance(end.truth, Labels)
     if k:
@@ -179,6 +211,8 @@ def fit_labels(crowd: Crowd, choices: Choices = INDEPENDENT) -> Solution:
         truth = main = refitted(crowd.earlier.truth, n_old, *sample)
     else:
         softness = _softness(n_new * crowd.batch.n_answers / crowd.batch.n_items)
-        truth, main = averaged(_mixtures(choices, end.truth, sample, MAX_COMPONENTS), softness)
+        truth, main = averaged(
+            _mixtures(choices, end.truth, sample, MAX_COMPONENTS), softness, _habitless(crowd)
+        )
     member = replace(found.members[0], truth=replace(truth, mean_field=choices.mean_field))
     return found._replace(members=(member,), components=main.components(), n_mixed=n_new)

@@ -17,7 +17,7 @@ from crowdsets._engine.statistics import box_statistics, by_annotator
 from crowdsets._engine.summary import Summary
 from crowdsets._fit.crowd import Crowd, History, PooledContext, Solution
 from crowdsets._fit.doubt import Doubt, doubt, doubt_moments
-from crowdsets._fit.predictor import Member, Predictor
+from crowdsets._fit.predictor import Predictor
 from crowdsets._fit.search import Search
 from crowdsets._fit.vote import Vote
 from crowdsets._fit.weights import AnswerWeights
@@ -43,13 +43,6 @@ class Model:
         return self.predictor.target
 
 
-def _posterior(block: Block, member: Member, context: Context) -> Array:
-    evidence = member.evidence(view := context.weighted(block))
-    if (offset := context.offset(block)) is not None:
-        evidence += member.truth.to_states(offset)
-    return member.truth.proba(member.truth.scores(evidence, view), view)
-
-
 def _box_counts(block: Block, predictor: Predictor, context: Context, per_class: bool) -> Sums:
     tick, shown, *totals = box_statistics(per_class)
     proba, worth = predictor.on_view(view := context.weighted(block)), context.counted(block)
@@ -62,17 +55,6 @@ def _box_rates(crowd: Crowd, predictor: Predictor) -> Rates:
     context = PooledContext(crowd.target, predictor.weights)
     counts = crowd.data.sum(_box_counts, predictor, context, crowd.per_class)
     return crowd.two_rates(crowd.per_class).learn(counts).rates(counts)
-
-
-def _with_doubt(crowd: Crowd, predictor: Predictor, rates: Rates | None) -> Crowd:
-    sample, summary = crowd.sample(SAMPLE_ANSWERS[1]), crowd.summary
-    proba = predictor.on_view(predictor.weights(sample))
-    everyone = summary.by_class / np.maximum(summary.shown_by_class, 1)
-    usual = tick_rates(crowd.sums), np.tile(everyone, (len(summary.by_annotator), 1))
-    if not crowd.per_class:
-        usual = usual[0], usual[0]
-    rates = rates or _box_rates(crowd, predictor)
-    return crowd.plus(doubt_moments(sample, proba, rates, usual, crowd.target.multilabel))
 
 
 @dataclass(frozen=True)
@@ -130,27 +112,25 @@ class Method:
             search = replace(self.search, from_vote=True, seeds=(0,))
             member, counts = earlier.predictor.members[0], earlier.history.counts
             crowd = replace(crowd, search=search, earlier=member, earlier_counts=counts)
+        crowd = crowd.with_boxes() if self.pooled or self.calibrate else crowd
         if self.pooled:
             crowd = replace(crowd.with_sizes(), context=PooledContext(target, AnswerWeights()))
-        if self.pooled and self.calibrate:
-            crowd = crowd.with_weights(before.predictor.weights.confidence if before else None)
-        if self.pooled or self.calibrate:
-            crowd = crowd.with_vote()
+            if self.calibrate:
+                crowd = crowd.with_weights(before.predictor.weights.confidence if before else None)
+            crowd = crowd.with_start()
         if warm:
             tables = member.tables | {s: t[warm[1]] for s, t in by_annotator(member.tables).items()}
-            start = partial(
-                _posterior, member=replace(member, tables=tables), context=crowd.context
-            )
-            crowd = replace(crowd, start=start)
+            crowd = crowd.starting_from(replace(member, tables=tables))
 
         found = self.solve(crowd)
         predictor = Predictor(target, found.members, vote, used)
         if isinstance(context := crowd.context, PooledContext):
             predictor = replace(predictor, weights=context.weights, shift=context.shift)
         if self.calibrate:
-            crowd = _with_doubt(crowd, predictor, found.box_rates)
-            calibration = Doubt.of(doubt(crowd.sums), Vote.of(crowd.summary, target))
-            predictor = replace(predictor, calibration=calibration)
+            rates, own = found.box_rates or _box_rates(crowd, predictor), tick_rates(crowd.sums)
+            sample = crowd.sample(SAMPLE_ANSWERS[1])
+            crowd = crowd.plus(doubt_moments(sample, predictor, rates, crowd.summary, own))
+            predictor = replace(predictor, calibration=Doubt.of(doubt(crowd.sums), crowd.vote))
         sums = crowd.plus({"n_mixed": np.array(found.n_mixed)}).sums
         history = History(crowd.summary, found.counts, sums, crowd.copies)
         record = found.name, found.bounds, found.converged, found.components, found.matrices

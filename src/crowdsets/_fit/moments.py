@@ -28,22 +28,28 @@ def of_values(block: Block, residuals: Array) -> Array:
     return _moments(_mean_products(sums, squares, n), squares[n > 1].sum())
 
 
-def of_boxes(
-    block: Block, states: Iterable[tuple[Array | float, Array]], least_variance: float = 0.0
-) -> Array:
-    """The moments of the ticks, less their means, box by box.
+def of_errors(block: Block, states: Iterable[tuple[Array, Array]], least_variance: float) -> Array:
+    """The moments of the ticks less their means, box by box. Copies, by their weights, count once.
 
     Each state has its probability (items x columns) and the means (annotators x classes or 1).
     """
     n, votes, products, total = block.shown(), block.votes(), np.zeros(block.shape[0]), 0.0
-    for weight, means in states:
+    for chance, means in states:
         tick, shown = box_statistics(means.shape[1] > 1)[:2]
         squares = block.evidence({tick: 1 - 2 * means, shown: means**2})
-        products += row_sums(
-            weight * _mean_products(votes - block.evidence({shown: means}), squares, n)
-        )
-        total += (weight * (n > 1) * (squares + least_variance * n)).sum()
+        sums = votes - block.evidence({shown: means})
+        products += row_sums(chance * _mean_products(sums, squares, n))
+        total += np.vdot(chance, (n > 1) * (squares + least_variance * n))
     return _moments(products, total)
+
+
+def of_ticks(block: Block, means: Array, factors: Array) -> Array:
+    """The moments of the ticks less their `means`, times a factor for each annotator."""
+    tick, shown = box_statistics(means.shape[1] > 1)[:2]
+    n, factors = block.shown(), np.broadcast_to(factors[: len(means), None], means.shape)
+    sums = block.evidence({tick: factors.copy(), shown: -factors * means})
+    squares = block.evidence({tick: factors**2 * (1 - 2 * means), shown: (factors * means) ** 2})
+    return _moments(row_sums(_mean_products(sums, squares, n)), ((n > 1) * squares).sum())
 
 
 def correlation(moments: Array) -> tuple[float, float]:

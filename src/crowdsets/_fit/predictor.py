@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from typing import Protocol
 
 import numpy as np
 
@@ -13,12 +14,27 @@ from crowdsets._engine.protocols import TruthModel
 from crowdsets._engine.rows import TINY, row_sums
 from crowdsets._engine.statistics import Tables
 from crowdsets._engine.votes import class_shares, label_shares, only_possible
-from crowdsets._fit.doubt import Calibration
 from crowdsets._fit.vote import Vote
 from crowdsets._fit.weights import AnswerWeights
 from crowdsets._fit.who_answered import PriorShift
 from crowdsets._models.annotators.set_matrix import SetMatrix
 from crowdsets._models.targets import Target
+
+
+class Calibration(Protocol):
+    """From a model's scores to the probabilities that are given. Blocks carry their weights."""
+
+    vote_share: float
+
+    def damping(self, block: Block) -> Array | None:
+        """Items x (columns or 1): a factor on the evidence."""
+        return None
+
+    def temper(self, block: Block) -> Array | None:
+        """Items x (columns or 1): a factor on the scores."""
+
+    def vote(self, block: Block) -> Array:
+        """The probabilities that get the share `vote_share`."""
 
 
 @dataclass(frozen=True, eq=False)

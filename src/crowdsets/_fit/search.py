@@ -16,7 +16,7 @@ from crowdsets._engine.summary import Summary
 
 
 def _objective_change(old: Iterate, new: Iterate, summary: Summary) -> float:
-    return abs(new.bounds[-1] - old.bounds[-1]) / summary.n_answers
+    return max(abs(new.bounds[-1] - old.bounds[-1]), new.movement) / summary.n_answers
 
 
 def _relative_change(old: Iterate, new: Iterate, summary: Summary) -> float:

@@ -10,9 +10,12 @@ import numpy as np
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.rows import row_sums
+from crowdsets._engine.statistics import Statistic
 from crowdsets._engine.summary import Summary
 from crowdsets._engine.votes import even_shares, only_possible
 from crowdsets._models.targets import Target
+
+TICK, SHOWN = Statistic("tick"), Statistic("shown")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,7 @@ class Vote:
     size: float  # one class: the mean ticks in an answer, since large sets make the shares flat
     rates: Array | None  # several labels: the crowd's share of ticks on each
     smoothing: float = 0.5  # answers
+    heard: Array | None = None  # see `heard_boxes`
 
     @classmethod
     def of(cls, summary: Summary, target: Target) -> Self:
@@ -31,10 +35,12 @@ class Vote:
 
     def __call__(self, block: Block) -> Array:
         """Items x columns."""
-        votes = np.maximum(votes := block.votes(), 0, out=votes)
+        votes = block.votes() if self.heard is None else block.evidence({TICK: self.heard})
+        votes = np.maximum(votes, 0, out=votes)
         if self.rates is not None:
             votes += self.smoothing * self.rates
-            votes *= 1 / (np.maximum(block.shown(), 0) + self.smoothing)
+            shown = block.shown() if self.heard is None else block.evidence({SHOWN: self.heard})
+            votes *= 1 / (np.maximum(shown, 0) + self.smoothing)
             return only_possible(votes, block)
         even = even_shares(block) if block.answers.offers else 1 / block.shape[1]
         votes += self.size * self.smoothing * even

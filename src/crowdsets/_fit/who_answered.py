@@ -21,14 +21,17 @@ from crowdsets._models.constants import FEW, STEEP
 from crowdsets._models.pooled import clip
 
 
+def box_totals(block: Block, per_class: bool) -> Sums:
+    """Each annotator's boxes that got a tick, and that were shown."""
+    totals = block.totals(box_statistics(per_class)[2:])
+    return dict(zip(("ticks", "shown"), totals.values(), strict=True))
+
+
 def tally(block: Block, vote: Guess, per_class: bool) -> Sums:
-    """Each annotator's boxes, and the `vote` on them and on all boxes that were shown."""
-    _, own, *totals = box_statistics(per_class)
-    proba, seen = vote(block), np.broadcast_to(block.shown() > 0, block.shape) * 1.0
-    ticks, shown = block.totals(totals).values()
+    """The `vote` on each annotator's boxes, and on all boxes that were shown."""
+    proba, own = vote(block), box_statistics(per_class)[1]
+    seen = np.broadcast_to(block.shown() > 0, block.shape) * 1.0
     return {
-        "ticks": ticks,
-        "shown": shown,
         "voted": block.expected_counts([own], proba)[own],
         "all_voted": block.class_sums(proba * seen),
         "all_shown": block.class_sums(seen),
@@ -38,6 +41,33 @@ def tally(block: Block, vote: Guess, per_class: bool) -> Sums:
 def tick_rates(sums: Sums) -> Array:
     """Annotators x (classes or 1): the share of the boxes that got a tick."""
     return sums["ticks"] / np.maximum(sums["shown"], 1)
+
+
+def _constancy(sums: Sums) -> Array:
+    """Annotators x 1: near 1 for those who always give the same answer."""
+    rates = tick_rates(sums)
+    return (1 - 4 * (rates * (1 - rates)).max(axis=1, keepdims=True)) ** STEEP
+
+
+def _always(sums: Sums) -> Array:
+    """Annotators x 1: near 1 for those who have many answers, all with the same ticks."""
+    return (
+        _constancy(sums) * (sums["ticks"] / (sums["shown"] + 2)).max(axis=1, keepdims=True) ** STEEP
+    )
+
+
+def rule_likeness(sums: Sums) -> Array:
+    """The same, except for those who tick everything."""
+    return _always(sums) * (1 - tick_rates(sums).min(axis=1, keepdims=True))
+
+
+def heard_boxes(sums: Sums) -> Array | None:
+    """Annotators x labels, and a row for newcomers: what a box is worth in the vote, if not 1.
+
+    A constant answer says nothing, except that a rule speaks for its label whenever it answers.
+    """
+    silent = _always(sums) - rule_likeness(sums) * tick_rates(sums)
+    return 1 - padded(silent.clip(0, 1), len(silent) + 1) if silent.max() > 1e-3 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +83,7 @@ class PriorShift:
         everyone = clip((sums["all_voted"] + 0.5) / (sums["all_shown"] + 1))
         own = (sums["voted"] + 2 * FEW * everyone) / (sums["shown"] + 2 * FEW)
         shift = logit(clip(own)) - logit(everyone) if multilabel else np.log(own / everyone)
-        rates = tick_rates(sums)
-        rule = (1 - 4 * (rates * (1 - rates)).max(axis=1, keepdims=True)) ** STEEP
+        rule = _constancy(sums)
         return cls(*(padded(share * shift, len(shift) + 1) for share in (rule, 1 - rule)))
 
     def __call__(self, block: Block, multilabel: bool) -> Array:

@@ -72,6 +72,10 @@ HALF_VOTE = 3.0
 # as its noise grows, so that one more answer moves no model's weight far.
 EVIDENCE_ANSWERS = 100.0
 
+# The log of the factor by which the size of answers varies more, or less, than independent ticks
+# would make it, at which labels that go together are mostly put down to the annotators' habits.
+HABIT = 0.4
+
 # The most components of a mixture that is chosen by its fit. Each costs time in every prediction.
 MAX_COMPONENTS = 16
 

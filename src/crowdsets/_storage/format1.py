@@ -28,9 +28,8 @@ from crowdsets._engine.votes import even_shares, only_possible
 from crowdsets._fit.confidence import ConfidenceCurve
 from crowdsets._fit.copies import Copies
 from crowdsets._fit.crowd import History
-from crowdsets._fit.doubt import Calibration
 from crowdsets._fit.method import Model
-from crowdsets._fit.predictor import Member, Predictor, Voting
+from crowdsets._fit.predictor import Calibration, Member, Predictor, Voting
 from crowdsets._fit.vote import Vote
 from crowdsets._fit.weights import AnswerWeights
 from crowdsets._fit.who_answered import PriorShift
@@ -404,7 +403,10 @@ def _history(old: Record, boxes: BoxCounts, rates: Rates, c: int, chosen: bool) 
         near = pairs.data > 0.4
         where, met = (pairs.row[near], pairs.col[near]), np.full(near.sum(), 1000.0)
         copies = Copies(
-            *(sparse.csr_array((x, where), (m, m)) for x in (met, met * pairs.data[near]))
+            *(
+                sparse.csr_array((x, where), (m, m))
+                for x in met * pairs.data[near] ** np.array([[0], [1], [8]])
+            )
         )
     return History(_summary(boxes, n_items, c), counts, sums, copies)
 

@@ -17,9 +17,9 @@ from crowdsets._engine.summary import Summary
 from crowdsets._fit.confidence import ConfidenceCurve
 from crowdsets._fit.copies import Copies
 from crowdsets._fit.crowd import History
-from crowdsets._fit.doubt import Calibration, Doubt
+from crowdsets._fit.doubt import Doubt
 from crowdsets._fit.method import Model
-from crowdsets._fit.predictor import Member, Predictor, Voting
+from crowdsets._fit.predictor import Calibration, Member, Predictor, Voting
 from crowdsets._fit.vote import Vote
 from crowdsets._fit.weights import AnswerWeights
 from crowdsets._fit.who_answered import PriorShift

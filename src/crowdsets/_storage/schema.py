@@ -50,7 +50,7 @@ WEIGHTS = {
 CONFIDENCE = {"knots": "real q", "ranks": "real a Q", "slopes": "real a"}
 SHIFT = {"summed": "real M u", "averaged": "real M u"}
 DOUBT = {"softening": "share", "vote_share": "share"}
-DOUBT_VOTE = VOTE | {"rates": "share u ?"}
+DOUBT_VOTE = VOTE | {"rates": "share u ?", "heard": "share M u ?"}
 CLASS_BLEND = {"vote_share": "share", "growth": "real", "tick_rate": "share", "size": "positive"}
 LABEL_BLEND = {
     "vote_share": "share",
@@ -78,7 +78,7 @@ SUMS = (
     | dict.fromkeys(["sizes", "errors", "beyond_own", "beyond_crowd"], "real 4 ?")
     | {"freedom": "real 2 ?", "n_mixed": "real ?"}
 )
-COPIES = {"met": "sparse m m", "alike": "sparse m m"}
+COPIES = dict.fromkeys(["met", "correlated", "alike"], "sparse m m")
 CORRECTION = {"confused": "flag", "n_used": "whole", "class_sums": "real C", "f1_sums": "real 2 t"}
 PICKING = {
     "everything": "whole C b",
