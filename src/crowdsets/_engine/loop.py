@@ -49,7 +49,7 @@ class Iterate:
     carries: Any = None  # what each block hands to its next E-step
     used: Sums | None = None  # the counts before those, which gave the current parameters
     tables: Tables | None = None  # of those parameters
-    movement: float = 0.0  # about the divergence between the last two posteriors
+    movement: float = 0.0  # under pooled priors: about what further iterations would gain
     bounds: tuple[float, ...] = ()
     converged: bool = False
 
@@ -129,14 +129,12 @@ def iterate(data: Data, old: Iterate, learn: bool = False) -> Iterate:
     return Iterate(*fit, old.counts, tables, abs(moved), bounds)
 
 
-def _extrapolated(first: Sums, second: Sums, third: Sums, longest: float) -> Sums:
-    """The counts that three successive ones head for: SQUAREM, of Varadhan and Roland (2008)."""
-    steps = {key: second[key] - first[key] for key in third if third[key] is not first[key]}
-    bends = {key: third[key] - second[key] - step for key, step in steps.items()}
-    step, bend = (sum(np.vdot(x, x) for x in each.values()) for each in (steps, bends))
-    length = np.clip(np.sqrt(step / (bend + 1e-18)), 0.5, longest)  # 0.5 ends a seesaw
-    ahead = {key: first[key] + 2 * length * steps[key] + length**2 * bends[key] for key in steps}
-    return third | {key: np.maximum(count, 0) for key, count in ahead.items()}
+def _difference(new: Sums, old: Sums) -> Sums:
+    return {key: new[key] - old[key] for key in new if new[key] is not old[key]}
+
+
+def _size(difference: Sums) -> float:
+    return float(np.sqrt(sum(np.vdot(x, x) for x in difference.values()) + 1e-18))
 
 
 def run(
@@ -149,21 +147,28 @@ def run(
 ) -> Iterate:
     """Iterate until ``stop(old, new)`` or `max_iter`. The bounds start afresh.
 
-    Under pooled priors EM is slow and its objective is no guarantee anyway. So from iteration 2 on,
-    it runs in rounds of three, with an extrapolation between rounds. The priors' strengths, which
-    cost more, are fitted in the first two iterations, and before the rounds 0, 1, 2, 4, 8, ...
+    Under pooled priors EM is slow. So from iteration 2 on it runs in rounds of three, and each
+    round's counts are extrapolated (SQUAREM: Varadhan and Roland, 2008). The priors' strengths,
+    which cost more, are fitted in the first two iterations and before rounds 0, 1, 2, 4, 8, ...
     """
-    current = replace(current, used=None, bounds=(), converged=False)
-    first: Sums = {}
+    current = replace(current, used=None, tables=None, bounds=(), converged=False)
+    ahead, last, length = None, current.counts, 1.0
     for step in range(max_iter):
         turn, place = divmod(step - 2, 3)
-        start = current
-        if current.annotators.pooled and turn > 0 and place == 0:
-            ahead = _extrapolated(first, current.used or {}, current.counts, 2.0 ** min(turn, 3))
-            start = replace(current, counts=ahead)
-        first = current.counts if place == 1 else first
+        start = replace(current, counts=ahead) if ahead else current
         learn = step < 2 or (place == 0 and turn.bit_count() < 2)
-        old, current = current, iterate(data, start, learn)
+        old, current, ahead = current, iterate(data, start, learn), None
+        if current.annotators.pooled:
+            move = _difference(current.counts, start.counts)
+            if turn >= 0 and place == 2:
+                bend = _difference(move, last)
+                length = _size(last) / _size(bend)  # about the steps that are still to go
+                x = np.clip(length, 0.5, 2.0 ** min(turn + 1, 3))
+                further = {key: (2 * x - 2) * last[key] + (x**2 - 1) * bend[key] for key in bend}
+                ahead = current.counts | {
+                    k: np.maximum(current.counts[k] + d, 0) for k, d in further.items()
+                }
+            last, current = move, replace(current, movement=current.movement * max(length, 1))
         after(current)
         if start is old and stop(old, current):
             return replace(current, converged=True)
