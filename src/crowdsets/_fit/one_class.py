@@ -82,7 +82,7 @@ def fit_pooled(crowd: Crowd, name: str) -> Solution:
         own = CROWD_PAIR not in crowd.history and crowd.affords(
             c * c * (1 - (PAIR in crowd.history))
         )
-        boxes = replace(boxes, confusions=OwnConfusions() if own else CrowdConfusions())
+        boxes = replace(boxes, confusions=OwnConfusions(freedom) if own else CrowdConfusions())
     if name == "auto":
         name = ("rates" if freedom > 0.5 else "choice") + "+confusion" * bool(boxes.confusions)
     return crowd.solution(name, _converge(crowd, boxes, None))
@@ -101,7 +101,7 @@ def fit_matrices(crowd: Crowd, prior: tuple[float, float] | None, variational: b
     summary, c = crowd.summary, crowd.summary.n_classes
     summary.require(c * c, "a confusion matrix per annotator")
     if prior is None:
-        own = OwnConfusions() if c > 2 else None
+        own = OwnConfusions(crowd.freedom) if c > 2 else None
         boxes = Boxes(crowd.two_rates(True), crowd.freedom, own)
         end = _converge(crowd, boxes, None)
         fitted, counts = cast(Boxes, end.annotators), end.used or {}

@@ -46,7 +46,7 @@ class Confusions(Protocol):
 
     def learn(self, counts: Tables, false: Array) -> Self: ...
 
-    def tables(self, counts: Tables, false: Array, freedom: float) -> Tables: ...
+    def tables(self, counts: Tables, false: Array) -> Tables: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ class Boxes(AnnotatorModel):
         terms = true[0] - false[0], true[1] - false[1], *false
         tables = dict(zip(box_statistics(self.statistics[0].per_class), terms, strict=True))
         if self.confusions:
-            further = self.confusions.tables(counts, rates.false_tick, self.freedom)
+            further = self.confusions.tables(counts, rates.false_tick)
             tables = add_up([tables, further])
         return tables, 0.0
 

@@ -34,11 +34,11 @@ class OwnConfusions:
     On single labels this is Dawid and Skene's model. Arrays are annotators x box x true class.
     """
 
+    freedom: float
     strength: float = FEW
     statistics = PAIR, SHOWN_PAIR
 
-    @staticmethod
-    def _counts(counts: Tables, false: Array) -> tuple[Array, Array, Array]:
+    def _counts(self, counts: Tables, false: Array) -> tuple[Array, Array, Array]:
         """False ticks, false boxes, and the rates that the product gives them."""
         wrong = 1 - np.eye(false.shape[1])
         ticks, shown = np.maximum(counts[PAIR], 0) * wrong, counts[SHOWN_PAIR] * wrong
@@ -46,7 +46,11 @@ class OwnConfusions:
         centre = false[:, :, None] * by_truth[:, None, :]
         centre *= _factor(ticks.sum(axis=0), np.einsum("akt,akt->kt", shown, centre))
         # A product can pass 1. Cut off there, it would make a blank all but impossible.
-        return ticks, shown, clip(np.minimum(centre, 1 - (1 - false[:, :, None]) / FEW, out=centre))
+        return (
+            ticks,
+            shown,
+            clip(np.minimum(centre, 1 - self.freedom * (1 - false[:, :, None]) / FEW, out=centre)),
+        )
 
     def learn(self, counts: Tables, false: Array) -> Self:
         return replace(self, strength=fit_strength(*self._counts(counts, false)))
@@ -57,9 +61,9 @@ class OwnConfusions:
         rates[:, own, own] = false
         return rates
 
-    def tables(self, counts: Tables, false: Array, freedom: float) -> Tables:
-        tick, shown = log_likelihood(self.rates(counts, false), freedom)
-        usual = log_likelihood(false[:, :, None], freedom)
+    def tables(self, counts: Tables, false: Array) -> Tables:
+        tick, shown = log_likelihood(self.rates(counts, false), self.freedom)
+        usual = log_likelihood(false[:, :, None], self.freedom)
         return {PAIR: tick - usual[0], SHOWN_PAIR: shown - usual[1]}
 
 
@@ -72,7 +76,7 @@ class CrowdConfusions:
     def learn(self, counts: Tables, false: Array) -> Self:
         return self
 
-    def tables(self, counts: Tables, false: Array, freedom: float) -> Tables:
+    def tables(self, counts: Tables, false: Array) -> Tables:
         shown = box_statistics(True)[3]
         answers, wrong = counts[ANSWER], 1 - np.eye(false.shape[1])
         # An answer's false ticks on each box, which some answers were not shown.
