@@ -129,12 +129,16 @@ def iterate(data: Data, old: Iterate, learn: bool = False) -> Iterate:
     return Iterate(*fit, old.counts, tables, abs(moved), bounds)
 
 
-def _difference(new: Sums, old: Sums) -> Sums:
-    return {key: new[key] - old[key] for key in new if new[key] is not old[key]}
+def _difference(new: Sums, old: Sums, factor: float = 1.0) -> Sums:
+    return {key: factor * (new[key] - old[key]) for key in new if new[key] is not old[key]}
 
 
 def _size(difference: Sums) -> float:
     return float(np.sqrt(sum(np.vdot(x, x) for x in difference.values()) + 1e-18))
+
+
+def _plus(counts: Sums, move: Sums) -> Sums:
+    return counts | {key: np.maximum(counts[key] + x, 0) for key, x in move.items()}
 
 
 def run(
@@ -148,27 +152,29 @@ def run(
     """Iterate until ``stop(old, new)`` or `max_iter`. The bounds start afresh.
 
     Under pooled priors EM is slow. So from iteration 2 on it runs in rounds of three, and each
-    round's counts are extrapolated (SQUAREM: Varadhan and Roland, 2008). The priors' strengths,
-    which cost more, are fitted in the first two iterations and before rounds 0, 1, 2, 4, 8, ...
+    round's counts are extrapolated (SQUAREM: Varadhan and Roland, 2008). A round that seesaws
+    halves all later steps. The priors' strengths, which cost more, are fitted in the first two
+    iterations and before rounds 0, 1, 2, 4, 8, ...
     """
     current = replace(current, used=None, tables=None, bounds=(), converged=False)
-    ahead, last, length = None, current.counts, 1.0
+    ahead, last, length, pace = None, current.counts, 1.0, 1.0
     for step in range(max_iter):
         turn, place = divmod(step - 2, 3)
         start = replace(current, counts=ahead) if ahead else current
         learn = step < 2 or (place == 0 and turn.bit_count() < 2)
         old, current, ahead = current, iterate(data, start, learn), None
         if current.annotators.pooled:
-            move = _difference(current.counts, start.counts)
+            move = _difference(current.counts, start.counts, pace)
+            counts = current.counts if pace == 1 else _plus(start.counts, move)
             if turn >= 0 and place == 2:
                 bend = _difference(move, last)
                 length = _size(last) / _size(bend)  # about the steps that are still to go
-                x = np.clip(length, 0.5, 2.0 ** min(turn + 1, 3))
-                further = {key: (2 * x - 2) * last[key] + (x**2 - 1) * bend[key] for key in bend}
-                ahead = current.counts | {
-                    k: np.maximum(current.counts[k] + d, 0) for k, d in further.items()
-                }
-            last, current = move, replace(current, movement=current.movement * max(length, 1))
+                x, pace = np.clip(length, 1, 2.0 ** min(turn + 1, 3)), pace / (1 + (length < 0.6))
+                ahead = _plus(
+                    counts, {k: (2 * x - 2) * last[k] + (x**2 - 1) * bend[k] for k in bend}
+                )
+            last, movement = move, current.movement * max(length, 1)
+            current = replace(current, counts=counts, movement=movement)
         after(current)
         if start is old and stop(old, current):
             return replace(current, converged=True)

@@ -48,10 +48,14 @@ def bloc_likeness(pairs: Pairs, agreement: Array) -> Array:
 
 
 def unless_rules(pairs: Pairs, rule: Array, workload: Array) -> Array:
-    """A factor on a pair's correlation: two rules are copies only if they fire together."""
+    """A factor on a pair's correlation: two rules are copies only if they fire together.
+
+    That holds as far as the crowd is one of rules. Among people, a constant answer is spam.
+    """
     first, second = pairs.first, pairs.second
     together = pairs.n_shared / np.sqrt(workload[first] * workload[second])
-    return 1 - rule[first] * rule[second] * (1 - together)
+    share = workload @ rule[: len(workload)] / workload.sum()
+    return 1 - share * rule[first] * rule[second] * (1 - together)
 
 
 def _widened(matrix: sparse.csr_array, n: int) -> sparse.csr_array:

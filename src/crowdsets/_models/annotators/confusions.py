@@ -45,12 +45,7 @@ class OwnConfusions:
         by_truth = _factor(np.einsum("akt->at", ticks), np.einsum("akt,ak->at", shown, false))
         centre = false[:, :, None] * by_truth[:, None, :]
         centre *= _factor(ticks.sum(axis=0), np.einsum("akt,akt->kt", shown, centre))
-        # A product can pass 1. Cut off there, it would make a blank all but impossible.
-        return (
-            ticks,
-            shown,
-            clip(np.minimum(centre, 1 - self.freedom * (1 - false[:, :, None]) / FEW, out=centre)),
-        )
+        return ticks, shown, clip(centre)
 
     def learn(self, counts: Tables, false: Array) -> Self:
         return replace(self, strength=fit_strength(*self._counts(counts, false)))
