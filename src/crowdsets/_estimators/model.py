@@ -116,7 +116,7 @@ class ModelAggregator(Aggregator):
     @property
     def threshold_(self) -> float:
         """With several labels, the probability above which one is given. Gold may lower it."""
-        return float(self._fitted.target.threshold)  # type: ignore[attr-defined]
+        return self._fitted.target.threshold  # type: ignore[attr-defined]
 
     @property
     def lower_bounds_(self) -> Array:
