@@ -153,6 +153,8 @@ class Plan:
             prior = model.predictor.widened(model.predictor.prior, len(classes))
             if correction and model.predictor.calibration:
                 prior, gold_map, own = correction.prior(prior), correction.gold_map(), None
+            elif correction and isinstance(self.method, Method) and self.method.pooled:
+                own = None
         return Fitted(
             classes,
             annotator_ids,

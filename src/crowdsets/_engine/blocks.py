@@ -318,7 +318,15 @@ class Block:
 
         `worth` (items x columns, or x 1) is what each cell counts for.
         """
-        cells = np.ones(self.shape) if worth is None else np.broadcast_to(worth, self.shape).copy()
-        if self.layout.classes is not None:
-            cells[self.layout.classes < 0] = 0
-        return self.expected_counts(statistics, cells)
+        statistics, worth = tuple(statistics), np.ones(1) if worth is None else worth
+
+        def count(worth: Array | float) -> Tables:
+            cells = np.broadcast_to(worth, self.shape).copy()
+            if self.layout.classes is not None:
+                cells[self.layout.classes < 0] = 0
+            return self.expected_counts(statistics, cells)
+
+        if self.weights is not None or not worth.size or worth.min() < worth.max():
+            return count(worth)
+        plain = self.cached(frozenset(statistics), None, partial(count, 1.0))
+        return {statistic: worth.max() * plain[statistic] for statistic in statistics}

@@ -47,13 +47,23 @@ class Layout:
         self.width = answers.n_classes if options is None else int(np.diff(options.indptr).max())
         largest = max(answers.n_items, answers.n_annotators) * answers.n_classes
         self.index = np.int32 if max(largest, len(answers.tick)) < 2**31 else np.int64
-        sizes = answers.sizes()
-        self.distinct_sizes = np.flatnonzero(np.bincount(sizes, minlength=1))
-        self.sizes = sizes.astype(np.min_scalar_type(answers.n_classes))
         offers = answers.offers
         self.n_shown = np.diff(offers.ptr) if offers else np.array(answers.n_classes)
         self.operators: dict[Statistic, Operator] = {}
         self.cache: dict[object, tuple[object, Any]] = {}
+
+    @cached_property
+    def sizes(self) -> Array:
+        return self.answers.sizes().astype(np.min_scalar_type(self.answers.n_classes))
+
+    @cached_property
+    def distinct_sizes(self) -> Array:
+        low, high = self.sizes.min(initial=self.answers.n_classes), self.sizes.max(initial=0)
+        return (
+            np.array([high])
+            if low == high
+            else np.flatnonzero(np.bincount(self.sizes, minlength=1))
+        )
 
     def repeat(self, values: Array, kind: str) -> Array:
         """Each answer's value, once for each of its entries in the matrix of that kind."""
@@ -179,23 +189,30 @@ class Operator:
         else:
             self.matrix = sparse.csr_array((ones, entries, offsets), (n, size // width))
         self.transposed = self.matrix.T
+        # An item's ticks on each class, added up, make a small dense matrix.
+        self.dense = kind == "crowd_pair" and not self.by_cell and n * c <= 4 * len(entries)
         if not self.by_cell and entries.dtype == self.matrix.indices.dtype:
             self.matrix.indices = self.transposed.indices = entries  # SciPy copies a small view
 
     def weighted(self, weights: Any) -> Self:
         """The same with other weights, which shares the indices."""
         new = twin(self)
+        vars(new).pop("_votes", None)
         new.matrix, new.transposed = twin(self.matrix), twin(self.transposed)
         data = weights if self.copies == 1 else np.repeat(weights, self.copies)
         new.matrix.data = new.transposed.data = data.astype(float, copy=False)
         return new
+
+    @cached_property
+    def _votes(self) -> Array:
+        return self.matrix.toarray()
 
     def evidence(self, table: Array) -> Array:
         """Items x columns: what each receives from `table`. May have a single column."""
         table = table[: self.table_shape[0]]  # a fitted model has a further row, for newcomers
         if self.by_cell:
             return np.reshape(self.matrix @ table.ravel(), (self.n_items, self.width))
-        return self.matrix @ table.reshape(-1, table.shape[-1])
+        return (self._votes if self.dense else self.matrix) @ table.reshape(-1, table.shape[-1])
 
     def expected_counts(self, posterior: Array) -> Array:
         """How often each entry of the table was used, in expectation."""
@@ -204,4 +221,5 @@ class Operator:
             return np.reshape(self.transposed @ posterior.ravel(), shape)
         if shape[-1] == 1 and len(shape) == 2:
             return (self.transposed @ row_sums(posterior)).reshape(shape)
-        return np.reshape(self.transposed @ posterior, (*shape[:-1], -1))  # states, not classes
+        product = (self._votes.T if self.dense else self.transposed) @ posterior
+        return np.reshape(product, (*shape[:-1], -1))  # states, not classes

@@ -169,7 +169,7 @@ def run(
             if turn >= 0 and place == 2:
                 bend = _difference(move, last)
                 length = _size(last) / _size(bend)  # about the steps that are still to go
-                x, pace = np.clip(length, 1, 2.0 ** min(turn + 1, 3)), pace / (1 + (length < 0.6))
+                x, pace = np.clip(length, 1, 8 if turn else 4), pace / (1 + (length < 0.6))
                 ahead = _plus(
                     counts, {k: (2 * x - 2) * last[k] + (x**2 - 1) * bend[k] for k in bend}
                 )

@@ -77,6 +77,7 @@ class Summary:
 def _count(block: Block) -> Sums:
     answers, offers = block.answers, block.answers.offers
     n, c = answers.n_answers, answers.n_classes
+    sizes = block.layout.distinct_sizes
     stated = np.empty(0) if answers.confidence is None else answers.confidence
     stated = stated[np.isfinite(stated)]
     return {
@@ -85,5 +86,7 @@ def _count(block: Block) -> Sums:
         "by_annotator": np.bincount(answers.annotator, minlength=answers.n_annotators),
         "by_class": np.bincount(answers.tick, minlength=c),
         "shown_by_class": np.bincount(offers.box, minlength=c) if offers else np.full(c, n),
-        "by_size": np.bincount(block.layout.sizes, minlength=c + 1),
+        "by_size": np.bincount(block.layout.sizes, minlength=c + 1)
+        if len(sizes) > 1
+        else n * (np.arange(c + 1) == sizes.sum()),
     }

@@ -25,6 +25,7 @@ from crowdsets._aggregation.threads import in_blocks
 from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block
 from crowdsets._estimators import cluster
 from crowdsets._estimators.cluster import is_distributed
 from crowdsets._estimators.inputs import (
@@ -194,7 +195,9 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
         if is_distributed(X):
             return cluster.backend().predict(fitted, X, decide)
         with in_blocks(fitted.arrays(fitted_input(self, X).answers), None, self.n_jobs) as data:
-            return data.stack(fitted.predict if decide else fitted.proba)
+            function = fitted.predict if decide else fitted.proba
+            # On a block of its own, whose matrices are let go at once.
+            return data.stack(lambda block: function(Block(block.answers)))
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class or label, from the fit and each item's own answers.

@@ -68,7 +68,8 @@ class Reports:
         y : optional
             Gold for items of `X`, as in `fit`.
         per_class : bool, default=False
-            Give only the rates, with a row for each annotator and class.
+            Give only the rates, with a row for each annotator and class. They include
+            ``sensitivity`` and ``specificity`` for that class against the rest.
         confidence : float, default=0.95
             The level of the intervals.
 

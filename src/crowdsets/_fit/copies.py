@@ -10,19 +10,19 @@ from scipy import sparse
 
 from crowdsets._engine.answers import Answers, Array
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.data import Blocks, Sums
-from crowdsets._engine.loop import Guess
+from crowdsets._engine.data import Blocks, Sums, View
 from crowdsets._engine.rows import entries
 from crowdsets._engine.sampling import Sampler
 from crowdsets._engine.statistics import box_statistics
 from crowdsets._fit.pairs import LEAST_SHARED, Pairs
+from crowdsets._fit.vote import SharpVote
 from crowdsets._fit.who_answered import rule_likeness, tick_rates
 from crowdsets._models.constants import FEW, SAMPLE_ANSWERS, STEEP
 
 NEGLIGIBLE = 1e-3  # a likeness
 
 
-def _box_counts(block: Block, vote: Guess) -> Sums:
+def _box_counts(block: Block, vote: SharpVote) -> Sums:
     statistics = box_statistics(False)
     return block.expected_counts(statistics[:2], vote(block)) | block.totals(statistics[2:])
 
@@ -72,11 +72,11 @@ class Copies:
     alike: sparse.csr_array  # the same, times how far they count as one
 
     @classmethod
-    def among(cls, answers: Answers, vote: Guess, boxes: Sums, known: Copies | None) -> Self:
+    def among(cls, answers: Answers, vote: SharpVote, boxes: Sums, known: Copies | None) -> Self:
         """Errors are the ticks less what the `vote` and each annotator's two rates foretell."""
         if not len((pairs := Pairs.of(answers)).first):
             return cls(*[pairs.matrix(np.zeros(0))] * 3)
-        data = Blocks(answers)
+        data = View(Blocks(answers), vote.target.compact)
         hits, true, ticks, shown = (x[:, 0] for x in data.sum(_box_counts, vote).values())
         hit, false = (hits + 1) / (true + 2), (ticks - hits + 1) / (shown - true + 2)
         usual = tick_rates(boxes)
@@ -92,7 +92,7 @@ class Copies:
         shared *= unless_rules(pairs, rule_likeness(boxes)[:, 0], np.bincount(answers.annotator))
         bloc = bloc_likeness(pairs, pairs.correlation(ticks, 1))
         alike = np.maximum(shared**STEEP, bloc)
-        kept = alike * met > NEGLIGIBLE * (met + 2 * FEW)
+        kept = alike * met > NEGLIGIBLE * met + 0.5  # half an item's worth may be chance
         if known:  # or later batches could only confirm a likeness
             kept |= entries(_widened(known.met, len(hit)), pairs.first, pairs.second) > 0
         sums = [pairs.matrix(kept * met * x) for x in (1, np.maximum(shared, bloc), alike)]
@@ -102,7 +102,7 @@ class Copies:
 
     @classmethod
     def find(
-        cls, sampler: Sampler, vote: Guess, boxes: Sums, known: Copies | None = None
+        cls, sampler: Sampler, vote: SharpVote, boxes: Sums, known: Copies | None = None
     ) -> Copies:
         """On a sample with some answers of everyone's, and again with more of the suspects'.
 

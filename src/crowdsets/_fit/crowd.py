@@ -22,7 +22,7 @@ from crowdsets._fit.confidence import ConfidenceCurve
 from crowdsets._fit.copies import Copies
 from crowdsets._fit.predictor import Member
 from crowdsets._fit.search import Search
-from crowdsets._fit.vote import Vote
+from crowdsets._fit.vote import SharpVote, Vote
 from crowdsets._fit.weights import AnswerWeights
 from crowdsets._fit.who_answered import PriorShift, box_totals, heard_boxes, tally
 from crowdsets._models.annotators.boxes import Boxes, pooled_priors
@@ -73,11 +73,7 @@ class PooledContext(Context):
         return self.weights(block)
 
     def offset(self, block: Block) -> Array | None:
-        if self.shift is None:
-            return None
-        return block.cached_array(
-            "offset", self, partial(self.shift, block, self.target.multilabel)
-        )
+        return self.shift(block, self.target.multilabel) if self.shift else None
 
     def counted(self, block: Block) -> Array | None:
         """A lone answer would confirm itself, unless gold or a classifier bears on it."""
@@ -88,21 +84,6 @@ class PooledContext(Context):
         if block.gold:
             checked[block.gold.rows] = 1
         return checked
-
-
-@dataclass(frozen=True, eq=False)
-class _SharpVote:
-    target: Target
-    weights: AnswerWeights
-    vote: Vote
-    power: int
-
-    def _proba(self, block: Block) -> Array:
-        proba = self.vote(self.weights(block))
-        return self.target.sharpened(proba, self.power) if self.power > 1 else proba
-
-    def __call__(self, block: Block) -> Array:
-        return block.cached_array("scores", self, partial(self._proba, block))
 
 
 def _posterior(block: Block, member: Member, context: Context) -> Array:
@@ -120,7 +101,7 @@ def _affords(summary: Summary, cells_per_annotator: int) -> bool:
 def find_copies(data: Data, target: Target) -> Copies:
     """Among some answers, whichever aggregator asks."""
     summary, compact = Summary.of(data), View(without_gold(data), target.compact)
-    judge = _SharpVote(target, AnswerWeights(), Vote.of(summary, target), 2)
+    judge = SharpVote(target, AnswerWeights(), Vote.of(summary, target), 2)
     return Copies.find(
         Sampler(compact, summary),
         judge,
@@ -252,7 +233,7 @@ class Crowd:
             sample = self.sample(SAMPLE_ANSWERS[0]).answers
             curve = ConfidenceCurve.fit(self.data, sample, summary.tick_rate)
         weights = AnswerWeights(curve, self._size_weights())
-        judge = _SharpVote(target, weights, self.vote, 2)
+        judge = SharpVote(target, weights, self.vote, 2)
         copies = Copies.find(
             self.sampler, judge, self.sums, self.before.copies if self.before else None
         )
@@ -264,7 +245,7 @@ class Crowd:
         target, context = self.target, self.context
         assert isinstance(context, PooledContext)
         vote = replace(self.vote, smoothing=1e-6)
-        start = _SharpVote(target, context.weights, vote, 1 if target.multilabel else WINNER_POWER)
+        start = SharpVote(target, context.weights, vote, 1 if target.multilabel else WINNER_POWER)
         if not (self.calibrate and self.per_class):
             return replace(self, start=start)
         new = self.plus(self.data.sum(tally, start, self.per_class))

@@ -128,7 +128,7 @@ class Method:
             predictor = replace(predictor, weights=context.weights, shift=context.shift)
         if self.calibrate:
             rates, own = found.box_rates or _box_rates(crowd, predictor), tick_rates(crowd.sums)
-            sample = crowd.sample(SAMPLE_ANSWERS[1])
+            sample = target.compact(crowd.sample(SAMPLE_ANSWERS[1]))
             crowd = crowd.plus(doubt_moments(sample, predictor, rates, crowd.summary, own))
             predictor = replace(predictor, calibration=Doubt.of(doubt(crowd.sums), crowd.vote))
         sums = crowd.plus({"n_mixed": np.array(found.n_mixed)}).sums

@@ -66,7 +66,7 @@ class Pairs:
         return sparse.csr_array((values, (self.first, self.second)), (len(self.groups),) * 2)
 
     def _inner(self, left: sparse.csr_array, right: sparse.csr_array) -> Array:
-        dense = 16 * left.nnz > left.shape[0] * left.shape[1]
+        dense = 32 * left.nnz > left.shape[0] * left.shape[1]
         product = left.toarray().T @ right.toarray() if dense else left.T @ right
         return entries(product, self.first, self.second)
 
@@ -83,12 +83,14 @@ class Pairs:
             _spread(cells, who, self.groups),
             _spread(items, answers.annotator, self.groups),
         )
-        present = by_item(np.ones(answers.n_answers))
+        copies = block.counted(np.ones(block.shape[0]))[items]
+        present, per_box = by_item(copies), np.repeat(np.sqrt(copies), np.diff(offers.ptr))
         sums: Sums = {"met": self._inner(by_item(1.0 * contested[items]), present)}
         for number, mean in enumerate(means):
-            signed = by_box(residuals := ticks - mean(block, who, offers.box, cells))
+            residuals = ticks - mean(block, who, offers.box, cells)
+            signed = by_box(residuals * per_box)
             if answers.offers:
-                squares = self._inner(by_box(residuals**2), by_box(np.ones(len(who))))
+                squares = self._inner(by_box(residuals**2), by_box(per_box**2))
             else:
                 squares = self._inner(
                     by_item(row_sums(residuals.reshape(len(items), -1) ** 2)), present

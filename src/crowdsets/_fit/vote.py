@@ -13,6 +13,7 @@ from crowdsets._engine.rows import row_sums
 from crowdsets._engine.statistics import Statistic
 from crowdsets._engine.summary import Summary
 from crowdsets._engine.votes import even_shares, only_possible
+from crowdsets._fit.weights import AnswerWeights
 from crowdsets._models.targets import Target
 
 TICK, SHOWN = Statistic("tick"), Statistic("shown")
@@ -48,3 +49,20 @@ class Vote:
             votes *= 1 / row_sums(votes)[:, None]
             votes **= self.size
         return np.multiply(votes, 1 / row_sums(votes)[:, None], out=votes)
+
+
+@dataclass(frozen=True, eq=False)
+class SharpVote:
+    """The weighted vote, raised to a power."""
+
+    target: Target
+    weights: AnswerWeights
+    vote: Vote
+    power: int
+
+    def _proba(self, block: Block) -> Array:
+        proba = self.vote(self.weights(block))
+        return self.target.sharpened(proba, self.power) if self.power > 1 else proba
+
+    def __call__(self, block: Block) -> Array:
+        return block.cached_array("scores", self, lambda: self._proba(block))

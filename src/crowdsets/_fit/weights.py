@@ -8,23 +8,31 @@ from functools import partial, reduce
 import numpy as np
 from scipy import sparse
 
-from crowdsets._engine.answers import Answers, Array
+from crowdsets._engine.answers import Answers, Array, gather, owners
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.rows import entries
 from crowdsets._fit.confidence import ConfidenceCurve
 
 
 def _alike_on_item(answers: Answers, likeness: sparse.csr_array) -> Array:
     """For each answer, the summed likeness of its annotator to the others on its item."""
-    column, n = np.minimum(answers.annotator, likeness.shape[0] - 1), likeness.shape[0]
-    present = sparse.csr_array(
-        (np.ones(len(column)), column, answers.item_ptr), (answers.n_items, n)
+    n, items = likeness.shape[0], answers.items()
+    column = np.minimum(answers.annotator, n - 1)
+    if max(answers.n_items, n) * n <= 4 * len(column):
+        present = np.ones(len(column)), column, answers.item_ptr
+        return (sparse.csr_array(present, (answers.n_items, n)) @ likeness.toarray())[items, column]
+    # Each pair is looked for from the side that has fewer partners, since some have very many.
+    pairs, rank = sparse.coo_array(likeness), np.diff(likeness.indptr) * np.int64(n) + np.arange(n)
+    up = rank[pairs.row] < rank[pairs.col]
+    upward = sparse.csr_array((pairs.data[up], (pairs.row[up], pairs.col[up])), (n, n))
+    offsets, partners = gather(upward.indptr, column)
+    own, keys = owners(offsets), items * np.int64(n) + column
+    order, wanted = (
+        np.argsort(keys, kind="stable"),
+        items[own] * np.int64(n) + upward.indices[partners],
     )
-    small = max(answers.n_items, n) * n <= 4 * len(column)
-    product, alike = present @ (likeness.toarray() if small else likeness), np.zeros(len(column))
-    some = np.flatnonzero(np.diff(likeness.indptr)[column])
-    alike[some] = entries(product, answers.items()[some], column[some])
-    return alike
+    other = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
+    values = upward.data[partners] * (keys[other] == wanted)
+    return np.bincount(own, values, len(keys)) + np.bincount(other, values, len(keys))
 
 
 @dataclass(frozen=True, eq=False)

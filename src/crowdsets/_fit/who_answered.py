@@ -88,6 +88,9 @@ class PriorShift:
 
     def __call__(self, block: Block, multilabel: bool) -> Array:
         """Items x columns. A label is moved by those who were shown it."""
+        return block.cached_array("offset", self, lambda: self._offset(block, multilabel))
+
+    def _offset(self, block: Block, multilabel: bool) -> Array:
         block, statistic = block.weighted(None), Statistic("shown" if multilabel else "answer")
         n = np.maximum(block.shown() if multilabel else block.n_answers[:, None], 1)
         if n.size and n.min() == n.max():

@@ -45,11 +45,10 @@ def _gold_items(block: Block) -> Block:
     return block.take(block.gold.rows if block.gold else np.arange(0))
 
 
-def _f1_counts(uncorrected: Array, corrected: Array) -> Array:
-    """F1's expected numerator and denominator: without the correction, then at each threshold."""
-    decisions = [uncorrected > 0.5, *(corrected > threshold for threshold in THRESHOLDS)]
-    total = corrected.sum()
-    return np.array([[2 * np.vdot(corrected, said), said.sum() + total] for said in decisions]).T
+def _f1_counts(proba: Array) -> Array:
+    """F1's expected numerator and denominator at each of the `THRESHOLDS`."""
+    decisions = (proba > threshold for threshold in THRESHOLDS)
+    return np.array([[2 * np.vdot(proba, said), said.sum() + proba.sum()] for said in decisions]).T
 
 
 def _picking_variance(picking: Picking) -> Array:
@@ -95,7 +94,7 @@ class Correction:
         if before:
             start = replace(before, picking=before.picking + picking)
         else:
-            nothing = np.zeros(c + 1), np.zeros((2, 1 + len(THRESHOLDS)))
+            nothing = np.zeros(c + 1), np.zeros((2, len(THRESHOLDS)))
             start = cls(target, UNTAUGHT, picking, c <= MAX_CONFUSED, 0, *nothing)
         new = start._taught(sample, blind(sample))
         sums, weight = data.sum(new._sums, blind), new.picking.n_gold  # later batches know more
@@ -110,10 +109,10 @@ class Correction:
         return replace(self, fits=tuple(fit.learn(design, checked.gold, v) for fit, v in each))
 
     def _sums(self, block: Block, blind: Predictor) -> Sums:
-        corrected = self._map(1.0)(block, proba := blind(block), self.target)
+        corrected = self._map(1.0)(block, blind(block), self.target)
         return {
             "class_sums": np.append(column_sums(corrected), len(corrected)),
-            "f1_sums": _f1_counts(proba, corrected) if self.target.multilabel else 0,
+            "f1_sums": _f1_counts(corrected) if self.target.multilabel else 0,
         }
 
     def _map(self, share: float) -> GoldMap:
@@ -131,9 +130,7 @@ class Correction:
         So it moves towards the one with the best expected F1, as far as the correction applies.
         """
         share, f1 = self.need * self.reach, self.f1_sums[0] / np.maximum(self.f1_sums[1], 1)
-        return replace(
-            self._map(share), threshold=0.5 - share * (0.5 - THRESHOLDS[f1[1:].argmax()])
-        )
+        return replace(self._map(share), threshold=0.5 - share * (0.5 - THRESHOLDS[f1.argmax()]))
 
     def _final(self, block: Block, proba: Array) -> Array:
         return self.gold_map()(block, proba, self.target)

@@ -13,7 +13,7 @@ from crowdsets._engine.rows import column_sums, row_sums
 from crowdsets._models.constants import FEW, RARE, STRENGTHS
 
 GRID = np.geomspace(*STRENGTHS, 9)
-STRENGTH_CELLS = 4096  # so many cells settle a strength
+STRENGTH_CELLS = 2048  # so many cells settle a strength
 
 
 def clip(rates: Array) -> Array:

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import logit
+from scipy.special import rel_entr
 
 from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import objects
 from crowdsets._engine.answers import Array
 from crowdsets._engine.protocols import Rates
 from crowdsets._engine.rows import row_sums
+from crowdsets._models.annotators.boxes import pooled_priors
 from crowdsets._models.targets import Target
 from crowdsets._reports import skills
 from crowdsets._reports.box_counts import BoxCounts
@@ -24,6 +25,7 @@ from crowdsets._table import Table
 
 MAX_ROWS = 50_000_000
 NEAR_COPY = 0.5  # the correlation of two annotators' errors from which they are named as copies
+RATES = "hit_rate", "false_tick_rate"
 AGAINST = ("inferred labels", "truth")
 
 
@@ -49,46 +51,57 @@ class AnnotatorReport:
             copies[row] = tuple(self.ids[np.sort(others)].tolist())
         return {"near_copies": copies}
 
-    def _rate_columns(
-        self, rates: Array, outcomes: Array, confidence: float, shape: tuple[int, int]
+    def _columns(
+        self, rates: dict[str, tuple[Array, Array]], level: float, shape: tuple[int, int]
     ) -> dict[str, Any]:
-        """The rates, the intervals of their counts stretched to hold them, and what they mean."""
-        if self.with_gold:
-            outcomes = outcomes * self.counts.proven[:, None]
-        interval = exact if self.with_gold else wilson
-        low, high = interval(outcomes[:, 0], outcomes[:, 1], confidence)
-        parts = {"": rates, "_low": np.minimum(low, rates), "_high": np.maximum(high, rates)}
-        columns: dict[str, Any] = {
-            name + suffix: np.broadcast_to(values[which], shape).ravel()
-            for which, name in enumerate(("hit_rate", "false_tick_rate"))
-            for suffix, values in parts.items()
-        }
+        """From each rate and its outcomes: it, and an interval that is stretched to hold it."""
+        columns: dict[str, Any] = {}
+        for name, (rate, outcomes) in rates.items():
+            worth = self.counts.proven[:, None] if self.with_gold else 1
+            low, high = (exact if self.with_gold else wilson)(*outcomes * worth, level)
+            parts = {"": rate, "_low": np.minimum(low, rate), "_high": np.maximum(high, rate)}
+            columns |= {name + end: np.broadcast_to(x, shape).ravel() for end, x in parts.items()}
         codes = np.full(shape[0] * shape[1], self.with_gold, dtype=np.int8)
         return columns | {"against": pd.Categorical.from_codes(codes, AGAINST)}
 
     @cached_property
-    def skills(self) -> skills.Skills:
-        hit, false_tick = np.clip(self.counts.overall(self.rates), 1e-12, 1 - 1e-12)
-        free = self.target.free_boxes(len(self.classes))
-        return skills.skills(self.counts, free, logit(hit) - logit(false_tick))
+    def _false_by_box(self) -> Array:
+        """With one true class, `rates` has the false ticks by that class instead."""
+        if self.target.multilabel:
+            return self.rates.false_tick[:-1]
+        prior = pooled_priors(self.counts.shown.shape[1])[1]
+        return self.counts.estimate(self.counts.false_boxes, prior)[:-1]
 
     @property
     def bits(self) -> Array:
-        return skills.bits(self.counts, self.skills, self.target)
+        """The mutual information of an annotator's answer and the truth, box by box."""
+        counts, true = self.counts, self.counts.prevalence
+        rates = np.broadcast_arrays(self.rates.hit[:-1], self._false_by_box, true)[:2]
+        ticked = np.clip(true * rates[0] + (1 - true) * rates[1], 1e-12, 1 - 1e-12)
+        boxes = (
+            counts.shown.sum(axis=0) / (counts.checked.sum() + 1e-12) * len(true) / ticked.shape[1]
+        )
+        nats = (rel_entr(rate, ticked) + rel_entr(1 - rate, 1 - ticked) for rate in rates)
+        told = (
+            row_sums(x * boxes * share) for x, share in zip(nats, (true, 1 - true), strict=True)
+        )
+        return np.maximum(self.target.information(*told), 0) / np.log(2)
 
     def overall(self, confidence: float) -> pd.DataFrame:
         """A row for each annotator."""
-        counts, codes = self.counts, skills.flags(self.counts, self.skills)
+        counts, rates = self.counts, self.counts.overall(self.rates)
+        free = self.target.free_boxes(len(self.classes))
+        codes = skills.flags(counts, rates[0] - rates[1], free, self.with_gold)
         given, expected = (
             [counts.n_answers, counts.n_ticks],
             [counts.checked, row_sums(counts.ticks)],
         )
         answers, ticks = np.where(counts.n_answers > 0, given, expected)
-        rates = counts.overall(self.rates)[..., None]
+        named = dict(zip(RATES, zip(rates[..., None], counts.outcomes(), strict=True), strict=True))
         columns = {
             "n_answers": counts.n_answers,
             "mean_set_size": ticks / np.where(answers > 0, answers, np.nan),
-            **self._rate_columns(rates, counts.outcomes(), confidence, (len(self.ids), 1)),
+            **self._columns(named, confidence, (len(self.ids), 1)),
             "bits": self.bits,
             "flag": np.array(skills.FLAGS, dtype=object)[codes],
             "flagged": codes > skills.FLAGS.index("unknown"),
@@ -108,5 +121,11 @@ class AnnotatorReport:
         levels = [id_index(self.ids, "annotator"), id_index(self.classes, "class")]
         codes = np.indices(shape, dtype=np.int32).reshape(2, -1)
         index = pd.MultiIndex(levels, codes, names=["annotator", "class"], verify_integrity=False)
-        rates, outcomes = np.array(self.rates)[:, :-1], self.counts.outcomes(by_class=True)
-        return Table(self._rate_columns(rates, outcomes, confidence, shape), index=index)
+        true, false = self.counts.outcomes(by_class=True)
+        rates = {
+            RATES[0]: (self.rates.hit[:-1], true),
+            RATES[1]: (self.rates.false_tick[:-1], false),
+            "sensitivity": (self.rates.hit[:-1], true),
+            "specificity": (1 - self._false_by_box, self.counts.false_boxes[::-1]),
+        }
+        return Table(self._columns(rates, confidence, shape), index=index)

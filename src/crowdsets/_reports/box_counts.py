@@ -17,6 +17,7 @@ from crowdsets._engine.rows import TINY, row_sums
 from crowdsets._engine.statistics import Statistic, Tables, padded
 from crowdsets._gold.correction import Correction, Predictor
 from crowdsets._models.annotators.boxes import pooled_priors
+from crowdsets._models.pooled import Pooled
 from crowdsets._models.targets import Target
 
 MAX_CELLS = 2**19  # annotators x classes; beyond it one column stands for all classes
@@ -35,6 +36,7 @@ class BoxCounts:
     n_ticks: Array
     n_single: Array  # answers with exactly one tick
     checked: Array  # answers
+    on_gold: Array  # answers
     doubt: Array  # the variance of the truth that judged them, summed over boxes
     unproven: Array  # checked answers, each times how far off the truth that judged it may be
     shown: Array  # table of boxes, by their own class, like the next three
@@ -65,7 +67,7 @@ class BoxCounts:
         ticks, shown = hits + row_sums(wrong)[:, None] - wrong, n[:, None] + 0 * true
         none = np.zeros(len(n), dtype=int)
         tables = shown, ticks, true, hits, false_ticks, false - false_ticks
-        return cls(none, none, none, n, 0 * n, 0 * n, *tables)
+        return cls(none, none, none, n, 0 * n, 0 * n, 0 * n, *tables)
 
     def corrected(self, data: Data, correction: Correction, judge: Predictor) -> BoxCounts:
         """These counts of `data`, moved to those of the corrected `judge` as far as gold reaches.
@@ -74,12 +76,8 @@ class BoxCounts:
         the annotator's own, and the whole crowd's for what all have in common.
         """
         new, reach = BoxCounts.against_model(data, correction.target, judge), correction.reach
-        spread = row_sums(new.shown * (new.prevalence * (1 - new.prevalence)))
-        own, everyone = (
-            data.sum(_on_gold)["answers"] * reach,
-            correction.picking.n_checked.mean() * reach,
-        )
-        variance = 2 * new.doubt / (spread + TINY) * (1 / (own + ALIKE) + 1 / (everyone + 1))
+        own, everyone = self.on_gold * reach, correction.picking.n_checked.mean() * reach
+        variance = 2 * new.unsettled * (1 / (own + ALIKE) + 1 / (everyone + 1))
         mixed = {
             name: old + reach * (getattr(new, name) - old)
             for name in ("doubt", "true", "hits", "false_ticks", "blanks")
@@ -109,6 +107,16 @@ class BoxCounts:
         return float(self.n_single.sum() / (self.n_answers.sum() + 1))
 
     @property
+    def unsettled(self) -> Array:
+        """The share of the truth's variance that stayed open on each annotator's boxes."""
+        return self.doubt / (self.shown @ (self.prevalence * (1 - self.prevalence)) + TINY)
+
+    @property
+    def gold_share(self) -> Array:
+        """Annotators x 1: of their answers."""
+        return (self.on_gold / np.maximum(self.n_answers, 1))[:, None]
+
+    @property
     def proven(self) -> Array:
         """What each annotator's counts are worth as counts against the truth, from 0 to 1."""
         return 1 / (1 + self.unproven**2 / (self.checked + TINY))
@@ -118,32 +126,37 @@ class BoxCounts:
         counts = np.array([[self.hits, self.true - self.hits], [self.false_ticks, self.blanks]])
         return np.maximum(counts if by_class else row_sums(counts)[..., None], 0)
 
+    def estimate(self, outcomes: Array, prior: Pooled) -> Array:
+        """Rates under a pooled prior, with a last row for newcomers.
+
+        As far as an annotator's answers are on gold, theirs are the plain shares of the counts.
+        """
+        rates = prior.learn(outcomes).mean(padded(outcomes, 2, len(self.shown) + 1))
+        trials = outcomes.sum(axis=0)
+        plain = np.divide(outcomes[0], trials, out=rates[:-1].copy(), where=trials > 1e-9)
+        rates[:-1] += self.gold_share * (plain - rates[:-1])
+        return rates
+
     @cached_property
     def rates(self) -> Rates:
-        """Each rate drawn towards the crowd's, as far as annotators and classes are alike.
+        return Rates(
+            *map(self.estimate, self.outcomes(by_class=True), pooled_priors(self.shown.shape[1]))
+        )
 
-        A last row has the rates of a newcomer.
-        """
-        means = []
-        priors = pooled_priors(self.shown.shape[1])
-        for outcomes, prior in zip(self.outcomes(by_class=True), priors, strict=True):
-            prior = prior.learn(outcomes)
-            means.append(prior.mean(padded(outcomes, 2, len(self.shown) + 1)))
-        return Rates(*means)
+    @property
+    def false_boxes(self) -> Array:
+        """(ticked, blank) x annotators x (classes or 1), by the box's own class."""
+        return np.maximum(
+            [self.ticks - self.hits, self.shown - self.true - self.ticks + self.hits], 0
+        )
 
     def overall(self, rates: Rates) -> Array:
         """(hit, false tick) x annotators: `rates` averaged over each annotator's own boxes."""
         boxes = self.outcomes(by_class=True).sum(axis=1)
-        boxes += (boxes.sum(axis=1) + TINY)[:, None] / (boxes.sum(axis=(1, 2)) + 1)[:, None, None]
+        usual = (boxes.sum(axis=1) + TINY)[:, None] / (boxes.sum(axis=(1, 2)) + 1)[:, None, None]
+        boxes += usual * (1 - self.gold_share + 1e-12)
         own = np.array(rates)[:, :-1]
         return (own * boxes).sum(axis=2) / np.broadcast_arrays(boxes, own)[0].sum(axis=2)
-
-
-def _on_gold(block: Block) -> Sums:
-    known = np.zeros((block.shape[0], 1))
-    if block.gold:
-        known[block.gold.rows, 0] = block.gold.mask.mean(axis=1)
-    return {"answers": block.by_annotator(known)[:, 0]}
 
 
 def _checks(block: Block, target: Target) -> Array:
@@ -170,14 +183,18 @@ def _counted(
     totals = [statistic._replace(total=True) for statistic in (shown, tick)]
     counts = block.totals(totals, worth[:, None])
     counts |= expected([s for s in model.statistics if not s.total])
-    per_item = np.column_stack([worth, 0 * worth if doubt is None else worth * doubt])
-    checked, doubt = block.by_annotator(per_item).T
+    known = np.zeros(len(worth))
+    if block.gold:
+        known[block.gold.rows] = block.gold.mask.mean(axis=1)
+    per_item = np.column_stack([worth, known, 0 * worth if doubt is None else worth * doubt])
+    checked, on_gold, doubt = block.by_annotator(per_item).T
     sizes = block.layout.sizes
     return {
         "n_answers": block.answer_counts().astype(int),
         "n_ticks": block.answer_counts(sizes).astype(int),
         "n_single": block.answer_counts(sizes == 1).astype(int),
         "checked": checked,
+        "on_gold": on_gold,
         "doubt": doubt,
         "unproven": checked,
         "shown": counts[totals[0]],

@@ -23,7 +23,7 @@ RATES = {"hit": "share M c|1", "false_tick": "share M c|1"}
 ITEMS = {"seen": "key i", "told": "key j"}
 BOXES = (
     dict.fromkeys(["n_answers", "n_ticks", "n_single"], "whole m")
-    | dict.fromkeys(["checked", "doubt", "unproven"], "real m")
+    | dict.fromkeys(["checked", "on_gold", "doubt", "unproven"], "real m")
     | dict.fromkeys(["shown", "ticks", "true", "hits", "false_ticks", "blanks"], "real m k")
 )
 VOTE = {"size": "positive", "rates": "share c ?", "smoothing": "positive"}
