@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,37 +13,6 @@ from crowdsets import Annotations
 from crowdsets.datasets import CandidateCrowd, MultilabelCrowd
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-
-# Every set with truth, by family.
-GROUPS = {
-    "panels": (
-        "llmjudge",
-        "css_discourse",
-        "rafdb_apis",
-        "summeval_llms",
-        "youtube_rules",
-        "igakuqa_llms",
-    ),
-    "options": (
-        "crowdtruth_storylines",
-        "crowdtruth_times",
-        "imagenet_real",
-        "li_quizzes",
-        "sp_voting",
-    ),
-    "others": ("credal_dog7", "crowdtruth_medical", "discogem_wiki"),
-    "candidate": (
-        "cifar10s_possible",
-        "cifar10s_top2",
-        "shah_animals",
-        "shah_languages",
-        "shah_textures",
-    ),
-    "multilabel": ("football", "snow_affect", "sonyc_coarse", "sonyc_fine", "varierr_nli"),
-    "single": ("CF", "MS", "SP", "ZC_all", "ZC_us", "bird", "dog", "product", "trec", "web"),
-    "rest": ("labelme",),
-}
-ORDINARY = (*GROUPS["candidate"], *GROUPS["multilabel"], *GROUPS["single"], *GROUPS["rest"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +28,11 @@ class Task:
     truth: np.ndarray
     known: np.ndarray
     copies_once: Annotations | None = None  # where annotators are copies: with one of them only
+
+
+def index() -> pd.DataFrame:
+    """The sets with truth, by name: their kind of answer, who answered, and their source."""
+    return pd.read_csv(DATA / "index.csv", index_col="name")
 
 
 def _folder(name: str) -> Path:
@@ -106,6 +81,13 @@ def simulated(name: str, crowd: CandidateCrowd | MultilabelCrowd) -> Task:
     else:
         kind = "single" if (crowd.answers._answers.sizes() == 1).all() else "candidate"
     return Task(name, kind, crowd.answers, crowd.truth, np.ones(len(crowd.answers), dtype=bool))
+
+
+def with_truth(least: int, only: Iterable[str] = ()) -> Iterator[Task]:
+    """The sets with truth for so many items and at most 60 classes, or just those named."""
+    for task in map(load, only or index().index):
+        if task.known.sum() >= least and len(task.answers.classes) <= 60:
+            yield task
 
 
 def keep_answers(task: Task, mask: np.ndarray) -> Task:

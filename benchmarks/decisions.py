@@ -131,7 +131,7 @@ def _share_found(rank: np.ndarray, wrong: np.ndarray) -> float:
 def review(seeds: int) -> list[Target]:
     """The model's mistakes among the first tenth of its report, and among the closest votes."""
     rows = []
-    for name in data.ORDINARY:
+    for name in data.index().index:
         task = data.load(name)
         answers, multilabel = task.answers, task.kind == "multilabel"
         model = _model(multilabel).fit(answers)

@@ -1,7 +1,7 @@
 """What gold is worth on the real sets, and whether the intervals that rest on it hold.
 
 python -m benchmarks.gold                          # every section
-python -m benchmarks.gold labels --draws 3 --only panels web
+python -m benchmarks.gold labels --draws 3 --only llmjudge web
 python -m benchmarks.gold intervals refusals
 
 Gold is drawn from the items whose truth is known, and labels are scored on the rest of those.
@@ -20,14 +20,14 @@ from numpy.random import Generator
 
 import crowdsets
 from benchmarks import data
-from benchmarks.scores import Target, print_table, print_targets, score
+from benchmarks.scores import Target, micro_f1, print_table, print_targets, score
 from crowdsets._reports.intervals import wilson
 
 SIZES = (5, 20, 100, 1000)
 PICKS = ("random", "top of item_report", "one rare class")
 MIN_TRUTH = 300  # items; a draw leaves at least 200 to score
 RARE = 0.05
-LEAST_QUALITY = {"panels": 0.68, "ordinary": 0.853}
+LEAST_QUALITY = {"panels": 0.745, "others": 0.818}
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,9 @@ class Trial:
 
     @property
     def family(self) -> str:
-        name = self.task.name
-        if name in data.ORDINARY and name not in data.GROUPS["rest"]:
-            return "ordinary"
-        return "panels" if name in data.GROUPS["panels"] else "others"
+        answers = self.task.answers
+        full = answers.n_answers > 0.7 * len(answers) * len(answers.annotator_ids)
+        return "panels" if full else "others"
 
     def as_cells(self, labels: np.ndarray) -> np.ndarray:
         several = labels.ndim == 2
@@ -87,11 +86,14 @@ class Trial:
     def quality(self, rows: np.ndarray) -> list[float]:
         """On the other items: quality without and with the gold, and then the two log-losses."""
         rest = np.setdiff1d(np.arange(len(self.truth)), rows)
-        before, after = (
-            score(self.truth[rest], model.predict_proba(self.answers[rest]))
-            for model in (self.without_gold, self.fit(rows))
-        )
-        return [before.quality, after.quality, before.log_loss, after.log_loss]
+        answers, truth, found = self.answers[rest], self.truth[rest], []
+        for model in (self.without_gold, self.fit(rows)):
+            scored = score(truth, model.predict_proba(answers))
+            quality = (
+                micro_f1(truth, model.predict(answers)) if model.multilabel else scored.quality
+            )
+            found.append((quality, scored.log_loss))
+        return np.ravel(found, order="F").tolist()
 
 
 def _choice(rng: Generator, pool: np.ndarray, size: int) -> np.ndarray:
@@ -211,6 +213,46 @@ def intervals(trials: list[Trial], n_draws: int) -> list[Target]:
     return [
         *(Target(k, v, 0.9 if "5%" in k else 0.93) for k, v in means["covered"].items()),
         Target("width of prevalence", means.loc["prevalence", "alone"], 0.7, at_most=True),
+    ]
+
+
+def _kappa(trial: Trial) -> np.ndarray:
+    """Each annotator's agreement with the truth beyond chance, box by box."""
+    arrays = trial.answers._answers
+    shown, ticks = arrays.offer_matrix().toarray(), arrays.tick_matrix().toarray()
+    if trial.task.kind != "multilabel":
+        ticks /= np.maximum(ticks.sum(axis=1, keepdims=True), 1)
+    true, sums = (
+        trial.cells[arrays.items()] * shown,
+        np.zeros((4, arrays.n_annotators, arrays.n_classes)),
+    )
+    for total, boxes in zip(sums, (shown, ticks, true, ticks * true), strict=True):
+        np.add.at(total, arrays.annotator, boxes)
+    chance = sums[1] * sums[2] / np.maximum(sums[0], 1)
+    return 2 * (sums[3] - chance).sum(1) / np.maximum((sums[1] + sums[2] - 2 * chance).sum(1), 1e-9)
+
+
+def flags(trials: list[Trial], n_draws: int) -> list[Target]:
+    """How often useful and useless annotators are flagged "random" or "adversarial"."""
+    rows = []
+    for size in SIZES[1:]:
+        pairs = [
+            (
+                _kappa(trial),
+                trial.fit(draw).annotator_report()["flag"].isin(["random", "adversarial"]),
+            )
+            for trial in trials
+            if size <= len(trial.truth) - 200
+            for draw in trial.draws("random", size, n_draws)
+        ]
+        kappa, flagged = map(np.concatenate, zip(*pairs, strict=True))
+        rows.append(
+            [size, flagged[kappa > 0.15].mean(), flagged[(kappa != 0) & (kappa < 0.05)].mean()]
+        )
+    header = ["Gold items", "Kappa above 0.15", "Kappa below 0.05"]
+    print_table("Flagged", header, ([size, f"{a:.2%}", f"{b:.0%}"] for size, a, b in rows))
+    return [
+        Target(f"useful ones flagged, {size} gold", share, 0.005, True) for size, share, _ in rows
     ]
 
 

@@ -111,7 +111,7 @@ def joint(options: argparse.Namespace) -> list[Target]:
 
 
 def _batch_tasks(only: list[str]) -> Iterator[data.Task]:
-    yield from (data.load(name) for name in data.ORDINARY if not only or name in only)
+    yield from data.with_truth(300, only or ())
     for name, make in {"candidate": make_candidate_crowd, "labels": make_multilabel_crowd}.items():
         crowd = make(200_000, 20_000, 10, answers_per_item=3, workload_skew=0.7, random_state=0)
         yield data.simulated(f"simulated {name}, 600,000 answers", crowd)

@@ -72,3 +72,10 @@ def dawid_skene_per_label(answers: Annotations) -> np.ndarray:
 
 # crowd-kit's best model on the real sets of each kind.
 BEST = {"candidate": one_coin, "multilabel": dawid_skene_per_label, "single": dawid_skene}
+
+
+def best(answers: Annotations, multilabel: bool) -> np.ndarray:
+    """By the kind of answer."""
+    arrays = answers._answers
+    kind = "multilabel" if multilabel else "single" if arrays.sizes().max() == 1 else "candidate"
+    return BEST[kind](answers)

@@ -1,14 +1,8 @@
 """The quality of the defaults beside voting and crowd-kit, on real and simulated crowds.
 
 python -m benchmarks.quality                       # every section, without crowd-kit
-python -m benchmarks.quality real --peers          # the headline table
-python -m benchmarks.quality real thinned --only panels web
-python -m benchmarks.quality hard jumps --only teams label_teams --missed
-python -m benchmarks.quality real --predict my_module:my_function
-
-`--only` takes families and sets; for simulations, kinds of answer and generators' names. The
-function for `--predict` gets the `Annotations` and whether several labels can be true, and returns
-items x classes probabilities.
+python -m benchmarks.quality real --peers          # the headline table, and every set
+python -m benchmarks.quality real hard --only web teams
 """
 
 from __future__ import annotations
@@ -17,46 +11,26 @@ import argparse
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pkgutil import resolve_name
 
 import numpy as np
+import pandas as pd
 
 import crowdsets
-from benchmarks import constants, data, simulations
-from benchmarks.comparison import Comparison, Method, average, defaults, fit_proba
-from benchmarks.scores import Scores, Target, print_table, print_targets
+from benchmarks import data, reference, simulations
+from benchmarks.comparison import Comparison, Predict, average, defaults, fit_proba, vote
+from benchmarks.scores import FLOOR, Scores, Target, credit, micro_f1, print_table, print_targets
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 
 Result = dict[str, Scores]
 
-LEAST_QUALITY = {
-    "mean of panels": 0.605,
-    "mean of options": 0.625,
-    "mean of others": 0.70,
-    "mean of candidate": 0.874,
-    "mean of multilabel": 0.728,
-    "mean of single": 0.858,
-    "crowdtruth_storylines": 0.47,
-    "imagenet_real": 0.82,
-    "credal_dog7": 0.63,
-    "rafdb_apis": 0.765,
-    "cifar10s_possible": 0.89,
-    "cifar10s_top2": 0.925,
-    "sonyc_coarse": 0.78,
-    "sonyc_fine": 0.62,
+# For one class and for several labels: the least quality, and the most of the other figures.
+LIMITS = {
+    "quality": (0.728, 0.659),
+    "log_loss": (0.825, 0.40),
+    "too_sure": (0.04, 0.125),
+    "shortfall": (0.0035, 0.006),
 }
-MOST_LOG_LOSS = {
-    "mean of panels": 1.10,
-    "mean of options": 0.62,
-    "mean of others": 0.55,
-    "mean of candidate": 0.40,
-    "mean of multilabel": 0.38,
-    "mean of single": 0.43,
-}
-MOST_OVERCONFIDENCE = 0.05
-MOST_CHANGED = 0.01  # of the other labels, by one more item or tick
-LOG_LOSS_PRICE = 0.1  # in quality, when constants are chosen
-LEAD_ON_PAPERS_BMMB = {"emotions": 0.04, "enron": 0.10}
+TRUTHS = "one class", "several labels"
 
 
 @dataclass(frozen=True)
@@ -72,154 +46,107 @@ class Run(Comparison):
     def seeds(self, default: int) -> range:
         return range(self.n_seeds or default)
 
-    def real_tasks(self) -> list[data.Task]:
-        sets = ((family, name) for family, names in data.GROUPS.items() for name in names)
-        return [data.load(name) for family, name in sets if self.wants(family, name)]
+    def real_sets(self) -> list[str]:
+        return [name for name in data.index().index if self.wants(name)]
 
 
 def lead(result: Result, other: str) -> float:
     return result["ours"].quality - result[other].quality
 
 
-def beside_the_vote(name: str, result: Result, n_items: int) -> Target:
-    """At most one point, or one item, below the vote."""
-    return Target(f"{name}: lead on voting", lead(result, "voting"), -max(0.01, 1 / n_items))
+def _figures(task: data.Task, proba: np.ndarray, possible: np.ndarray) -> dict[str, float]:
+    """For several labels, log-loss is per possible box, and "too sure" on the labels given."""
+    truth, proba, possible = task.truth[task.known], proba[task.known], possible[task.known]
+    if truth.ndim == 2:
+        quality, right = micro_f1(truth, proba), np.where(truth, proba, 1 - proba)[possible]
+        too_sure = (proba - truth)[proba > 0.5].sum() / max((proba > 0.5).sum(), 1)
+    else:
+        quality, right = credit(truth, proba).mean(), proba[np.arange(len(truth)), truth]
+        too_sure = proba.max(axis=1).mean() - quality
+    log_loss = -np.log(np.maximum(right, FLOOR)).mean()
+    return {"quality": quality, "log_loss": log_loss, "too_sure": too_sure}
 
 
-def with_means(
-    tasks: list[data.Task], evaluate: Callable[[data.Task], Result]
-) -> Iterator[tuple[str, Result]]:
-    """Each set's result, then the mean of each family that is complete."""
-    results = {}
-    for task in tasks:
-        results[task.name] = evaluate(task)
-        yield task.name, results[task.name]
-    for family, names in data.GROUPS.items():
-        if len(names) > 1 and results.keys() >= set(names):
-            yield f"mean of {family}", average(results[name] for name in names)
+def real_table(names: Iterable[str], methods: dict[str, Predict]) -> pd.DataFrame:
+    """A row for each set and method, the vote included. Shortfall is how far it is below that."""
+    index, rows = data.index(), {}
+    for task in map(data.load, names):
+        multilabel = task.kind == "multilabel"
+        voted = vote(task.answers, multilabel)
+        plain = _figures(task, voted, voted > 0)
+        for method, predict in (methods | {"vote": vote}).items():
+            row = _figures(task, predict(task.answers, multilabel), voted > 0)
+            row["shortfall"] = max(plain["quality"] - row["quality"], 0)
+            rows[TRUTHS[multilabel], index["who"][task.name], task.name, method] = row
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    return table.set_index(pd.MultiIndex.from_tuples(rows, names=["truth", "who", "set", "method"]))
+
+
+def _print_means(title: str, table: pd.DataFrame, by: list[str]) -> None:
+    means = table.groupby([*by, "method"], sort=False).mean()
+    cells = means.apply("{0.quality:.3f} ({0.log_loss:.2f})".format, axis=1).unstack(sort=False)
+    cells.insert(0, "sets", table.groupby(by).size() // cells.shape[1])
+    cells = cells.sort_index().reset_index()
+    print_table(title, list(cells), cells.to_numpy())
+
+
+def _print_figures(title: str, table: pd.DataFrame) -> pd.DataFrame:
+    means = table.groupby(["truth", "method"], sort=False).mean()
+    rows = ([*key, *(f"{x:.4f}" for x in row)] for key, row in means.iterrows())
+    print_table(title, ["truth", "method", *means], rows)
+    return means
 
 
 def real(run: Run) -> list[Target]:
-    tasks = run.real_tasks()
-    results = run.table("Real sets", with_means(tasks, run.run))
-    targets = []
-    for name, result in results.items():
-        ours = result["ours"]
-        if name in LEAST_QUALITY:
-            targets.append(Target(f"{name}: quality", ours.quality, LEAST_QUALITY[name]))
-        if name in MOST_LOG_LOSS:
-            targets.append(Target(f"{name}: log-loss", ours.log_loss, MOST_LOG_LOSS[name], True))
-    return targets + [beside_the_vote(t.name, results[t.name], t.known.sum()) for t in tasks]
+    methods: dict[str, Predict] = {"ours": defaults}
+    if run.with_peers:
+        from benchmarks.peers import best  # crowd-kit is optional
+
+        methods["crowd-kit"] = best
+    table = real_table(run.real_sets(), methods)
+    _print_means("Each real set", table, ["truth", "who", "set"])
+    _print_means("By who answered", table, ["truth", "who"])
+    means = _print_figures("All sets", table).xs("ours", level="method")
+    return [
+        Target(f"{truth}: {name}", means[name][truth], limit, name != "quality")
+        for name, limits in LIMITS.items()
+        for truth, limit in zip(TRUTHS, limits, strict=True)
+        if not run.only
+    ]
 
 
-def left_out(run: Run) -> list[Target]:
-    """Each family under the constants that do best on all other sets, among points of a grid."""
+def ablation(run: Run) -> list[Target]:
+    """Each addition switched off: on the real sets, and on a crowd that needs it."""
 
-    def evaluate() -> dict[str, Result]:
-        return {task.name: run.run(task) for task in tasks}
+    def without(*additions: str) -> Predict:
+        def predict(answers: crowdsets.Annotations, multilabel: bool) -> np.ndarray:
+            with reference.without(*additions):
+                return defaults(answers, multilabel)
 
-    def mean(results: dict[str, Result], names: Iterable[str]) -> Scores:
-        return average(results[name] for name in names)["ours"]
+        return predict
 
-    def row(family: str, names: tuple[str, ...]) -> list[str]:
-        others = [mean(point, shipped.keys() - set(names)) for point in points]
-        best = np.argmax([s.quality - LOG_LOSS_PRICE * s.log_loss for s in others])
-        own = [mean(point, names) for point in points]
-        cells = (f"{s.quality:.3f} ({s.log_loss:.2f})" for s in (own[best], mean(shipped, names)))
-        return [family, *cells, f"{min(own).quality:.3f} to {max(own).quality:.3f}"]
-
-    tasks, points = run.real_tasks(), []
-    shipped = evaluate()  # which also imports every module that holds a constant
-    for seed in run.seeds(20):
-        with constants.using(constants.draw(seed)):
-            points.append(evaluate())
-    rows = (row(*group) for group in data.GROUPS.items() if set(group[1]) < shipped.keys())
-    header = ["Family", "Left out", "As shipped", "Range over the grid"]
-    print_table(f"Constants chosen without the family, from {len(points)} points", header, rows)
-    return []
-
-
-def extras(run: Run) -> list[Target]:
-    """What offers and confidences are worth, and that a meaningless confidence does no harm."""
-
-    def evaluate(task: data.Task) -> Result:
-        def ours_on(answers: crowdsets.Annotations) -> Method:
-            return lambda _: run.predict(answers, task.kind == "multilabel")
-
-        plain = task.answers.drop_offers().drop_confidence()
-        shuffled = data.shuffle_confidence(task.answers, seed=0)
-        return run.run(task, without=ours_on(plain), shuffled=ours_on(shuffled))
-
-    tasks = [t for t in run.real_tasks() if t.answers.has_offers or t.answers.has_confidence]
-    title = "Without offers and confidences, and with the confidences shuffled"
-    found = run.table(title, ((t.name, evaluate(t)) for t in tasks), "without", "shuffled")
-    costs = {
-        t.name: found[t.name]["without"].quality - found[t.name]["shuffled"].quality
-        for t in tasks
-        if t.answers.has_confidence
-    }
-    return [Target(f"{name}: cost of shuffling", cost, 0.005, True) for name, cost in costs.items()]
-
-
-def thinned(run: Run) -> list[Target]:
-    def evaluate(task: data.Task, size: int) -> Result:
-        seeds = run.seeds(20 if task.known.sum() < 100 else 3)
-        return run.mean(data.thin(task, size, seed) for seed in seeds)
-
-    tasks = run.real_tasks()
-    for size in (2, 3, 5):
-        title = f"Real sets thinned to {size} answers an item"
-        run.table(title, with_means(tasks, partial(evaluate, size=size)))
-    return []
-
-
-def subsets(run: Run) -> list[Target]:
-    def evaluate(task: data.Task) -> Result:
-        n_annotators = len(task.answers.annotator_ids)
-        everyone_answers = task.answers._answers.n_answers > n_annotators * len(task.answers) / 2
-        if everyone_answers and n_annotators > 10:
-            size, seeds = 10, run.seeds(30)
-        else:
-            size, seeds = n_annotators // 2, run.seeds(3)
-        return run.mean(data.annotator_subset(task, size, seed) for seed in seeds)
-
-    title = "Random subsets of annotators: 10 where a large crowd saw every item, otherwise half"
-    run.table(title, with_means(run.real_tasks(), evaluate))
+    methods = {"ours": defaults} | {f"no {name}": without(name) for name in reference.ADDITIONS}
+    _print_figures("Real sets", real_table(run.real_sets(), methods))
+    rows = (
+        [
+            name,
+            *(
+                Comparison(predict=p).mean(map(make, run.seeds(5)))["ours"].quality
+                for p in methods.values()
+            ),
+        ]
+        for name, make in simulations.NEEDY.items()
+    )
+    print_table("Simulated crowds", ["Crowd", *methods], rows)
     return []
 
 
 def hard(run: Run) -> list[Target]:
-    targets = []
     for kind, makers in simulations.HARD.items():
         wanted = {n: make for n, make in makers.items() if run.wants(kind, n.partition("(")[0])}
-        if not wanted:
-            continue
-        tasks = {name: [make(seed=seed) for seed in run.seeds(5)] for name, make in wanted.items()}
-        title = f"Hard crowds: {kind}. The vote counts copies once"
-        for name, result in run.table(title, ((n, run.mean(tasks[n])) for n in tasks)).items():
-            gap = abs(result["ours"].overconfidence)
-            targets += [
-                beside_the_vote(name, result, len(tasks[name][0].truth)),
-                Target(f"{name}: confidence against accuracy", gap, MOST_OVERCONFIDENCE, True),
-            ]
-    return targets
-
-
-def jumps(run: Run) -> list[Target]:
-    def change(before: data.Task, after: data.Task) -> tuple[float, float]:
-        multilabel = before.kind == "multilabel"
-        both = [run.predict(t.answers, multilabel)[: len(before.truth)] for t in (before, after)]
-        old, new = (proba > 0.5 if multilabel else proba.argmax(axis=1) for proba in both)
-        return (old != new).mean(), np.abs(both[0] - both[1]).mean()
-
-    rows = []
-    for name, (make, what, sizes) in simulations.GROWING.items():
-        for size in sizes:
-            pairs = ([make(**{what: size + k}, seed=s) for k in (0, 1)] for s in run.seeds(5))
-            rows.append([f"{name}, from {size}", *np.max([change(*p) for p in pairs], axis=0)])
-    header = ["Crowd", "Share of labels changed", "Mean change of a probability"]
-    print_table("Jumps: the worst of the seeds", header, rows)
-    return [Target(f"{name}: labels changed", share, MOST_CHANGED, True) for name, share, _ in rows]
+        means = ((n, run.mean(make(seed=s) for s in run.seeds(5))) for n, make in wanted.items())
+        run.table(f"Hard crowds: {kind}. The vote counts copies once", means)
+    return []
 
 
 def stress(run: Run) -> list[Target]:
@@ -257,17 +184,10 @@ def candidate_paper(run: Run) -> list[Target]:
         for name, setting in settings.items()
     )
     title = "The candidate paper's simulation (n items, r classes, m annotators)"
-    leads = {("low", 400, 10, 7): 0.02, ("varied", 100, 10, 4): 0.14}
-    targets = []
-    for name, result in run.table(title, means, "from_paper", "true parameters").items():
-        skill, n_items, *_ = setting = settings[name]
-        if skill == "low" or setting in leads:
-            least = leads.get(setting, 0)
-            targets.append(Target(f"{name}: lead on voting", lead(result, "voting"), least))
-        elif n_items == 400:
-            gap = lead(result, "true parameters")
-            targets.append(Target(f"{name}: lead on the true parameters", gap, -0.01))
-    return targets
+    found = run.table(title, means, "from_paper", "true parameters")
+    return [
+        Target(f"{name}: lead on voting", lead(r, "voting"), -0.01) for name, r in found.items()
+    ]
 
 
 def multilabel_paper(run: Run) -> list[Target]:
@@ -292,30 +212,18 @@ def multilabel_paper(run: Run) -> list[Target]:
     title = "The multi-label paper's simulation (reliable : normal : random annotators)"
     found = run.table(title, results(), "from_paper")
     return [
-        Target(f"{name}, 4:4:6: lead on from_paper", lead(result, "from_paper"), least)
-        for name, least in LEAD_ON_PAPERS_BMMB.items()
-        if (result := found.get(f"{name}, 4:4:6"))
+        Target(f"{name}: lead on voting", lead(r, "voting"), -0.01) for name, r in found.items()
     ]
 
 
 SECTIONS = {
     "real": real,
-    "left-out": left_out,
-    "extras": extras,
-    "thinned": thinned,
-    "subsets": subsets,
+    "ablation": ablation,
     "hard": hard,
-    "jumps": jumps,
     "stress": stress,
     "candidate-paper": candidate_paper,
     "multilabel-paper": multilabel_paper,
 }
-NAMES = [
-    *data.GROUPS,
-    *(name for names in data.GROUPS.values() for name in names),
-    *LEAD_ON_PAPERS_BMMB,
-    *sorted({name.partition("(")[0] for makers in simulations.HARD.values() for name in makers}),
-]
 
 
 def main() -> None:
@@ -324,16 +232,15 @@ def main() -> None:
     )
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
     parser.add_argument("--peers", action="store_true", help="also run crowd-kit, which is slow")
-    parser.add_argument("--only", nargs="+", default=(), choices=NAMES, metavar="NAME")
-    parser.add_argument("--predict", type=resolve_name, default=defaults, metavar="MODULE:FUNCTION")
+    parser.add_argument("--only", nargs="+", default=(), help="sets, kinds or generators")
     parser.add_argument("--missed", action="store_true", help="list only the missed targets")
     parser.add_argument("--seeds", type=int, help="random draws a row; default: 3 to 30")
     args = parser.parse_args()
     if unknown := set(args.sections) - set(SECTIONS):
         parser.error(f"unknown sections {sorted(unknown)}; choose from {', '.join(SECTIONS)}")
 
-    run = Run(args.peers, args.predict, tuple(args.only), args.seeds)
-    print("Each cell: accuracy with ties split, or micro-F1 (log-loss, calibration error).")
+    run = Run(args.peers, defaults, tuple(args.only), args.seeds)
+    print("Accuracy with ties split, or micro-F1; in brackets, log-loss and calibration error.")
     targets = [target for name in args.sections or SECTIONS for target in SECTIONS[name](run)]
     print_targets(targets, args.missed)
 

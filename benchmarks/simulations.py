@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from benchmarks import crowds
+from benchmarks import crowds, data
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 
 # The candidate paper: skill, items, classes, annotators.
@@ -162,13 +162,16 @@ HARD = {
     ),
 }
 
-# Crowds that grow by one item or tick: the generator, what grows, and the sizes that it starts at.
-GROWING = {
-    "two classes, one more item": (
-        partial(crowds.own_thresholds, **_TWO_CLASSES),
-        "n_items",
-        (99, 199, 499),
+_ADVERSARIES = {"answers_per_item": 6, "spammers": {"adversarial": 1 / 3}}
+
+# For each addition to the reference model, crowds that need it, as functions of a seed.
+NEEDY = {
+    "three copies, 95% alike": lambda seed: crowds.copies(n_copies=3, alike=0.95, seed=seed),
+    "the same with several labels": lambda seed: crowds.label_copies(
+        n_copies=3, alike=0.95, seed=seed
     ),
-    "several labels, one more item": (crowds.own_thresholds, "n_items", (99, 199, 499)),
-    "five classes, one more tick": (crowds.few_double_ticks, "n_double", (0, 150, 300)),
+    "rules for several labels": lambda seed: crowds.label_rules(seed=seed),
+    "a third are adversaries": lambda seed: data.simulated(
+        "", make_candidate_crowd(400, 12, 20, random_state=seed, **_ADVERSARIES)
+    ),
 }

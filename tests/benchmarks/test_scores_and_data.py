@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from benchmarks import comparison, constants, crowds, data, scores
+from benchmarks import data, scores
 from benchmarks.comparison import Comparison, vote
 from crowdsets.datasets import make_candidate_crowd
 
@@ -60,17 +60,9 @@ def test_real_sets_give_the_known_scores_of_voting(shared, name, quality, log_lo
 def test_every_set_with_truth_is_in_one_family(shared):
     folders = (path.parent for path in data.DATA.glob("*/*/annotations.csv.gz"))
     with_truth = [folder.name for folder in folders if len(data.load_truth(folder.name))]
-    assert sorted(name for names in data.GROUPS.values() for name in names) == sorted(with_truth)
+    assert sorted(data.index().index) == sorted(with_truth)
 
 
 def test_thinning_keeps_offers_and_confidences(shared):
     assert data.thin(data.load("crowdtruth_times"), 2, seed=0).answers.has_offers
     assert data.thin(data.load("rafdb_apis"), 2, seed=0).answers.has_confidence
-
-
-def test_other_constants_reach_the_fit_and_are_put_back():
-    X = crowds.own_thresholds(n_items=100).answers
-    before = comparison.defaults(X, True)
-    with constants.using(constants.draw(0)):
-        assert np.abs(comparison.defaults(X, True) - before).max() > 1e-3
-    np.testing.assert_array_equal(comparison.defaults(X, True), before)

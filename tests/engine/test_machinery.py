@@ -11,11 +11,11 @@ from crowdsets._engine import data as blocks
 from crowdsets._engine.answers import Answers, Offers
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks
-from crowdsets._engine.priors import fit_strength
 from crowdsets._engine.rows import logistic, softmax_rows
-from crowdsets._engine.sampling import draw_sample
+from crowdsets._engine.sampling import Sampler
 from crowdsets._engine.statistics import Statistic
 from crowdsets._engine.summary import Summary
+from crowdsets._models.pooled import fit_strength
 from crowdsets._models.truths.labels import Labels
 from crowdsets.datasets import make_candidate_crowd
 
@@ -61,7 +61,7 @@ def test_products_equal_sums_over_answers(statistic, offers):
     for seed in range(6):
         (given, answers), rng = random_answers(seed, offers), np.random.default_rng(seed)
         weights = rng.random(len(given)) if seed % 2 else np.ones(len(given))
-        block = Block(answers).but(weights=weights if seed % 2 else None).compact()
+        block = Block(answers).weighted(weights if seed % 2 else None).compact()
         assert (block.shape[1] <= 3) == (offers == "closed")
         out = block.ruled_out()
         posterior = rng.random(block.shape) * (1 if out is None else ~out)
@@ -116,11 +116,11 @@ def test_extreme_evidence_stays_exact():
     np.testing.assert_allclose(log_sum, 5000 + np.log(2))
 
 
-@pytest.mark.parametrize("strength", [3, 20, 150])
+@pytest.mark.parametrize("strength", [4, 16, 128])
 def test_a_priors_strength_is_recovered(strength):
     rng = np.random.default_rng(0)
     hits = rng.binomial(200, rng.beta(0.8 * strength, 0.2 * strength, size=10_000))
-    found = fit_strength(np.array([hits, 200.0 - hits]), np.array([[0.8], [0.2]]))
+    found = fit_strength(hits, np.full(len(hits), 200.0), 0.8)
     assert found == pytest.approx(strength, rel=0.1)
 
 
@@ -133,7 +133,8 @@ def test_the_sample_is_fair_bounded_and_blind_to_order(n_annotators, n_classes, 
 
     def sample(answers):
         data = Blocks(answers)
-        return draw_sample(data, Summary.of(data), 9000)
+        sampler = Sampler(data, Summary.of(data))
+        return sampler.draw(sampler.share(9000))
 
     drawn = sample(answers)
     assert drawn.answers.n_answers == pytest.approx(9000, rel=0.15)

@@ -3,9 +3,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 from sklearn.exceptions import NotFittedError
 
 import crowdsets as cs
+from benchmarks import data
 from crowdsets import Annotations
 from crowdsets._reports import box_counts
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
@@ -126,7 +128,7 @@ def test_bits_are_those_of_a_binary_channel():
 
 def test_a_vote_judges_each_answer_by_the_others():
     X = answers("i1: A{cat} B{cat} C{dog}; i2: A{cat,dog} B{} C{dog}; i3: A{cat}")
-    counts = cs.MajorityVoting().fit(X)._boxes
+    counts = cs.MajorityVoting().fit(X).fitted_.boxes
     checked = 2 / 3  # each answer has two others beside it, and the lone one none
     np.testing.assert_allclose(counts.true / checked, [[0.5, 1.0], [1.0, 1.5], [1.5, 0.5]])
     np.testing.assert_allclose(counts.hits / checked, [[0.5, 0.5], [0.5, 0.0], [0.0, 0.5]])
@@ -134,9 +136,7 @@ def test_a_vote_judges_each_answer_by_the_others():
 
 
 @pytest.mark.parametrize("make", [cs.CandidateEM, cs.BNC, cs.ApprovalVoting])
-@pytest.mark.parametrize("kept", [0, 10**6])
-def test_batches_give_the_report_of_one_fit(make, kept, monkeypatch):
-    monkeypatch.setattr("crowdsets._estimators.model.MAX_KEPT_ANSWERS", kept)
+def test_batches_give_the_report_of_one_fit(make):
     long = (labels() if make is cs.BNC else candidates()).answers.to_long()
     long = long[(long["item"] >= 300) | (long["annotator"] > 9)]
     model = make()
@@ -161,7 +161,7 @@ def test_one_column_for_all_classes_gives_the_same_overall_rates(make, monkeypat
 
 
 def test_rates_by_class_do_not_need_a_model_that_has_them(monkeypatch):
-    monkeypatch.setattr("crowdsets._engine.summary.Summary.affords", lambda *_, **__: False)
+    monkeypatch.setattr("crowdsets._fit.crowd._affords", lambda *_: False)
     crowd = make_candidate_crowd(3000, 8, 4, random_state=0)
     by_class = cs.CandidateEM().fit(crowd.answers).annotator_report(per_class=True)
     assert np.corrcoef(by_class["hit_rate"], crowd.hit_rate.ravel())[0, 1] > 0.9
@@ -199,3 +199,45 @@ def test_names_stay_text_in_notebooks():
         assert "mathjax_ignore" in html
         assert "&lt;i&gt;$x$" in html
         assert "<b>" not in html
+
+
+@pytest.mark.parametrize("make", [cs.CandidateEM, cs.BMMB, cs.ApprovalVoting, cs.MajorityVoting])
+def test_with_every_item_gold_the_rates_are_the_counts(make):
+    crowd = make_candidate_crowd(150, 6, 3, random_state=0)
+    model = make().fit(crowd.answers, crowd.truth.tolist())
+    ticks = crowd.answers._answers.tick_matrix().toarray().reshape(150, 6, 3)
+    true = np.eye(3)[crowd.truth][:, None]
+    report, by_class = model.annotator_report(), model.annotator_report(per_class=True)
+    np.testing.assert_allclose(report["hit_rate"], (ticks * true).sum((0, 2)) / 150)
+    np.testing.assert_allclose(report["false_tick_rate"], (ticks * (1 - true)).sum((0, 2)) / 300)
+    found = {"sensitivity": (ticks, true), "specificity": (1 - ticks, 1 - true)}
+    for name, (right, boxes) in found.items():
+        np.testing.assert_allclose(by_class[name], ((right * boxes).sum(0) / boxes.sum(0)).ravel())
+    interval = binomtest(int(((1 - ticks) * (1 - true))[:, 0, 0].sum()), 100).proportion_ci()
+    assert tuple(by_class.iloc[0][["specificity_low", "specificity_high"]]) == pytest.approx(
+        interval
+    )
+
+
+@pytest.mark.parametrize("n_gold", [100, 1000])
+def test_gold_gets_no_useful_judge_flagged(shared, n_gold):
+    task, names = data.load("llmjudge"), pd.read_csv(shared / "data/single/llmjudge/annotators.csv")
+    six = "willia-umbrela1 h2oloo-fewself Olz-gpt4o RMITIR-llama70B TREMA-4prompts"
+    ids = names.set_index(names.columns[1]).iloc[:, 0][[*six.split(), "NISTRetrieval-instruct0"]]
+    X, rows = task.answers.select(annotators=ids), np.random.default_rng(0).permutation(4423)
+    gold = {X.item_ids[row]: X.classes[task.truth[row]] for row in rows[:n_gold]}
+    report = cs.CandidateEM().fit(X, gold).annotator_report()
+    assert (report["flag"] == "ok").all()
+    assert report["bits"].idxmax() != ids.iloc[-1]
+
+
+@pytest.mark.parametrize("n_gold", [0, 100])
+def test_a_flag_agrees_with_the_rates_beside_it(shared, n_gold):
+    task = data.load("summeval_llms")
+    X, rows = task.answers, np.random.default_rng(0).permutation(np.flatnonzero(task.known))
+    gold = {X.item_ids[row]: X.classes[task.truth[row]] for row in rows[:n_gold]}
+    report = cs.CandidateEM().fit(X, gold or None).annotator_report()
+    lead = report["hit_rate"] - report["false_tick_rate"]
+    assert (report["flag"] == "ok").any()
+    assert (lead[report["flag"] == "ok"] > 0).all()
+    assert (lead[report["flag"] == "adversarial"] < 0).all()

@@ -66,7 +66,7 @@ def test_the_bound_equals_that_of_dense_matrices():
 
 def test_the_pooled_model_equals_dense_matrices_centred_on_bnc():
     model = PowersetIBCC(calibrate=False, tol=1e-13, max_iter=2000).fit(ANSWERS)
-    q_labels, group = model.predict_proba(ANSWERS), model._model.members[0]
+    q_labels, group = model.predict_proba(ANSWERS), model.fitted_.model.predictor.members[0]
     sets = [set(np.flatnonzero(row)) for row in group.truth.states.members.toarray()]
     q = softmax(group.evidence(Block(ANSWERS._answers)) + group.truth.log_prior, axis=1)
     bnc = BNC(calibrate=False, tol=1e-13, max_iter=2000).fit(ANSWERS)
@@ -75,7 +75,7 @@ def test_the_pooled_model_equals_dense_matrices_centred_on_bnc():
         chances = [rates[int(j in true), a, j] for j in range(3)]
         centre = prod(p if j in ticks else 1 - p for j, p in enumerate(chances))
         seen = sum(q[i, s] for i, who, given in ROWS if (who, given) == (a, ticks))
-        counts[a, s, k] = group.annotators.strength * centre + seen
+        counts[a, s, k] = group.matrix.strength * centre + seen
     joint = np.tile(group.truth.state_prior, (len(q), 1))
     for i, a, ticks in ROWS:
         joint[i] *= counts[a, :, sets.index(ticks)] / counts[a].sum(axis=1)

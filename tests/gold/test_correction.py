@@ -4,12 +4,12 @@ import pickle
 
 import numpy as np
 import pytest
-from crowdsets._selection.lift import f1_counts, lift_for, lifted
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks import crowds, scores
 from crowdsets import BMMB, IBCC, Annotations, CandidateEM, CandidateVoting, CrowdClassifier
 from crowdsets._estimators import model as model_module
-from crowdsets._selection import correction
+from crowdsets._gold import correction
 from crowdsets.datasets import make_candidate_crowd
 from tests.gold.crowds import accuracy, drawn, gold_of, harsh_judges, panel, shy_readers
 
@@ -118,9 +118,9 @@ def test_gold_adds_up_over_batches(monkeypatch, kept):
 
 
 def test_a_sample_stands_for_much_gold(monkeypatch):
-    monkeypatch.setattr(correction, "MAX_ITEMS", 200)
+    monkeypatch.setattr(correction, "GOLD_ITEMS", 200)
     model = CandidateEM().fit(JUDGES, GRADES)
-    assert 100 < model._correction.n_used < 300
+    assert 100 < model.fitted_.correction.n_used < 300
     right = accuracy(model, JUDGES, GRADES)
     assert right > 0.8
     assert model.evaluate(JUDGES, GRADES)["estimate"].iloc[0] == pytest.approx(right, abs=0.02)
@@ -164,10 +164,14 @@ def test_a_model_holds_no_readable_id():
     )
 
 
-def test_a_lift_is_just_for_labels_that_truthful_probabilities_would_lose():
-    uncorrected = np.repeat([0.7, 0.1], 100)[:, None]
-    for high, lifts in ((0.4, True), (0.6, False)):
-        corrected = np.repeat([high, 0.05], 100)[:, None]
-        lift = lift_for(f1_counts(uncorrected, corrected))
-        assert (lift > 0) == lifts
-        np.testing.assert_array_equal(lifted(corrected, lift) > 0.5, uncorrected > 0.5)
+def test_probabilities_stay_true_and_a_threshold_keeps_the_labels():
+    """Most ticks are false, so that next to no label is likelier than not."""
+    rates = {"prevalence": (0.1, 0.1), "hit": (0.6, 0.6), "false_tick": (0.01, 0.01)}
+    task = crowds.plain_labels(3000, 4, 3, **rates)
+    truth = task.truth * (np.random.default_rng(0).random(task.truth.shape) < 0.35)
+    model = BMMB().fit(task.answers, [*truth[:500].tolist(), *[None] * 2500])
+    proba, labels = model.predict_proba(task.answers), model.predict(task.answers)
+    assert proba.mean() == pytest.approx(truth.mean(), rel=0.2)
+    assert BMMB().fit(task.answers).threshold_ == 0.5 > model.threshold_
+    np.testing.assert_array_equal(labels, proba > model.threshold_)
+    assert scores.micro_f1(truth, labels) > scores.micro_f1(truth, proba) + 0.2

@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from crowdsets._selection.picking import Picking
-from crowdsets._selection.regression import Design, Weights, _loss
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks
 from crowdsets._engine.gold import Gold
+from crowdsets._gold.picking import Picking
+from crowdsets._gold.regression import Design, Linear, Weights, _loss
 from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS
 from crowdsets.datasets import make_candidate_crowd
 
@@ -23,14 +23,14 @@ VARIANCES = np.ones(22)  # of all weights
 
 def problem(target, rows=range(N_ITEMS), known=None, proba=PROBA):
     rows = np.array(rows)
-    design = Design(Block(CROWD.answers._answers.take(rows)), proba[rows], target)
+    design = Design(Block(CROWD.answers._answers.take(rows)), proba[rows], target, True)
     return design, Gold(np.arange(len(rows)), LABELS[rows] & (known is None or known), known)
 
 
 def features(design):
     """Cells x weights."""
     units = np.eye(design.n_weights)
-    return np.array([(design.scores(u, True) - design.log_odds).ravel() for u in units]).T
+    return np.array([(design.as_picked(u) - design.log_odds).ravel() for u in units]).T
 
 
 @both_targets
@@ -49,7 +49,7 @@ def test_slope_and_hessian_with_gaps_and_ruled_out_classes(target):
     loss, weights = _loss(design, gold), rng.normal(size=design.n_weights) / 3
     numeric = approx_fprime(weights, lambda w: loss(w)[0], 1e-6)
     np.testing.assert_allclose(design.sums(loss(weights)[1]), numeric, atol=1e-3)
-    assert not design.predict(weights)[proba == 0].any()
+    assert not design.predict(Linear.of(weights, N_CLASSES, N_CLASSES))[proba == 0].any()
 
     design, gold = problem(target)
     loss = _loss(design, gold)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.model_selection import GridSearchCV
 
 from crowdsets import Annotations, CandidateEM, CandidateVoting, MajorityVoting, read_gold
 from crowdsets.io import write_table
@@ -89,15 +89,11 @@ def test_fit_and_reports_read_an_index_alike():
     assert model.item_report(X, y)["label"].sort_index().tolist() == model.labels_.tolist()
 
 
-@pytest.mark.parametrize("lacking", [0, 2, None])
-def test_gaps_that_cross_val_predict_turned_into_a_class_are_refused(lacking):
-    X, truth = panel([0.85] * 3, 400, shares=[1 / 3] * 3)
-    gold = np.where((np.arange(400) < 90) & (truth != lacking), truth, NAN)
-    for given in (X, X._answers.tick.reshape(-1, 3)):
-        with pytest.raises(ValueError, match="cross_val_predict"):
-            cross_val_predict(CandidateEM(), given, gold, method="predict_proba", cv=2)
-    proba = cross_val_predict(CandidateEM(), X, truth, method="predict_proba", cv=2)
-    assert np.mean(proba.argmax(axis=1) == truth) > 0.9
+def test_true_gold_as_an_array_of_integers_is_never_refused():
+    rng = np.random.default_rng(0)
+    truth = (np.arange(400) < 240) * 1
+    X = truth[:, None] * (rng.random((400, 3)) < 0.55)
+    np.testing.assert_array_equal(CandidateEM().fit(X, truth).labels_, truth)
 
 
 def test_folds_share_the_gold():

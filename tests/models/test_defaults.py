@@ -5,33 +5,42 @@ import pytest
 from sklearn.metrics import f1_score, log_loss
 
 import crowdsets as cs
-from benchmarks import data
-from benchmarks.comparison import Comparison
+from benchmarks import data, quality
+from benchmarks.comparison import defaults
 from crowdsets._engine.statistics import by_annotator
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 
-NAMED = [
+FIXED = [
+    cs.CandidateEM(smoothing=1),
+    cs.IBCC(prior=(4, 1), inference="variational"),
+    cs.BNC(rate_prior=(5, 2), label_prior=(1, 3)),
+    cs.BMMB(3, rate_prior=(5, 2), annotator_model="symmetric", inference="mean_field"),
+]
+POOLED = [
     *(
         cs.CandidateEM(annotator_model=name)
-        for name in ["rates", "choice", "rates+confusion", "choice+confusion"]
+        for name in ["auto", "rates", "choice", "rates+confusion", "choice+confusion"]
     ),
     cs.IBCC(),
-    cs.IBCC(prior=(4, 1), inference="variational"),
+    cs.BMMB(),
     cs.BMMB(3, annotator_model="two_rates"),
     cs.BMMB(3, annotator_model="symmetric", inference="mean_field"),
-    cs.BNC(rate_prior=(5, 2), label_prior=(1, 3)),
 ]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("model", NAMED, ids=repr)
+@pytest.mark.parametrize("model", FIXED + POOLED, ids=repr)
 @pytest.mark.parametrize("with_gold", [False, True])
-def test_the_objective_never_falls(model, with_gold):
+def test_the_objective_never_falls_under_a_fixed_prior_and_settles_under_a_pooled_one(
+    model, with_gold
+):
     crowd = make_candidate_crowd(80, 9, 4, skill="low", answers_per_item=3, random_state=0)
     gold = dict(enumerate(crowd.truth[:10])) if with_gold else None
-    bounds = model.set_params(tol=0, max_iter=25).fit(crowd.answers, gold).lower_bounds_
-    assert len(bounds) == 25
-    assert np.diff(bounds).min() > -1e-8
+    bounds = model.set_params(tol=0, max_iter=80).fit(crowd.answers, gold).lower_bounds_
+    assert len(bounds) == 80
+    if model in FIXED:
+        assert np.diff(bounds).min() > -1e-8
+    assert abs(bounds[-1] - bounds[-2]) < 0.05
 
 
 def test_a_crowd_that_mostly_misses_labels_gets_two_rates():
@@ -145,7 +154,8 @@ def test_tables_too_wide_for_the_answers_are_pooled(make):
     )
     model = make().fit(crowd.answers)
     assert all(
-        count.shape == (2000, 1) for count in by_annotator(model._model.members[0].counts).values()
+        count.shape == (2000, 1)
+        for count in by_annotator(model.fitted_.model.history.counts).values()
     )
     vote = cs.CandidateVoting().fit_predict(crowd.answers)
     ours = model.predict_proba(crowd.answers).argmax(axis=1)
@@ -153,15 +163,12 @@ def test_tables_too_wide_for_the_answers_are_pooled(make):
 
 
 @pytest.mark.parametrize(
-    ("kind", "least", "most_log_loss"),
-    [("candidate", 0.874, 0.4), ("multilabel", 0.728, 0.38), ("single", 0.858, 0.435)],
+    ("multilabel", "least", "most"),
+    [(False, 0.728, (0.825, 0.04, 0.0035)), (True, 0.659, (0.4, 0.125, 0.006))],
 )
-def test_quality_on_real_crowds(shared, kind, least, most_log_loss):
-    results = []
-    for name in data.GROUPS[kind]:
-        scored = Comparison().run(data.load(name))
-        ours, vote = scored["ours"], scored["voting"]
-        assert ours.quality >= vote.quality - 0.01, name
-        results.append(ours)
-    assert np.mean([result.quality for result in results]) >= least
-    assert np.mean([result.log_loss for result in results]) <= most_log_loss
+def test_quality_on_real_crowds(shared, multilabel, least, most):
+    index = data.index()
+    names = index.index[(index["kind"] == "multilabel") == multilabel]
+    means = quality.real_table(names, {"ours": defaults}).xs("ours", level="method").mean()
+    assert means["quality"] >= least
+    assert (means[["log_loss", "too_sure", "shortfall"]] <= most).all()

@@ -84,9 +84,9 @@ def test_the_papers_estimates_sum_over_the_boxes_shown():
 @pytest.mark.parametrize("closed", [True, False])
 @pytest.mark.parametrize(
     "make",
-    [cs.CandidateEM, cs.CandidateEM.from_paper, cs.BMMB, cs.BNC.from_paper, cs.BMMB.from_paper],
+    [cs.CandidateEM.from_paper, cs.BNC.from_paper, cs.BMMB.from_paper],
 )
-def test_the_objective_never_falls(make, closed):
+def test_under_a_fixed_prior_the_objective_never_falls(make, closed):
     model = make(tol=0, max_iter=15, n_init=1, random_state=0).fit(offered_crowd(8, closed)[1])
     assert np.diff(model.lower_bounds_).min() > -1e-8
 

@@ -25,6 +25,7 @@ class Vote:
 
     size: float  # one class: the mean ticks in an answer, since large sets make the shares flat
     rates: Array | None  # several labels: the crowd's share of ticks on each
+    unshown: float = 0.0  # one class: the votes of a box that an answer was not shown
     smoothing: float = 0.5  # answers
     heard: Array | None = None  # see `heard_boxes`
 
@@ -32,18 +33,31 @@ class Vote:
     def of(cls, summary: Summary, target: Target) -> Self:
         if target.multilabel:
             return cls(1.0, (summary.by_class + 0.5) / (summary.shown_by_class + 1))
-        return cls(max(summary.by_class.sum() / max(summary.n_answers, 1), 1.0), None)
+        return cls(
+            max(summary.by_class.sum() / max(summary.n_answers, 1), 1.0), None, summary.tick_rate
+        )
+
+    def _of_labels(self, block: Block, rates: Array) -> Array:
+        if self.heard is None:
+            ticks, shown = block.votes(), block.shown()
+        else:  # a tick is worth as much as its annotator's best box
+            tick = np.broadcast_to(self.heard.max(axis=1, keepdims=True), self.heard.shape)
+            ticks = block.evidence({TICK: tick})
+            shown = block.evidence({SHOWN: self.heard, TICK: tick - self.heard})
+        ticks += self.smoothing * rates
+        return np.multiply(ticks, 1 / (np.maximum(shown, 0) + self.smoothing), out=ticks)
 
     def __call__(self, block: Block) -> Array:
         """Items x columns."""
-        votes = block.votes() if self.heard is None else block.evidence({TICK: self.heard})
-        votes = np.maximum(votes, 0, out=votes)
         if self.rates is not None:
-            votes += self.smoothing * self.rates
-            shown = block.shown() if self.heard is None else block.evidence({SHOWN: self.heard})
-            votes *= 1 / (np.maximum(shown, 0) + self.smoothing)
-            return only_possible(votes, block)
-        even = even_shares(block) if block.answers.offers else 1 / block.shape[1]
+            return only_possible(self._of_labels(block, self.rates), block)
+        votes = np.maximum(votes := block.votes(), 0, out=votes)
+        even: Array | float = 1 / block.shape[1]
+        if block.answers.offers:
+            votes += only_possible(
+                self.unshown * np.maximum(block.total_weight() - block.shown(), 0), block
+            )
+            even = even_shares(block)
         votes += self.size * self.smoothing * even
         if self.size > 1:
             votes *= 1 / row_sums(votes)[:, None]

@@ -456,6 +456,10 @@ def _decoded(tree: Any, arrays: dict[str, Array]) -> Any:
             return arrays[content] if name == "array" else arrays[content][()]
         if isinstance(content, dict):
             fields = {key: decode(value, other) for key, value in content.items()}
+            if name in ("Pooled", "Fixed") and {len(x) for x in fields.values() if np.ndim(x)} != {
+                2
+            }:
+                raise ValueError("a prior has the wrong shape")
             return (
                 _AS_TODAY[name](**fields)
                 if name in _AS_TODAY

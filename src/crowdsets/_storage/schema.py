@@ -26,7 +26,7 @@ BOXES = (
     | dict.fromkeys(["checked", "on_gold", "doubt", "unproven"], "real m")
     | dict.fromkeys(["shown", "ticks", "true", "hits", "false_ticks", "blanks"], "real m k")
 )
-VOTE = {"size": "positive", "rates": "share c ?", "smoothing": "positive"}
+VOTE = {"size": "positive", "rates": "share c ?", "unshown": "share", "smoothing": "positive"}
 MODEL = {"bounds": "real b", "converged": "flag", "matrices": "share m u u ?"}
 MAIN_MIXTURE = {"weights": "share k", "rates": "share k u"}
 STATES = {"log_prior": "real s", "state_prior": "share s", "variational": "flag"}

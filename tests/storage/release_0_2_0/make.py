@@ -111,6 +111,10 @@ def main():
                     found[attribute] = getattr(model, attribute)
             results[name] = {key: np.asarray(value).tolist() for key, value in found.items()}
         (HERE / f"{crowd}.json").write_text(json.dumps(results) + "\n")
+    X = CROWDS["binary"].answers[:5]
+    fitted = EM().fit(X), EM().partial_fit(X), cs.MajorityVoting().fit(X)
+    for name, model in zip(("fit", "partial_fit", "vote"), fitted, strict=True):
+        pd.to_pickle(model, HERE / f"estimator-{name}.pkl")
 
 
 if __name__ == "__main__":
