@@ -116,7 +116,7 @@ def test_limits(save, monkeypatch):
     styled = b'<row r="1048576"><c r="XFD1048576" s="0"/></row></sheetData>'
     assert as_dict(read_annotations(rewritten(save(ROWS), b"</sheetData>", styled))) == EXPECTED
     monkeypatch.setattr(_workbooks, "MAX_UNPACKED", 50_000)
-    with pytest.raises(ValueError, match="limit for a sheet"):
+    with pytest.raises(ValueError, match="limit is 50,000"):
         read_annotations(save(ROWS * 200))
 
 

@@ -10,8 +10,7 @@ import pandas as pd
 from crowdsets._annotations.ids import objects
 from crowdsets._annotations.options import listed
 from crowdsets._annotations.table import InputTable
-from crowdsets.io._files import files
-from crowdsets.io._formats import read_table
+from crowdsets.io._files import files, read_table
 from crowdsets.io._writing import unmarked
 
 _IDS = ("item", "item_id", "task_id", "id")

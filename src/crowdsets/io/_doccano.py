@@ -8,10 +8,8 @@ from typing import Any
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import shown
 from crowdsets._annotations.table import InputTable
-from crowdsets.io import _exports
+from crowdsets.io._exports import Export, Exports, Kind, Question
 from crowdsets.io._files import File
-from crowdsets.io._formats import read_table
-from crowdsets.io._questions import Export, Kind, Question
 
 _DATA = ("text", "data", "filename")
 _LABELS = ("label", "cats")  # the second in projects that also mark spans
@@ -27,9 +25,7 @@ def is_doccano(table: InputTable) -> bool:
     return plain or lists or ".zip/" in table.source or bool(table.matches("Comments"))
 
 
-def read_doccano(
-    path: Any, *, item: Any = None, encoding: str = "utf-8", **options: Any
-) -> Annotations:
+def read_doccano(path: Any, *, item: Any = None, **options: Any) -> Annotations:
     """Read doccano's export of a classification project: its zip archive, or the files in it.
 
     Each file's name is the annotator's id. doccano lists every example for every member, seen or
@@ -43,27 +39,23 @@ def read_doccano(
     item : str or list of str, optional
         The field that names the item; the example's id by default. Ids differ between projects,
         so pass ``"text"`` to join several.
-    encoding : str, default="utf-8"
     **options
-        `classes`, `repeats`, `none`, `blank` and `spellings`, as in `Annotations.from_long`.
+        `encoding` and the others that `read_label_studio` describes.
 
     Returns
     -------
     Annotations
     """
-    options = {"blank": "skip", "sep": "#", **options}
+    options = {"blank": "skip", "sep": "#", **options, "annotator_from_file": True}
     parse = partial(_parse, split=options["sep"] == "#" and options.get("classes") is None)
-    exports = _exports.parse_exports("doccano", path, parse, encoding, from_file=True)
-    if item is None:
-        _exports.check_item_ids([export.table for export in exports], _DATA.__contains__)
-    return _exports.answers_of(exports, "label", item or "id", None, "empty", **options)
+    exports = Exports("doccano", path, parse, options)
+    exports.check_item_ids([] if item else [n for n in _DATA if n in exports[0].table.names])
+    return exports.answers("label", item or "id", None)
 
 
-def _parse(file: File, split: bool) -> Export:
-    table = read_table(file, ("id", *_DATA, *_LABELS))
+def _parse(file: File, table: InputTable, split: bool) -> Export:
     if (name := table.first_of(*_LABELS)) is None or not table.matches("id"):
         raise KeyError("id" if name else "label")
-    table.drop_non_answers(table.matches("id"))
     column = table.column(table.locate(name, "labels")).map(partial(_labels, split=split))
     question, cells = Question(column, Kind.BOXES), column.values
     if len(table.column(table.locate("id", "item")).distinct().values) < len(table):
@@ -80,8 +72,5 @@ def _labels(cell: Any, split: bool) -> Any:
     if not (split and isinstance(cell, str)) or cell.startswith("["):
         return cell
     if "" in (labels := cell.split("#")):
-        raise ValueError(
-            f"doccano joins labels with '#', and a label in the cell {shown([cell])} holds one "
-            "itself. Export as JSONL."
-        )
+        raise ValueError(f"A label in {shown([cell])} holds doccano's '#' itself. Export as JSONL.")
     return labels

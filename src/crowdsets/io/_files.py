@@ -1,8 +1,9 @@
-"""From paths to bytes, text and JSON. Every reader comes through here."""
+"""From paths to tables. Every reader comes through here."""
 
 from __future__ import annotations
 
 import bz2
+import codecs
 import gzip
 import io
 import json
@@ -16,109 +17,116 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from crowdsets._annotations.ids import objects, shown
+import pandas as pd
+
+from crowdsets._annotations.ids import objects
 from crowdsets._annotations.options import listed
-from crowdsets._annotations.table import InputTable
+from crowdsets._annotations.table import ALIASES, InputTable, header_key
+from crowdsets.io._grids import HEADER_WITHIN, csv_table
+from crowdsets.io._workbooks import workbook_table
 
-HEADER_WITHIN = 100  # rows
 PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON = (".json", ".jsonl", ".ndjson")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
+_JSON_LINE_END = re.compile(r"}(?=[ \t]*[\r\n]\s*{)")
+_NO_ROWS = "must hold a JSON object for each row, as pandas' to_json(orient='records') writes."
 _PACKED: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
-_DAMAGED = (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 _EMPTY_MEMBER = len("[]\r\n")  # bytes: what an archive holds for someone who has no answers
 
 
 @dataclass
 class File:
-    """One file's content, wherever it is kept, and how the user said to read it."""
+    """One file's content, and how the user said to read it."""
 
     name: str
-    content: Path | bytes  # the path if it lies on disk as it is
-    encoding: str = "utf-8"
+    content: bytes  # none for a folder of Parquet files
+    encoding: str
+    path: str = ""  # on disk: its own, or its archive's
     label: str = ""  # short, and unlike that of the other files read with it
     delimiter: str | None = None
     sheet: str | int | None = None
     header: Any = "auto"
-    origin: Any = None  # what the names of one file on disk share
-    sampled: bool = False  # whether only some of its rows are read
     table: InputTable | None = None  # once it has been read
-
-    @property
-    def plain_name(self) -> Path:
-        name = Path(self.name)
-        return name.with_suffix("") if name.suffix.lower() in _PACKED else name
 
     @property
     def kind(self) -> str:
         """The ending that tells the format."""
-        return self.plain_name.suffix.lower()
+        return _unpacked(self.name).suffix.lower()
 
-    def source(self) -> Path | io.BytesIO:
+    def source(self) -> io.BytesIO | str:
         """What the libraries for each format take."""
-        return self.content if isinstance(self.content, Path) else io.BytesIO(self.content)
+        return io.BytesIO(self.content) if self.content else self.path
 
-    def open(self) -> IO[bytes]:
-        return source.open("rb") if isinstance(source := self.source(), Path) else source
-
-    def has_quotes(self) -> bool:
-        with self.open() as stream:
-            return any(b'"' in block for block in iter(lambda: stream.read(2**18), b""))
-
-    def text(self, length: int = -1) -> str:
-        """The whole text, or its start."""
+    def text(self, length: int | None = None) -> str:
+        """The whole text, or that of the first bytes."""
         try:
-            with (
-                self.open() as stream,
-                io.TextIOWrapper(stream, self.encoding, newline="") as reader,
-            ):
-                text = reader.read(length)
+            decoder = codecs.getincrementaldecoder(self.encoding)()
+            if "\0" in (text := decoder.decode(self.content[:length], final=not length)):
+                raise UnicodeError("it holds NUL characters")
         except (UnicodeError, LookupError) as error:
-            raise self.wrong_encoding(error) from None
-        if "\0" in text:
-            raise self.wrong_encoding("it holds NUL characters")
+            raise ValueError(
+                f"{self.name} is not text in {self.encoding!r} ({error}). Pass its own, such as "
+                "encoding='cp1252' or 'utf-16'. Other formats need a path with the usual ending."
+            ) from None
         return text.removeprefix("\ufeff")
 
-    @cached_property
+    @property
     def is_json(self) -> bool:
-        if self.kind in (*_JSON, *PARQUET, *WORKBOOK):
-            return self.kind in _JSON
-        return bool(_JSON_START.match(self.text(1000)))
+        known = self.kind in (*_JSON, *PARQUET, *WORKBOOK)
+        return self.kind in _JSON if known else bool(_JSON_START.match(self.text(4000)))
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
         """The objects in a JSON list or in JSON Lines."""
-        text, decoder, gap = self.text(), json.JSONDecoder(), re.compile(r"\s*")
-        records: list[Any] = []
-        at = 0
-        while (at := gap.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-            try:
-                value, at = decoder.raw_decode(text, at)
-            except (ValueError, RecursionError) as error:
-                raise ValueError(
-                    f"{self.name} is not valid JSON ({error}). Export it again."
-                ) from None
-            records += value if isinstance(value, list) else [value]
-        if not records:
-            raise self.is_empty()
-        if odd := [record for record in records if not isinstance(record, dict)]:
-            raise ValueError(
-                f"{self.name} must hold a JSON object for each row, not {shown(odd, 1)}."
-            )
+        lines = not re.match(r"\s*\[", text := self.text())
+        try:
+            records = json.loads(f"[{_JSON_LINE_END.sub('},', text)}]" if lines else text)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{self.name} is not valid JSON ({error}). Export it again.") from None
+        if set(map(type, records)) != {dict}:
+            raise ValueError(f"{self.name} {_NO_ROWS if records else 'is empty.'}")
         return records
 
-    def is_empty(self) -> ValueError:
-        return ValueError(f"There are no answers: {self.name} is empty.")
 
-    def wrong_encoding(self, evidence: Any) -> ValueError:
-        return ValueError(
-            f"{self.name} is not text in the encoding {self.encoding!r} ({evidence}). Pass the one "
-            "it was saved in, such as encoding='cp1252' or encoding='utf-16'. A workbook, a "
-            "Parquet file or a packed file needs a path with its usual ending."
-        )
+def read_table(file: File, wanted: Iterable[Any]) -> InputTable:
+    """The file's table, read once. The `wanted` column names help to find the header."""
+    keys = {header_key(key) for name in wanted for key in (name, *ALIASES.get(name, ()))}
+    if file.table is None and file.kind in PARQUET:
+        try:
+            frame = pd.read_parquet(file.source(), dtype_backend="pyarrow")
+        except ValueError as error:
+            raise ValueError(f"Cannot read {file.name} as Parquet: {error}") from None
+        file.table = replace(InputTable.of(frame), source=file.name)
+    elif file.table is None:
+        parse = workbook_table if file.kind in WORKBOOK else csv_table
+        file.table = _json_table(file.records, file.name) if file.is_json else parse(file, keys)
+    return file.table.copy()
+
+
+def record_table(rows: list[dict[str, Any]], name: str) -> InputTable:
+    keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    table = InputTable(keys, lambda at: objects(row.get(keys[at]) for row in rows), len(rows))
+    return replace(table, source=name, first_row=1)
+
+
+def _json_table(records: list[dict[str, Any]], name: str) -> InputTable:
+    if len(records) == 1 and all(isinstance(v, list | dict) for v in records[0].values()):
+        raise ValueError(f"{name} {_NO_ROWS}")
+    # A key that changes its name from line to line would read as blank cells.
+    defaults = {header_key(alias): key for key, found in ALIASES.items() for alias in found}
+    table, first = record_table(records, name), dict[str, str]()
+    for key in table.names:
+        other = first.setdefault(defaults.get(header_key(key), header_key(key)), key)
+        if not any(key in record and other in record for record in records):
+            raise ValueError(f"Some rows of {name} have {other!r} and others {key!r}. Use one.")
+    return table
+
+
+def _unpacked(name: str) -> Path:
+    return Path(name).with_suffix("") if Path(name).suffix.lower() in _PACKED else Path(name)
 
 
 def files(paths: Any, encoding: str, delimiter: str | None = None, sheet: Any = None) -> list[File]:
@@ -129,21 +137,8 @@ def files(paths: Any, encoding: str, delimiter: str | None = None, sheet: Any = 
         raise ValueError("There are no answers: the list of files is empty.")
     if isinstance(sources[0], File):  # handed on by another reader
         return sources
-    found = []
-    for at, source in enumerate(sources):
-        if isinstance(source, str | os.PathLike):
-            found += (own := _on_disk(name := os.fspath(source), encoding))
-            status = os.stat(os.path.expanduser(name))
-            for file in own if status.st_ino else ():
-                file.origin = status.st_dev, status.st_ino, file.name.removeprefix(name)
-        elif hasattr(source, "read"):
-            found.append(_opened(source, str(getattr(source, "name", f"file {at + 1}")), encoding))
-        else:
-            raise ValueError(
-                f"Expected a path or a list of paths, not {type(source).__name__}. "
-                "For a data frame use Annotations.from_long."
-            )
-    labels = [file.label or file.plain_name.stem for file in found]
+    found = [file for at, one in enumerate(sources, 1) for file in _opened(one, at, encoding)]
+    labels = [file.label or _unpacked(file.name).stem for file in found]
     alike = len(set(labels)) < len({file.name for file in found})
     for file, label in zip(found, labels, strict=True):
         file.label = file.name if alike else label
@@ -156,6 +151,8 @@ def in_format(
     """The files as these keywords read them. Each of a list of sheets is a file of its own."""
     if header not in ("auto", None, *range(1, HEADER_WITHIN + 1)):
         raise ValueError(f"header must be None or a row from 1 to {HEADER_WITHIN}, not {header!r}.")
+    if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1):
+        raise ValueError(f"delimiter must be one character, not {delimiter!r}.")
     sheets = listed(sheet) or [None]
     return [
         replace(file, delimiter=delimiter, sheet=one, header=header, label=label)
@@ -168,65 +165,44 @@ def in_format(
 def check_one_name_each(sources: list[File]) -> None:
     """Where each file is an annotator, one file under two names would count as two."""
     first: dict[Any, File] = {}
-    for file in sources:
-        if (
-            file.origin
-            and (other := first.setdefault((file.origin, file.sheet), file)).label != file.label
-        ):
+    for file in (file for file in sources if file.path):
+        status = os.stat(os.path.expanduser(file.path))
+        key = status.st_dev, status.st_ino or file.path, file.name[len(file.path) :], file.sheet
+        if (other := first.setdefault(key, file)).label != file.label:
             raise ValueError(f"{other.name} and {file.name} are one file. Leave one of them out.")
 
 
-def _opened(source: Any, name: str, encoding: str) -> File:
+def _opened(source: Any, number: int, encoding: str) -> list[File]:
+    if isinstance(source, str | os.PathLike):
+        return _on_disk(os.fspath(source), encoding)
+    if not hasattr(source, "read"):
+        raise ValueError(f"Expected paths, not {type(source).__name__}. Frames go to Annotations.")
+    name = str(getattr(source, "name", f"file {number}"))
     try:
         data = source.read()
     except UnicodeError as error:
-        raise ValueError(
-            f"{name} was opened with the wrong encoding ({error}). Pass its path, and encoding= "
-            "such as 'cp1252'."
-        ) from None
-    return File(name, data.encode()) if isinstance(data, str) else File(name, data, encoding)
+        raise ValueError(f"{name} is open in the wrong encoding ({error}). Pass another.") from None
+    return [File(name, data.encode(), "utf-8") if type(data) is str else File(name, data, encoding)]
 
 
 def _on_disk(name: str, encoding: str) -> list[File]:
     path = Path(os.path.expanduser(name))
     ending = path.suffix.lower()
     if (path.is_dir() and ending not in PARQUET) or ("*" in name and not path.exists()):
-        raise ValueError(
-            f"{name} is not a file. Pass several files as a list, such as "
-            "sorted(Path('answers').glob('*.csv'))."
-        )
-    if ending not in (".zip", *_PACKED):  # a pipe can be read only once
-        return [
-            File(name, path if path.is_file() or path.is_dir() else path.read_bytes(), encoding)
-        ]
-    data = path.read_bytes()
+        raise ValueError(f"{name} is not a file. Pass several as a list, or as Path.glob(...).")
+    data = b"" if path.is_dir() else path.read_bytes()
     try:
-        if ending in _PACKED:
-            return [File(name, _PACKED[ending].decompress(data), encoding)]
+        if ending != ".zip":
+            data = _PACKED[ending].decompress(data) if ending in _PACKED else data
+            return [File(name, data, encoding, name)]
         archive = zipfile.ZipFile(io.BytesIO(data))
         found = [
-            File(f"{name}/{member.filename}", archive.read(member), encoding)
+            File(f"{name}/{member.filename}", archive.read(member), encoding, name)
             for member in archive.infolist()
             if member.file_size > _EMPTY_MEMBER and not Path(member.filename).name.startswith(".")
         ]
-    except _DAMAGED as error:
+    except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         raise ValueError(f"Cannot unpack {name}: {error}. Unpack or export it again.") from None
     if not found:
-        raise File(name, data).is_empty()
-    if len(found) == 1:
-        found[0].label = Path(path.stem).stem
-    return found
-
-
-def record_table(
-    records: list[dict[str, Any]], name: str, columns: Iterable[str] = (), left_out: Any = None
-) -> InputTable:
-    """A table of JSON objects, which has at least `columns`."""
-    names = list(dict.fromkeys(chain(columns, chain.from_iterable(records))))
-
-    def fetch(at: int) -> Any:
-        return objects(record.get(names[at]) for record in records)
-
-    table = InputTable(names, fetch, len(records), source=name, first_row=1)
-    table.left_out.update(left_out)
-    return table
+        raise ValueError(f"There are no answers: {name} is empty.")
+    return found if found[1:] else [replace(found[0], label=Path(path.stem).stem)]

@@ -35,8 +35,7 @@ from crowdsets._annotations.options import Options, listed, warn
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
-from crowdsets.io._files import WORKBOOK, files
-from crowdsets.io._formats import read_table
+from crowdsets.io._files import WORKBOOK, files, read_table
 from crowdsets.io._writing import unmarked
 
 DRAWN, RANDOM, PICKED, NO_LABEL = "drawn", "random", "picked", "(none)"

@@ -6,7 +6,7 @@ import shlex
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,18 +16,17 @@ from crowdsets._annotations.ids import shown, spelling
 from crowdsets._annotations.markers import GAP_MARKERS
 from crowdsets._annotations.options import Refusal, listed
 from crowdsets._annotations.table import ALIASES, InputTable
-from crowdsets.io._files import File, files, in_format
-from crowdsets.io._formats import read_table
-from crowdsets.io._platforms import read_doccano, read_mturk, reader_of
+from crowdsets.io._doccano import read_doccano
+from crowdsets.io._files import PARQUET, WORKBOOK, File, files, in_format, read_table, record_table
+from crowdsets.io._mturk import read_mturk
 from crowdsets.io._proposals import Proposal, merit, other_format, proposals
-from crowdsets.io._sampling import sample_table, sampled_file
-from crowdsets.io._tables import LAYOUT, given_only, read_files, wanted_names
+from crowdsets.io._tables import FORMAT, LAYOUT, given_only, read_files, reader_of, wanted_names
 
 Keywords = dict[str, Any]
 
-_FORMAT = ("delimiter", "sheet", "header")
 _MOST_TRIES, _MOST_CELLS = 80, 10_000_000  # for one table, and for all the tries on it
 _MOST_READINGS = 12
+_MOST_ROWS, _MOST_BYTES = 100_000, 10_000_000  # beyond which a fifth as much is tried
 _ANY_QUESTION = "\0"  # none has this name, so an export's reader lists those that it has
 
 
@@ -122,11 +121,9 @@ def inspect(path: Any, **keywords: Any) -> list[Reading]:
 
 def readings(opened: list[File], given: dict[str, Any]) -> Readings:
     """`inspect` for open files. It raises only what no keyword can mend."""
-    names = (file.name.removesuffix(file.origin[2] if file.origin else "") for file in opened)
-    result = Readings()
-    paths, found = list(dict.fromkeys(names)), []  # the files in an archive have its path
-    for sources, form in _formats([sampled_file(file, len(opened)) for file in opened], given):
-        sampled = any(file.sampled for file in sources)
+    result, paths, found = Readings(), list(dict.fromkeys(f.path or f.name for f in opened)), []
+    for sources, form in _formats(opened, given):
+        sampled = sum(_sample(file, len(opened)) for file in sources) > 0
         for score, keywords, answers, notes in _tries(sources, given, sampled, result):
             found.append((score, Reading(form | keywords, answers, sampled, paths, notes)))
     distinct: dict[Any, Reading] = {}
@@ -140,7 +137,7 @@ def readings(opened: list[File], given: dict[str, Any]) -> Readings:
 
 def _formats(opened: list[File], given: Keywords) -> Iterator[tuple[list[File], Keywords]]:
     """The files as each likely sheet and header shows them, and the keywords for that."""
-    form = {key: given[key] for key in _FORMAT if key in given}
+    form = {key: given[key] for key in FORMAT if key in given}
     sources = in_format(opened, **form)
     try:
         tables = [read_table(file, wanted_names(given)) for file in sources]
@@ -152,14 +149,26 @@ def _formats(opened: list[File], given: Keywords) -> Iterator[tuple[list[File], 
     if (better := other_format(tables[0])).keys() - form and not reader_of(tables[0], {}):
         yield from _formats(opened, given | better)
         return
-    for file, table in zip(sources, tables, strict=True):
-        sample_table(file, table)
     yield sources, {key: given[key] for key in given.keys() & {"encoding"}} | form
+
+
+def _sample(file: File, n_files: int) -> bool:
+    """Let ten stretches of rows from all over a large table stand for it."""
+    table, size = read_table(file, ()), len(file.content) * (file.kind not in PARQUET + WORKBOOK)
+    if (excess := n_files * max(len(table) / _MOST_ROWS, size / _MOST_BYTES)) > 1:
+        stretch = -(-len(table) // 10)
+        rows = np.flatnonzero(np.arange(len(table)) % stretch < stretch / excess / 5)
+        file.table = replace(table, n_rows=len(rows), index=None, rows=None, _columns={})
+        file.table.fetch = lambda at: table.fetch(at).take(rows)
+        if file.is_json:
+            file.records = [file.records[row] for row in rows]
+            file.table = record_table(file.records, file.name)
+    return excess > 1
 
 
 def _guesses(sources: list[File], given: Keywords, sampled: bool) -> list[Proposal]:
     """What the user said comes first, then what needs no keyword, then each of the others."""
-    given = {key: value for key, value in given.items() if key not in (*_FORMAT, "encoding")}
+    given = {key: value for key, value in given.items() if key not in (*FORMAT, "encoding")}
     known = {key: value for key, value in given.items() if key not in LAYOUT or key == "time"}
     guesses, table = [(5.0, given), (4.5, known)], read_table(sources[0], ())
     if export := reader_of(table, {}):

@@ -5,47 +5,30 @@ from __future__ import annotations
 import ast
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import defaultdict
 from contextlib import suppress
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.cells import json_cell
-from crowdsets._annotations.ids import Coded, is_blank, objects, shown
+from crowdsets._annotations.ids import Coded, is_blank, objects
 from crowdsets._annotations.options import Refusal, check_choice, listed
-from crowdsets._annotations.table import InputTable, combinations
-from crowdsets.io import _exports
-from crowdsets.io._files import File, files, record_table
-from crowdsets.io._formats import read_table
-from crowdsets.io._questions import Export, Kind, Question, cells_of, choose_question, questions_of
+from crowdsets._annotations.table import InputTable, header_key, varies_within
+from crowdsets.io._exports import Entries, Export, Exports, Kind, Question, cells_of
+from crowdsets.io._files import File
 
-COLUMNS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
+_OWN = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 _TICKS = {"choices", "taxonomy"}
-_PATH = " > "
+_SEVERAL = "may hold results for several images or regions of a task. Export as JSON."
 _UPLOAD = re.compile(r"^.*/upload/\d+/[0-9a-f]{8}-")  # what a server puts before a file's name
 
 
-def is_label_studio(table: InputTable) -> bool:
-    if table.matches("data") and table.matches("annotations", "completions"):
-        return True
-    flat = table.matches("id") and table.matches("annotator") and table.matches("annotation_id")
-    return bool(flat and (table.matches("lead_time") or not table.lookup("item")))
-
-
-@_exports.documented
 def read_label_studio(
-    path: Any,
-    *,
-    question: str | None = None,
-    item: Any = None,
-    taxonomy: str = "path",
-    annotator_from_file: bool = False,
-    encoding: str = "utf-8",
-    **options: Any,
+    path: Any, *, question: Any = None, item: Any = None, taxonomy: str = "path", **options: Any
 ) -> Annotations:
     """Read a Label Studio export (JSON, JSON-MIN or CSV) of a Choices or Taxonomy control.
 
@@ -65,222 +48,128 @@ def read_label_studio(
         uploads then go by their own names, without the server's prefix.
     taxonomy : {"path", "leaf"}, default="path"
         Whether a label of a taxonomy or of nested choices is ``"feline > cat"`` or ``"cat"``.
-    {keywords}
+    **options
+        Every platform's reader takes `annotator_from_file` and `encoding` as `read_annotations`
+        does, and `classes`, `repeats`, `none`, `blank` and `spellings` as `Annotations.from_long`
+        does. `repeats` is "last" by default: an answer given twice counts once, the latest.
 
     Returns
     -------
     Annotations
     """
     check_choice("taxonomy", taxonomy, ("path", "leaf"))
-    sources, parser = files(path, encoding), _Parser(by_leaf=taxonomy == "leaf")
-    parse = partial(_exports.parse_exports, "Label Studio", sources, parser, encoding)
-    exports = parse(annotator_from_file)
-    keys, question = listed(item or "id"), choose_question(exports, question)
-    if question in parser.per_image:
-        parser.split = question
-        exports, keys = parse(annotator_from_file), [*keys, "item_index"]
-    for export in exports:
-        _drop_void(export, question)
+    parse = partial(_parse, per_image=(per_image := set[str]()), split=None)
+    exports = Exports("Label Studio", path, parse, options)
+    keys, question = listed(item or "id"), exports.choose(question)
+    if question in per_image:
+        exports = Exports("Label Studio", exports.sources, partial(parse, split=question), options)
+        keys.append("item_index")
+    labels = partial(_labels, leaves={} if taxonomy == "leaf" else None)
+    for export in (export for export in exports if question in export.questions):
+        asked = export.questions[question]
+        asked.cells, empty = asked.cells.map(labels), asked.cells.blank()
+        # Label Studio may add an empty annotation beside a person's real one.
+        pair = cells_of(export.rows("id", "annotator", "item_index")).codes
+        asked.left_out = empty & np.isin(pair, pair[~empty]), "empty annotations beside a real one"
     if exports[1:]:
         fields = {name for export in exports for name in _data_fields(export, question)}
-        if item is None:
-            _exports.check_item_ids([export.table for export in exports], fields.__contains__)
-        if not annotator_from_file and "repeats" not in options:
+        exports.check_item_ids([] if item else sorted(fields))
+        if not exports.from_file and "repeats" not in options:
             _check_one_server(exports, keys)
-    return _exports.answers_of(exports, question, keys, "annotator", "empty", **options)
+    return exports.answers(question, keys, "annotator")
 
 
-def _drop_void(export: Export, name: Any) -> None:
-    """Label Studio may add an empty annotation beside a person's real one."""
-    table, question = export.table, export.questions.get(name)
-    if question and (empty := question.cells.blank()).any():
-        keys = table.matches("id") + table.matches("annotator") + table.matches("item_index")
-        pair = combinations(table.column(at).distinct().codes for at in keys)[0]
-        void = empty & np.isin(pair, pair[~empty])
-        table.leave_out(void, "empty annotations beside a real one")
-        question.cells = question.cells.take(~void)
+def _labels(ticks: list[Any] | None, leaves: dict[str, str] | None) -> list[Any] | None:
+    """A tick in a taxonomy or among nested choices is a path. `leaves` holds the paths so far."""
+    labels = list(ticks or ())
+    for at, steps in (pair for pair in enumerate(labels) if isinstance(pair[1], list)):
+        path = " > ".join(map(str, steps))
+        if leaves is not None and (other := leaves.setdefault(steps[-1], path)) != path:
+            raise ValueError(f"{other!r} and {path!r} end in the same name. Pass taxonomy='path'.")
+        labels[at] = path if leaves is None else steps[-1]
+    return ticks and labels
 
 
 def _data_fields(export: Export, question: Any) -> list[Any]:
     """The fields of the tasks' data. Uploads lose their prefixes, unless two would be one."""
-    others = [name for name, q in export.questions.items() if q.kind is Kind.OTHER]
+    others = [n for n, q in export.questions.items() if q.kind is Kind.OTHER and n != question]
     fields = [name for name in export.table.names if name in others or str(name)[:5] == "data."]
-    for at in (export.table.names.index(name) for name in fields if name != question):
+    for at in map(export.table.names.index, fields):
         column = export.table.column(at).used()
         bare = column.map(lambda value: _UPLOAD.sub("", value) if type(value) is str else value)
         if len(set(map(repr, bare.values))) == len(set(map(repr, column.values))):
             export.table = export.table.with_column(at, bare)
-    return [name for name in fields if name != question]
+    return fields
 
 
-def _check_one_server(exports: list[Export], item: Any) -> None:
+def _check_one_server(exports: Exports, item: list[Any]) -> None:
     """On a server of one's own, everyone is user 1. Two exports of one project have equal times."""
-    first: dict[Any, tuple[set[Any], str]] = {}
-    for export in exports:
-        table, (items, people) = export.table, _exports.keys_of(export, item, "annotator")
-        made: dict[Any, set[Any]] = {}
-        columns = [table.column(at).at(...) for at in table.matches("created_at") + people + items]
-        for time, *key in zip(*columns, strict=True) if table.matches("created_at") else ():
-            made.setdefault(tuple(map(str, key)), set()).add(time)
-        for key, times in made.items():
-            if (other := first.setdefault(key, (times, table.source)))[0].isdisjoint(times):
-                raise Refusal(
-                    f"User {shown(key[:1])} has other annotations of one item in {other[1]} than "
-                    f"in {table.source}. If each file comes from one person's own server, pass "
-                    "annotator_from_file=True. If it is one person, pass repeats='last'.",
-                    {"annotator_from_file": True},
-                    {"repeats": "last"},
-                )
+    rows = ((e.table.source, e.rows("created_at", "annotator", *item)) for e in exports)
+    made = [(name, {tuple(map(str, row)) for row in own}) for name, own in rows]
+    for (name, one), (other, two) in combinations(made, 2):
+        if ({row[1:] for row in one} & {row[1:] for row in two}) - {row[1:] for row in one & two}:
+            raise Refusal(
+                f"A user has other annotations of an item in {name} than in {other}. For people's "
+                "own servers pass annotator_from_file=True, and for one person repeats='last'.",
+                {"annotator_from_file": True},
+                {"repeats": "last"},
+            )
 
 
-class _Parser:
-    """Parses the files of one call, which share the names of their labels."""
+def _parse(file: File, table: InputTable, per_image: set[str], split: str | None) -> Export:
+    """Note the controls that are answered `per_image`. For that in `split`, each gets a row."""
+    if table.matches("annotations", "completions") and file.is_json:
+        entries = (entry for task in file.records for entry in _entries(task, per_image, split))
+        return Export.of(file, entries, "updated_at")
+    task, marks = table.matches("id"), table.matches("annotator") + table.matches("annotation_id")
+    if not task or not marks:
+        raise KeyError("annotator" if task else "id")
+    unseen = np.all([table.column(at).blank() for at in marks], axis=0)
+    table.leave_out(unseen, "tasks without annotations")
+    if len(marks) == 2 and table.holds(marks[0], {"none"}).any():
+        users, numbers = (table.column(at).at(...) for at in marks)
+        table = table.with_column(marks[0], Coded.of(objects(map(_person, users, numbers))))
+    questions = _flat_questions(table, table.column(task[0]).distinct())
+    return Export(table, questions, table.first_of("updated_at", "created_at"))
 
-    def __init__(self, by_leaf: bool) -> None:
-        self.by_leaf = by_leaf
-        self.paths: dict[tuple[str, str], str] = {}
-        self.per_image: set[str] = set()  # the controls that are answered for each image of a task
-        self.split: str | None = None  # the one of those for which each image gets a row
 
-    def __call__(self, file: File) -> Export:
-        if file.is_json and any("annotations" in t or "completions" in t for t in file.records):
-            return self._full(file)
-        return self._flat(read_table(file, COLUMNS))
-
-    def _label(self, control: str, steps: Any) -> Any:
-        """A tick, which in a taxonomy or among nested choices is a path."""
-        if not isinstance(steps, list):
-            return steps
-        path = _PATH.join(map(str, steps))
-        if not self.by_leaf:
-            return path
-        if (other := self.paths.setdefault((control, steps[-1]), path)) != path:
-            raise ValueError(f"{other!r} and {path!r} end in the same name. Pass taxonomy='path'.")
-        return steps[-1]
-
-    def _ticks(self, control: str, value: dict[str, Any]) -> list[Any]:
-        return [self._label(control, tick) for key in value for tick in listed(value[key])]
-
-    def _full(self, file: File) -> Export:
-        rows, answers, left_out, controls = [], [], Counter[str](), {}
-        for task in file.records:
-            data = {f"data.{key}": value for key, value in (task.get("data") or {}).items()}
-            annotations = task.get("annotations") or task.get("completions") or []
-            left_out["tasks without annotations"] += not annotations
-            results = [self._results(annotation, left_out) for annotation in annotations]
-            images = _images(data, results, self.split) if self.split else [None]
-            for annotation, found in zip(annotations, results, strict=True):
-                controls.update(dict.fromkeys(control for control, _ in found))
-                if reason := _reason_to_leave_out(annotation):
-                    left_out[reason] += 1
-                    continue
-                time = annotation.get("updated_at") or annotation.get("created_at")
-                person = _person(annotation.get("completed_by"), annotation.get("id"))
-                row = {"id": task.get("id"), "annotator": person, "updated_at": time, **data}
-                row["created_at"] = annotation.get("created_at")
-                for image in images:
-                    rows.append(row if image is None else {**row, "item_index": image})
-                    answers.append({c: t for (c, at), t in found.items() if image in (None, at)})
-        table = record_table(rows, file.name, ("id", "annotator", "updated_at"), left_out)
-        return Export(table, questions_of(answers, controls), "updated_at", ("data.",))
-
-    def _results(self, annotation: dict[str, Any], left_out: Counter[str]) -> dict[Any, list[Any]]:
-        """The ticks for each control and image. Those on a region bear its shape and its id."""
-        found: dict[Any, list[Any]] = {}
-        results = [(result, result.get("value") or {}) for result in annotation["result"] or ()]
+def _entries(task: dict[str, Any], per_image: set[str], split: str | None) -> Entries:
+    if not (annotations := task.get("annotations") or task.get("completions") or []):
+        yield "tasks without annotations", {}
+    ticked: list[dict[Any, list[Any]]] = [defaultdict(list) for _ in annotations]
+    for one, found in zip(annotations, ticked, strict=True):
+        results = [(result, result.get("value") or {}) for result in one["result"] or ()]
         regions = {result.get("id") for result, value in results if value.keys() - _TICKS} - {None}
-        for result, value in results:
-            if value.keys().isdisjoint(_TICKS):
-                continue
+        for result, value in (pair for pair in results if pair[1].keys() & _TICKS):
             if value.keys() - _TICKS or result.get("id") in regions or result.get("parentID"):
-                left_out["choices on regions"] += 1
-                continue
-            control, image = result.get("from_name"), result.get("item_index")
-            self.per_image.update([control] * (image is not None))
-            found.setdefault((control, image), []).extend(self._ticks(control, value))
-        return found
-
-    def _flat(self, table: InputTable) -> Export:
-        """JSON-MIN and CSV, which do not say which columns are controls and which are data."""
-        task, marks = table.matches("id"), table.matches("annotator")
-        if not task or not table.matches("annotator", "annotation_id"):
-            raise KeyError("annotator" if task else "id")
-        table.drop_non_answers(task)
-        marks += table.matches("annotation_id")
-        unseen = np.all([table.column(at).blank() for at in marks], axis=0)
-        table.leave_out(unseen, "tasks without annotations")
-        questions = self._flat_questions(table, table.column(task[0]).distinct())
-        if len(marks) == 2 and table.holds(marks[0], {"none"}).any():
-            users, numbers = (table.column(at).at(...) for at in marks)
-            table = table.with_column(marks[0], Coded.of(objects(map(_person, users, numbers))))
-        return Export(table, questions, table.first_of("updated_at", "created_at"), ("_data_",))
-
-    def _flat_questions(self, table: InputTable, tasks: Coded) -> dict[Any, Question]:
-        own = {at for name in COLUMNS for at in table.matches(name)}
-        columns, drawn = {}, False
-        for at, name in enumerate(table.names):
-            if at in own or name == "" or (column := table.column(at).used()).blank().all():
-                continue
-            values = objects(_value(v, name) if isinstance(v, str) else v for v in column.values)
-            results = [entry for v in values for entry in _entries(v) if isinstance(entry, dict)]
-            if other := {key for result in results for key in result} - _TICKS:
-                drawn |= other != {"text"}
-                table.left_out["choices on regions"] += sum(bool(_TICKS & set(r)) for r in results)
+                yield "choices on regions", {}
             else:
-                columns[name] = Coded(column.codes, values), bool(results)
-        lists = [name for name, (column, _) in columns.items() if any(map(_is_path, column.values))]
-        questions = {}
-        for name, (column, marked) in columns.items():
-            said = cells_of(self._flat_ticks(name, v) for v in column.values).take(column.codes)
-            kind = Kind.BOXES if marked else _unmarked_kind(said, tasks)
-            # Beside regions, the task's data must not pass for their choices.
-            questions[name] = Question(said, Kind.OTHER if drawn and kind is Kind.CHOICE else kind)
-            if _several_results(column.values) or (name in lists and (drawn or lists[1:])):
-                questions[name].problem = (
-                    "may hold results for several images or regions of a task, and this form does "
-                    "not say which is which. Export as JSON."
-                )
-        return questions
-
-    def _flat_ticks(self, control: str, value: Any) -> list[Any] | None:
-        if is_blank(value):
-            return None
-        results = [value] if _is_path(value) else _entries(value)
-        results = [
-            result if isinstance(result, dict) else {"choices": [result]} for result in results
-        ]
-        return [label for result in results for label in self._ticks(control, result)]
+                found[result.get("from_name"), result.get("item_index")] += _ticks(value)
+    places = {(name, at) for found in ticked for name, at in found if at is not None}
+    per_image.update(name for name, _ in places)
+    # All the images of a task if its data has one list, and else those that someone ticked.
+    sizes = {len(value) for value in (task.get("data") or {}).values() if isinstance(value, list)}
+    images = {at for name, at in places if name == split} | {*range(sum(sizes) * (len(sizes) == 1))}
+    for one, found in zip(annotations, ticked, strict=True):
+        person, made = _person(one.get("completed_by"), one.get("id")), one.get("created_at")
+        row = {"id": task.get("id"), "data": task.get("data"), "annotator": person}
+        row |= {"created_at": made, "updated_at": one.get("updated_at") or made}
+        reason = _reason_to_leave_out(one)
+        for image in sorted(images) if split and not reason else [None]:
+            said = {name: ticks for (name, at), ticks in found.items() if image in (None, at)}
+            yield reason or row | {"item_index": image}, said
 
 
-def _is_path(value: Any) -> bool:
-    """A flat export lists a control's results if there are several, and a lone tick stands for its
-    result. So a list of names is one tick among nested choices, or a tick on each image or region.
-    """
-    names = isinstance(value, list) and not any(isinstance(part, dict | list) for part in value)
-    return bool(names and value)
-
-
-def _several_results(values: Any) -> bool:
-    """Whether a cell lists results. Paths form a tree, in which no root is a step further down."""
-    roots = {_entries(v)[0] for v in values if _is_path(v) or isinstance(v, str)}
-    lists = (value for value in values if isinstance(value, list) and value[1:])
-    return any(not _is_path(value) or not roots.isdisjoint(value[1:]) for value in lists)
-
-
-def _images(data: dict[str, Any], results: list[dict[Any, Any]], control: str) -> Iterable[int]:
-    """All the images of a task if its data has one list, and else those that someone ticked."""
-    seen = {at for found in results for name, at in found if name == control and at is not None}
-    sizes = [len(value) for value in data.values() if isinstance(value, list)]
-    return sorted(seen.union(range(sizes[0]) if len(set(sizes)) == 1 else ()))
+def _ticks(result: Any) -> list[Any]:
+    """In a flat export, a lone tick stands for its result."""
+    return [t for own in result.values() for t in listed(own)] if type(result) is dict else [result]
 
 
 def _person(user: Any, annotation: Any) -> Any:
     """The annotations of deleted users name nobody, so each counts as another person's."""
-    if isinstance(user, dict):
-        user = user.get("email") or user.get("id")
-    if user not in (None, "None"):
-        return user
-    return None if is_blank(annotation) else f"unknown (annotation {annotation})"
+    user = user.get("email") or user.get("id") if isinstance(user, dict) else user
+    unknown = None if is_blank(annotation) else f"unknown (annotation {annotation})"
+    return unknown if user in (None, "None") else user
 
 
 def _reason_to_leave_out(annotation: dict[str, Any]) -> str | None:
@@ -290,25 +179,48 @@ def _reason_to_leave_out(annotation: dict[str, Any]) -> str | None:
     return "rejected" if reviews and reviews[-1].get("accepted") is False else None
 
 
-def _value(cell: str, control: str) -> Any:
-    """What a cell of text stands for: Label Studio writes JSON, and pandas saves it as Python."""
-    if cell.startswith(('{"choices"', '[{"', '{"taxonomy"')):
-        return json_cell(cell, control)
-    with suppress(ValueError, SyntaxError, RecursionError):  # then it is the task's own text
-        if cell.startswith(('["', '[["', '{"')):
-            return json.loads(cell)
-        if cell.startswith(("{'", "[{'", "['", "[['")):
-            return ast.literal_eval(cell)
-    return cell
+def _flat_questions(table: InputTable, tasks: Coded) -> dict[Any, Question]:
+    """JSON-MIN and CSV do not say which columns are controls and which are data."""
+    questions, lists, drawn = {}, set(), False
+    for at, name in enumerate(table.names):
+        if header_key(name) in map(header_key, ("", *_OWN)) or table.column(at).blank().all():
+            continue
+        cells = table.column(at).map(partial(_results, control=name))
+        results = [result for cell in cells.values for result in cell or ()]
+        marked = [result for result in results if isinstance(result, dict)]
+        if other := {key for result in marked for key in result} - _TICKS:
+            drawn |= other != {"text"}
+            table.left_out["choices on regions"] += sum(bool(_TICKS & set(r)) for r in marked)
+            continue
+        ticks = (cell and [t for result in cell for t in _ticks(result)] for cell in cells.values)
+        said = cells_of(ticks).take(cells.codes)
+        questions[name] = Question(said, Kind.BOXES if marked else _unmarked_kind(said, tasks))
+        # A list of names is a tick among nested choices, or one on each image or region. Paths form
+        # a tree, in which no root is a step further down.
+        paths = [listed(result) for result in results if isinstance(result, list | str)]
+        lists.update([name] * (list in map(type, results)))
+        mixed = {path[0] for path in paths} & {step for path in paths for step in path[1:]}
+        questions[name].problem = _SEVERAL * bool(mixed or any(c and c[1:] for c in cells.values))
+    for name, question in questions.items():
+        question.problem = question.problem or _SEVERAL * (name in lists and len(lists) + drawn > 1)
+        question.kind = Kind.OTHER if drawn and question.kind is Kind.CHOICE else question.kind
+    return questions
 
 
-def _entries(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _results(cell: Any, control: str) -> list[Any] | None:
+    """The results in a flat cell. Label Studio writes JSON, and pandas saves it as Python."""
+    if isinstance(cell, str) and cell.startswith(('{"choices"', '[{"', '{"taxonomy"')):
+        cell = json_cell(cell, control)
+    elif isinstance(cell, str) and re.match(r"""[\[{]+["']""", cell):
+        with suppress(ValueError, SyntaxError, RecursionError):  # then it is the task's own text
+            cell = (json.loads if cell.lstrip("[{")[0] == '"' else ast.literal_eval)(cell)
+    several = isinstance(cell, list) and (not cell or {dict, list} & set(map(type, cell)))
+    return None if is_blank(cell) else cell if several else [cell]
 
 
 def _unmarked_kind(said: Coded, tasks: Coded) -> Kind:
     """Data is the same for all of a task's annotations, and free text seldom recurs."""
     n_said = sum(cell is not None for cell in said.values)
-    if len(combinations([tasks.codes, said.codes])[1]) == len(tasks.values):
+    if not varies_within(tasks.codes, said.codes):
         return Kind.OTHER if n_said == len(tasks.values) else Kind.CHOICE
     return Kind.BOXES if 2 * n_said <= (~said.blank()).sum() else Kind.CHOICE

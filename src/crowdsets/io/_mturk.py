@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, product
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,33 +19,19 @@ from crowdsets._annotations.options import Refusal, listed
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable, header_key
 from crowdsets._engine.answers import Array
-from crowdsets.io import _exports
+from crowdsets.io._exports import Export, Exports, Kind, Question, questions_of
 from crowdsets.io._files import File
-from crowdsets.io._formats import read_table
-from crowdsets.io._questions import Export, Kind, Question, choose_question, questions_of
 
-COLUMNS = ("HITId", "WorkerId", "AssignmentId", "AssignmentStatus")
-_PREFIX = "answer."
 _STATES = {*TRUE_FALSE, *TRUE_FALSE.values()}
-_LOOSE_BOXES = "checkboxes"  # the question made of boxes that each have a name of their own
-_NO_TEXT = "{}"  # what MTurk writes for a text field that was left empty
-_NUMBERED = re.compile(r"(.*?)[-_]?(\d+)")
+_SLOT = re.compile(r"(.*?)[-_]?(\d+)$")
 
 
-def is_mturk(table: InputTable) -> bool:
-    answers = any(str(name).lower().startswith(_PREFIX) for name in table.names)
-    return answers and not table.lookup("labels")
-
-
-@_exports.documented
 def read_mturk(
     path: Any,
     *,
     question: str | None = None,
     item: Any = "HITId",
     annotator: Any = "WorkerId",
-    annotator_from_file: bool = False,
-    encoding: str = "utf-8",
     **options: Any,
 ) -> Annotations:
     """Read MTurk batch results: joined labels, a true/false column per box, or JSON cells.
@@ -64,105 +50,77 @@ def read_mturk(
     item : str or list of str, default="HITId"
         The item's column. Name an ``Input.`` column to join batches, whose HIT ids differ.
     annotator : str, default="WorkerId"
-    {keywords}
+    **options
+        `annotator_from_file`, `encoding` and the others that `read_label_studio` describes.
 
     Returns
     -------
     Annotations
     """
-    exports = _exports.parse_exports("MTurk", path, _parse, encoding, annotator_from_file)
+    exports = Exports("MTurk", path, _parse, options)
     if question is None:
         _check_one_item(exports)
+    question = question and re.sub(r"(?i)^answer\.|\.labels?$", "", question)
     if "{n}" not in str(question):
-        return _exports.answers_of(exports, question, item, annotator, "empty", **options)
-    parts = [
-        part for export in exports for part in _slot_records(export, question, item, annotator)
-    ]
-    return _exports.built(parts, options)
+        return exports.answers(question, item, annotator)
+    slots = (_slot_records(export, str(question), item, annotator) for export in exports)
+    return exports.built(list(chain.from_iterable(slots)))
 
 
-def _numbered(names: Iterable[Any]) -> dict[str, list[str]]:
+def _numbered(names: Iterable[Any]) -> dict[str, set[str]]:
     """For names such as url1 and url2, "url{n}" and the numbers."""
-    found = defaultdict(list)
+    found = defaultdict(set)
     for name in map(str, names):
         for number in set(re.findall(r"\d+", name)):
-            found[re.sub(rf"(?<!\d){number}(?!\d)", "{n}", name)].append(number)
+            found[re.sub(rf"(?<!\d){number}(?!\d)", "{n}", name)].add(number)
     return found
 
 
-def _check_one_item(exports: list[Export]) -> None:
+def _check_one_item(exports: Exports) -> None:
     """Numbered questions may be the items of one HIT, and are if inputs have the same numbers."""
     table, questions = exports[0].table, exports[0].questions
     asked = _numbered(name for name, q in questions.items() if q.kind is not Kind.OTHER)
     inputs = _numbered(name for name in table.names if str(name).startswith("Input."))
-    series = [{"question": question} for question, numbers in asked.items() if numbers[1:]]
-    pairs = product(series, inputs)
-    if calls := [c | {"item": i} for c, i in pairs if set(asked[c["question"]]) == set(inputs[i])]:
-        raise Refusal(
-            f"Each HIT in {table.source} holds several items. Read them all with "
-            f"question={calls[0]['question']!r} and the inputs that name the items, such as "
-            f"item={calls[0]['item']!r}.",
-            *calls,
-        )
-    try:
-        if series:
-            choose_question(exports, None)
-    except Refusal as error:
-        whole = f"If they are a HIT's items, question={series[0]['question']!r} reads all."
-        raise Refusal(f"{error} {whole}", *series, *error.remedies) from None
+    series = [name for name, numbers in asked.items() if len(numbers) > 1]
+    calls = [{"question": q, "item": i} for q in series for i in inputs if asked[q] == inputs[i]]
+    if calls or (series and sum(q.kind is Kind.BOXES for q in questions.values()) != 1):
+        calls = calls or [{"question": name} for name in [*series, *questions]]
+        cause = f"Each HIT in {table.source} may hold several items. Name one question, or else"
+        raise Refusal(f"{cause} question={calls[0]['question']!r} reads all.", *calls)
 
 
-def _slot_records(export: Export, question: Any, item: Any, annotator: Any) -> Iterator[Records]:
+def _slot_records(export: Export, question: str, item: Any, annotator: Any) -> Iterator[Records]:
     """The answers in each slot of a HIT. Items that have no number are told apart by the slot's."""
-    numbers = _numbered(export.questions)[question.removeprefix("Answer.")]
-    if not numbers:
-        choose_question([export], question)
+    if not (numbers := _numbered(export.questions).get(question)):
+        raise ValueError(f"{export.table.source} has no numbered question {question!r}. Mend it.")
     for number in sorted(numbers, key=int):
-        name = choose_question([export], question.replace("{n}", number))
-        names = [str(column).replace("{n}", number) for column in listed(item)]
-        keys = _exports.keys_of(export, names, annotator)
-        table, asked = export.table.copy(), export.questions[name]
-        table.left_out = (
-            table.left_out if number == min(numbers, key=int) else Counter()
-        )  # counted once
-        table.leave_out(unused := table.column(keys[0][0]).blank(), "slots without an item")
-        offered = asked.offered and asked.offered.take(~unused)
-        asked = replace(asked, cells=asked.cells.take(~unused), offered=offered)
-        records = _exports.records_of(
-            Export(table, {name: asked}, export.time), name, keys, "empty"
-        )
-        if names == listed(item):
-            records.item = Coded(
-                records.item.codes, objects((v, number) for v in records.item.values)
-            )
-        yield records
+        name, *items = (str(n).replace("{n}", number) for n in (question, *listed(item)))
+        unused = export.table.column((keys := export.keys(items, annotator))[0][0]).blank()
+        export.questions[name].left_out = unused, "slots without an item"
+        records = export.records(name, keys)
+        ids = Coded(records.item.codes, objects((hit, number) for hit in records.item.values))
+        yield replace(records, item=ids) if items == listed(item) else records
 
 
-def _parse(file: File) -> Export:
-    table = read_table(file, COLUMNS)
-    table.drop_non_answers(table.matches("WorkerId"))
-    questions: dict[Any, Question] = {}
-    boxes: dict[int, tuple[str, str]] = {}
-    for at, header in enumerate(map(str, table.names)):
-        if not header.lower().startswith(_PREFIX):
-            continue
-        name, column = header[len(_PREFIX) :], table.column(at).used()
-        group, _, value = name.partition(".")
+def _parse(file: File, table: InputTable) -> Export:
+    questions, boxes = dict[Any, Question](), dict[int, tuple[str, str]]()
+    names = {at: n[7:] for at, n in enumerate(map(str, table.names)) if n[:7].lower() == "answer."}
+    sizes = Counter(name.partition(".")[0] for name in names.values() if "." in name)
+    for at, name in names.items():
+        column, (group, _, value) = table.column(at).used(), name.partition(".")
+        classifier = value.lower() in ("label", "labels")  # unless it is a box among others
         if header_key(name) == "taskanswers":
-            questions |= _json_questions(table, column, header)
+            questions |= _json_questions(table, column)
         elif set(column.values) - {""} == {"on"}:  # a plain HTML check box sends only its ticks
             boxes[at] = name, "on"
-        elif value and _is_box(table, at, group, value):
+        elif value and not (classifier and sizes[group] == 1) and _is_box(table, at):
             boxes[at] = (name[:-3], "on") if name.lower().endswith(".on") else (group, value)
         else:
             kind = Kind.BOXES if value.lower() == "labels" else _joined_kind(column)
-            key = group if value.lower() in ("label", "labels") else name
-            questions[key] = Question(column, kind, aliases={name, header})
-    states = (
-        dict(zip(boxes.values(), checked_states(table, list(boxes)), strict=True)) if boxes else {}
-    )
-    questions |= _box_questions(table, states)
-    return Export(table, questions, table.first_of("SubmitTime"), ("Input.",))
+            questions[group if classifier else name] = Question(column, kind)
+    states = checked_states(table, list(boxes)) if boxes else ()
+    questions |= _box_questions(table, dict(zip(boxes.values(), states, strict=True)))
+    return Export(table, questions, "SubmitTime")
 
 
 def _joined_kind(column: Coded) -> Kind:
@@ -172,88 +130,56 @@ def _joined_kind(column: Coded) -> Kind:
     recurs = [counts[label] > 1 for cell in cells if len(cell) > 1 for label in cell]
     if recurs and 2 * sum(recurs) >= len(recurs):
         return Kind.BOXES
-    if [_NO_TEXT] in cells:
-        return Kind.OTHER
-    return Kind.UNCLEAR if recurs else Kind.CHOICE
+    # MTurk writes {} for a text field that was left empty.
+    return Kind.OTHER if ["{}"] in cells else Kind.UNCLEAR if recurs else Kind.CHOICE
 
 
-def _is_box(table: InputTable, at: int, group: str, value: str) -> bool:
+def _is_box(table: InputTable, at: int) -> bool:
     """Whether a column is one box of a question. A few odd cells must not hide its class."""
-    if value.lower() in ("label", "labels"):  # a classifier's only column, or a box among others
-        own = [name for name in table.names if str(name)[len(_PREFIX) :].startswith(f"{group}.")]
-        if len(own) == 1:
-            return False
-    filled = ~table.column(at).blank()
-    return bool(2 * table.holds(at, _STATES).sum() >= filled.sum()) or (
-        table.holds(at, {"0", "1"}).sum() == filled.sum()
-    )
+    n_filled = int((~table.column(at).blank()).sum())
+    return n_filled <= max(2 * table.holds(at, _STATES).sum(), table.holds(at, {"0", "1"}).sum())
 
 
 def _box_questions(table: InputTable, states: dict[tuple[str, str], Array]) -> dict[Any, Question]:
-    """Questions from the states of each box, which has a name and a value.
-
-    Boxes of one name are a question, and so are all the boxes that have a name to themselves.
-    """
-    groups: defaultdict[str, dict[str, Array]] = defaultdict(dict)
+    """Boxes of one name are a question, and so are all the boxes that have a name to themselves."""
+    sizes, groups = Counter(name for name, _ in states), defaultdict[str, dict[str, Array]](dict)
+    lone = {name: value for name, value in states if sizes[name] == 1}
+    lone = lone if len(lone) > 1 or "on" in lone.values() else {}
+    by_value = len(set(lone.values()) - {"on"}) == len(lone)
+    # In a HIT of several items, the boxes `cat3` and `dog3` go with the input `url3`.
+    numbers = {m[2] for n in map(str, table.names) if n[:6] == "Input." and (m := _SLOT.match(n))}
+    slots = {name: m.groups() for name in lone if (m := _SLOT.match(name)) and m[2] in numbers}
+    slots = slots if all(len(set(part)) > 1 for part in zip(*slots.values(), strict=True)) else {}
     for (name, value), state in states.items():
         groups[name][value] = state
-    lone = {name: next(iter(boxes)) for name, boxes in groups.items() if len(boxes) == 1}
-    questions = {name: _box_question(boxes) for name, boxes in groups.items()}
-    if len(lone) > 1 or "on" in lone.values():
-        by_value = len(set(lone.values())) == len(lone) and "on" not in lone.values()
-        slots: defaultdict[str, dict[str, Array]] = defaultdict(dict)
-        for name, (label, slot) in _slots(table, list(lone)).items():
-            questions[name].kind = Kind.OTHER
-            label = lone[name] if by_value and not slot else label
-            slots[f"{_LOOSE_BOXES} {slot}".strip()][label] = states[name, lone[name]]
-        questions |= {name: _box_question(boxes) for name, boxes in slots.items()}
-    for name, question in questions.items():
-        question.aliases = {f"Answer.{name}"}
-    return questions
+        if name in lone:
+            label, slot = slots.get(name, (value if by_value else name, ""))
+            groups[f"checkboxes {slot}".strip()][label] = state
+    return {name: _box_question(boxes, name in lone) for name, boxes in groups.items()}
 
 
-def _slots(table: InputTable, names: list[str]) -> dict[str, tuple[str, str]]:
-    """Each box's label and slot. In a HIT of several items, `cat3` and `dog3` go with `url3`."""
-    inputs = (_NUMBERED.fullmatch(str(n)) for n in table.names if str(n).startswith("Input."))
-    numbers = {found[2] for found in inputs if found}
-    split = {n: (m[1], m[2]) for n in names if (m := _NUMBERED.fullmatch(n)) and m[2] in numbers}
-    several = all(len(set(part)) > 1 for part in zip(*split.values(), strict=True))
-    return {name: split[name] if several and name in split else (name, "") for name in names}
-
-
-def _box_question(boxes: dict[str, Array]) -> Question:
+def _box_question(boxes: dict[str, Array], part_of_another: bool) -> Question:
     """A box is true or false where it was shown, and blank in the HITs that do not have it."""
     labels, states = list(boxes), np.array(list(boxes.values()))
-    shown = states != BLANK
     # A lone box is more often "I agree" or "the image is broken" than the task itself.
-    kind = Kind.BOXES if len(labels) > 1 else Kind.CHOICE
-    question = Question(name_cells(states == YES, labels, shown.any(axis=0)), kind, labels)
-    if (states == NO).any():
-        question.offered = name_cells(shown, labels, shown.any(axis=0))
-    return question
+    kind = Kind.OTHER if part_of_another else Kind.BOXES if labels[1:] else Kind.CHOICE
+    filled = (states != BLANK).any(axis=0)
+    offered = name_cells(states != BLANK, labels, filled) if (states == NO).any() else None
+    return Question(name_cells(states == YES, labels, filled), kind, labels, offered)
 
 
-def _json_questions(table: InputTable, column: Coded, header: str) -> dict[Any, Question]:
-    answers: list[dict[str, list[Any]]] = []
-    states: defaultdict[tuple[str, str], Array] = defaultdict(
-        lambda: np.full(len(column.values), BLANK, np.int8)
-    )
-    lists = set()
+def _json_questions(table: InputTable, column: Coded) -> dict[Any, Question]:
+    answers: list[dict[str, Any]] = [{} for _ in column.values]
+    states: dict[Any, Array] = defaultdict(lambda: np.full(len(answers), BLANK, np.int8))
     for number, cell in enumerate(column.values):
-        answers.append(answer := {})
-        forms = [] if is_blank(cell) else json_cell(cell, header)
+        forms = [] if is_blank(cell) else json_cell(cell, "Answer.taskAnswers")
         for name, value in (pair for form in forms for pair in form.items()):
             if not isinstance(value, dict):
-                answer[name] = [value]
-            elif value and all(isinstance(ticked, bool) for ticked in value.values()):
+                answers[number][name] = value
+            elif all(isinstance(ticked, bool) for ticked in value.values()):
                 for box, ticked in value.items():
                     states[name, box][number] = YES if ticked else NO
-            elif "labels" in value:
-                lists.add(name)
-                answer[name] = value["labels"]
-            elif "label" in value:
-                answer[name] = [value["label"]]
-    questions = questions_of(answers, lists)
-    for question in questions.values():
-        question.cells = question.cells.take(column.codes)
-    return questions | _box_questions(table, {box: s[column.codes] for box, s in states.items()})
+            elif value.keys() & {"labels", "label"}:
+                answers[number][name] = value.get("labels", value.get("label"))
+    boxes = _box_questions(table, {box: own[column.codes] for box, own in states.items()})
+    return questions_of(answers, column.codes) | boxes

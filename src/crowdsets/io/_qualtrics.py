@@ -20,10 +20,8 @@ from crowdsets._annotations.options import Options, Refusal, listed
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.strays import check_columns
 from crowdsets._annotations.table import InputTable, header_key
-from crowdsets.io._files import files
-from crowdsets.io._formats import read_table
+from crowdsets.io._files import files, read_table
 
-COLUMNS = ("ResponseId", "StartDate", "EndDate", "RecordedDate", "Finished", "Progress")
 _OWN = re.compile(
     r"(response(id|set)|(start|end|recorded)date|status|ipaddress|progress|duration.*|finished"
     r"|recipient.*|external(data)?reference|location.*|distributionchannel|userlanguage)"
@@ -44,8 +42,12 @@ class _Question(NamedTuple):
     looped: bool
 
 
-def is_qualtrics(table: InputTable) -> bool:
-    return bool(table.matches("ResponseId")) and _header_rows(table) > 0
+def header_rows(table: InputTable) -> int:
+    """How many rows stand between the names and the responses: 0 unless Qualtrics wrote it."""
+    ids = [table.column(at).at(slice(3)) for at in table.matches("ResponseId")]
+    first = [str(cell) for column in ids[:1] for cell in column if cell]
+    titled = [cell.startswith("R_") for cell in first[:2]] == [False, True]  # a workbook has no ids
+    return next((at for at, cell in enumerate(first, 1) if "ImportId" in cell), int(titled))
 
 
 def read_qualtrics(
@@ -84,40 +86,27 @@ def read_qualtrics(
     Annotations
     """
     settings = Options.of({"repeats": "last", **options})
-    tables = (read_table(file, COLUMNS) for file in files(path, encoding))
+    tables = (read_table(file, ["ResponseId"]) for file in files(path, encoding))
     parts = [_records(table, items, question, annotator, settings) for table in tables]
     return Annotations(*build(Records.join(parts), settings))
 
 
-def _header_rows(table: InputTable) -> int:
-    """How many rows stand between the columns' names and the responses: a workbook has no ids."""
-    ids = table.column(table.locate("ResponseId", "annotator"))
-    first = [str(cell) for cell in ids.at(slice(3)) if cell]
-    if any("ImportId" in cell for cell in first):
-        return 1 + ["ImportId" in cell for cell in first].index(True)
-    return int(len(first) > 1 and not first[0].startswith("R_") and first[1].startswith("R_"))
-
-
 def _records(table: InputTable, items: Any, asked: Any, person: Any, options: Options) -> Records:
-    if not is_qualtrics(table):
-        raise ValueError(
-            f"{table.source} is not shaped like an export of Qualtrics, which has a column "
-            "ResponseId and the questions' titles in its second row."
-        )
-    person = table.locate(person, "annotator")
     table.drop_non_answers(table.matches("ResponseId"))
-    n_rows = _header_rows(table)
+    if not (n_rows := header_rows(table)):
+        raise ValueError(f"{table.source} lacks Qualtrics' ResponseId or its row of titles.")
+    person = table.locate(person, "annotator")
     heads = {at: table.column(at).at(slice(n_rows)) for at in range(len(table.names))}
+    del heads[person]
     table.leave_out(np.arange(len(table)) < n_rows, None)
     for at in table.matches("Status"):
         table.leave_out(table.holds(at, _PREVIEWS), "previews and tests")
         table.leave_out(table.holds(at, _SPAM), "marked as spam")
-    del heads[person]
     questions = _questions(table, heads, listed(items))
     items = _family(questions, asked, table.source) if items is None else items
-    found = list(questions.values())
-    survey = InputTable(list(questions), found.__getitem__, len(table), source=table.source)
-    chosen = {name: found[at] for at, name in zip(*survey.choose(items, "items", []), strict=True)}
+    survey = InputTable(list(questions), table.fetch, len(table), source=table.source)
+    places, names = survey.choose(items, "items", [])
+    chosen = {name: questions[survey.names[at]] for at, name in zip(places, names, strict=True)}
     cells, offers = _cells(table, chosen, options)
     if items is None:
         cells = {name: own for name, own in cells.items() if not own.blank().all()}
@@ -160,16 +149,13 @@ def _questions(table: InputTable, heads: dict[int, Any], named: list[Any]) -> di
             ticks = (v for v in values if not re.fullmatch(r"0|-\d\d+|9{2,}", v))
             is_choice = "-" in title and all(re.search(f"- ?{re.escape(v)}$", title) for v in ticks)
         matrices.update([stem] * (not is_choice))
-    questions = []
+    questions: list[tuple[str, _Question]] = []
     for stem, titles in stems.items():
-        if stem in matrices:
-            for at, title in titles.items():
-                questions.append((table.names[at], _Question(title, {at: ""}, stem in loops)))
-            continue
         start = commonprefix(list(titles.values()))  # noqa: RUF071 (these are no paths)
-        title = start.rpartition(" - " if " - " in start else "-")[0]
+        title, looped = start.rpartition(" - " if " - " in start else "-")[0], stem in loops
         choices = {at: re.sub(r"^ ?- ?", "", t.removeprefix(title)) for at, t in titles.items()}
-        questions.append((stem, _Question(title, choices, stem in loops)))
+        rows = [(table.names[at], _Question(t, {at: ""}, looped)) for at, t in titles.items()]
+        questions += rows if stem in matrices else [(stem, _Question(title, choices, looped))]
     table.check_distinct([name for name, _ in questions], "questions")
     return dict(sorted(questions, key=lambda pair: min(pair[1].columns)))
 
@@ -188,10 +174,8 @@ def _family(questions: dict[str, _Question], asked: Any, source: str) -> list[st
         return None
     several = [family for family in families if families[family][1:]]
     cause = "a loop has several questions" if asked is None else f"there is no {shown([asked])}"
-    raise Refusal(
-        f"In {source} {cause}. Choose one with question=: {shown(several or families)}.",
-        *({"question": family} for family in several),
-    )
+    cause = f"In {source} {cause}. Choose one with question=: {shown(several or families)}."
+    raise Refusal(cause, *({"question": family} for family in several))
 
 
 def _cells(
@@ -212,37 +196,25 @@ def _cells(
     recodes |= numbers & {"0"} if joined else set()
     if len(numbers - recodes) == 1 and not re.search(r"\d", "".join(texts - numbers) or "0"):
         recodes |= {text for text in numbers if joined or not 0 <= int(text) < 10}
-    if options.sep == "auto" and not declared:
-        _check_commas(joined, choices, table.source)
-
-    def ticks(text: str) -> Any:
-        if text in recodes:
-            return [] if joined else None
-        return choices[text] if text and splits and not declared else text
-
+    # A comma may lie within a choice: in a number, or with no part seen elsewhere.
+    seen = Counter(choice for own in choices.values() for choice in set(own))
+    for text in joined if options.sep == "auto" and not declared else ():
+        thousands = re.search(r"\d,\d{3}\b", text) and texts.isdisjoint(choices[text])
+        if thousands or all(seen[choice] == 1 for choice in choices[text]):
+            raise Refusal(
+                f"The cell {shown([text])} in {table.source} may be several choices, or one that "
+                "holds a comma. Pass sep=',' or sep=None, or list the choices in classes=.",
+                *({"sep": sep} for sep in (None, ",")),
+            )
+    ticks: dict[str, Any] = choices if splits and not declared else {}
+    ticks |= dict.fromkeys(recodes, [] if joined else None)
     cells, offers = {}, {}
     for name, question in questions.items():
         if any(question.columns.values()):
             cells[name], offers[name] = _choice_columns(table, question)
         else:
-            cells[name] = table.column(*question.columns).map(ticks)
+            cells[name] = table.column(*question.columns).map(lambda text: ticks.get(text, text))
     return cells, offers
-
-
-def _check_commas(joined: list[str], choices: dict[str, list[str]], source: str) -> None:
-    """Refuse a comma that may lie within a choice: in a number, or with no part seen elsewhere."""
-    seen = Counter(choice for own in choices.values() for choice in set(own))
-    for text in joined:
-        alone = any([choice] == choices.get(choice) for choice in choices[text])
-        thousands = re.search(r"\d,\d{3}\b", text) and not alone
-        if thousands or all(seen[choice] == 1 for choice in choices[text]):
-            remedies: list[dict[str, Any]] = [{"sep": None}, {"sep": ","}]
-            raise Refusal(
-                f"The cell {shown([text])} in {source} may be several choices, or one that holds "
-                "a comma. Pass sep=',' to split such cells, or sep=None to take each whole. If "
-                "there are both kinds, list the choices in classes=.",
-                *remedies,
-            )
 
 
 def _choice_columns(table: InputTable, question: _Question) -> tuple[Coded, Coded]:
@@ -257,10 +229,8 @@ def _choice_columns(table: InputTable, question: _Question) -> tuple[Coded, Code
     }
     by_text = not any(table.holds(at, {"1"}).any() for at in columns if columns[at] != "1")
     if by_text and (both := recodes.intersection(labels)):
-        raise ValueError(
-            f"In {table.source}, {min(both)} is both a choice of {shown([question.title])} and "
-            "the recode for a box that was not ticked. Export without the recode."
-        )
+        cause = f"In {table.source}, {min(both)} is both a choice of {shown([question.title])}"
+        raise ValueError(f"{cause} and the recode for no tick. Export without the recode.")
     filled = np.array([~table.column(at).blank() for at in columns])
     declined = np.array([table.holds(at, recodes) for at in columns])
     answered, offered = filled.sum(axis=0) > 0, filled | ~declined.any()

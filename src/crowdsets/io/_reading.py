@@ -7,7 +7,7 @@ from typing import Any
 
 from crowdsets._annotations import Annotations
 from crowdsets.io._files import files, in_format
-from crowdsets.io._inspect import Readings, readings
+from crowdsets.io._inspect import readings
 from crowdsets.io._tables import given_only, read_files
 
 _LONGEST_CALL = 700  # characters in a message
@@ -83,13 +83,10 @@ def read_annotations(
         with suppress(ValueError):  # then the file itself is at fault, as the error says
             found = readings(opened, given_only(keywords | form | {"encoding": encoding}))
             cause = getattr(error, "cause", str(error)) if found or found.obstacle else str(error)
-            error.args = (f"{cause}\n{_advice(found)}",)
+            advice = f"crowdsets.io.inspect finds no other reading that works. {found.obstacle}"
+            for best in found[:1]:
+                call = f"The likeliest reading that works is {best.call}, with {best.sizes}. "
+                advice = call * (len(call) <= _LONGEST_CALL) + "See crowdsets.io.inspect for all."
+            error.args = (f"{cause}\n{advice.strip()}",)
             vars(error).update(cause=cause, readings=found)  # for the command to print
         raise
-
-
-def _advice(found: Readings) -> str:
-    if not found:
-        return f"crowdsets.io.inspect finds no other reading that works. {found.obstacle}".strip()
-    call = f"The likeliest reading that works is {found[0].call}, with {found[0].sizes}. "
-    return f"{call * (len(call) <= _LONGEST_CALL)}See crowdsets.io.inspect(path) for all readings."

@@ -13,24 +13,27 @@ from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import Options, check_choice, listed, warn
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import ALIASES, InputTable
-from crowdsets.io import _platforms
-from crowdsets.io._files import File, check_one_name_each
-from crowdsets.io._formats import read_table
+from crowdsets.io._argilla import is_argilla, read_argilla
+from crowdsets.io._doccano import is_doccano, read_doccano
+from crowdsets.io._exports import EXPORTED
+from crowdsets.io._files import File, check_one_name_each, read_table
+from crowdsets.io._label_studio import read_label_studio
+from crowdsets.io._mturk import read_mturk
+from crowdsets.io._prodigy import read_prodigy
+from crowdsets.io._qualtrics import header_rows, read_qualtrics
+from crowdsets.io._zooniverse import read_zooniverse
 
 # The keywords that say where the answers are, with their defaults.
 LAYOUT: dict[str, Any] = {name: name for name in ALIASES} | {"layout": "auto"}
 LAYOUT |= {"annotators": None, "items": None, "time": None, "annotator_from_file": False}
+FORMAT = {"delimiter": None, "sheet": None, "header": "auto"}
 
 
 def given_only(keywords: dict[str, Any]) -> dict[str, Any]:
     """The keywords that are not at their defaults."""
-    defaults = LAYOUT | {"encoding": "utf-8", "delimiter": None, "sheet": None, "header": "auto"}
-    defaults["classes"] = None
-    return {
-        key: value
-        for key, value in keywords.items()
-        if not (isinstance(value, str | bool | None) and (key, value) in defaults.items())
-    }
+    simple = {(key, v) for key, v in keywords.items() if isinstance(v, str | bool | None)}
+    unset = dict(simple & (LAYOUT | FORMAT | {"encoding": "utf-8", "classes": None}).items())
+    return {key: value for key, value in keywords.items() if key not in unset}
 
 
 def wanted_names(given: dict[str, Any]) -> list[Any]:
@@ -38,11 +41,37 @@ def wanted_names(given: dict[str, Any]) -> list[Any]:
     names = [n for key in (*ALIASES, "annotators", "items") for n in listed(given.get(key))]
     # In a wide table, a label could be mistaken for a name that the user did not give.
     defaults = [] if _is_wide(given) else [key for key in ALIASES if key not in given]
-    return [*names, *defaults, *dialects.FORM_TIMES, *_platforms.COLUMNS]
+    return [*names, *defaults, *dialects.FORM_TIMES, *EXPORTED]
 
 
 def _is_wide(given: dict[str, Any]) -> bool:
     return given.get("layout") == "wide" or "annotators" in given or "items" in given
+
+
+def reader_of(table: InputTable, given: dict[str, Any]) -> Callable[..., Annotations] | None:
+    """The reader of the platform that wrote the table, unless the arguments say how to read it."""
+    has, names = table.matches, table.names
+    flat = all(map(has, ("id", "annotator", "annotation_id")))
+    flat &= bool(has("lead_time") or not table.lookup("item"))
+    marks: dict[Callable[..., Annotations], Any] = {
+        read_zooniverse: has("annotations") and has("subject_ids", "workflow_id"),
+        read_label_studio: flat or (has("data") and has("annotations", "completions")),
+        read_prodigy: "answer" in names and {"_input_hash", "_view_id"}.intersection(names),
+        read_argilla: is_argilla(table),
+        read_mturk: "answer." in (str(n)[:7].lower() for n in names) and not table.lookup("labels"),
+        read_qualtrics: header_rows(table),
+        read_doccano: is_doccano(table),
+    }
+    reader = next(filter(marks.get, marks), None)
+    if reader in (None, read_qualtrics):  # its further header rows must never pass for answers
+        return reader
+    keys = ["item", "labels"] + ["annotator"] * ("annotator_from_file" not in given)
+    complete = all(table.lookup(name) for key in keys for name in listed(given.get(key, key)))
+    if reader is read_doccano:  # any table may have its columns
+        return None if complete or given.keys() - {"item", "annotator_from_file"} else reader
+    laid_out = not given.keys().isdisjoint(("layout", "annotators", "items"))
+    named = "labels" in given or all(table.matches(key) for key in keys)  # and not by aliases
+    return None if laid_out or (complete and named) else reader
 
 
 def read_files(sources: list[File], keywords: dict[str, Any]) -> Annotations:
@@ -52,12 +81,9 @@ def read_files(sources: list[File], keywords: dict[str, Any]) -> Annotations:
     layouts_allowed = ("wide",) if _is_wide(given) else ("long", "wide", "indicators")
     check_choice("layout", given.get("layout", "auto"), ("auto", *layouts_allowed))
     if _is_wide(given) and "labels" in given:
-        raise ValueError(
-            "A wide table has no labels=. List its columns with annotators= or items=."
-        )
-    wanted = wanted_names(given)
-    if reader := _platforms.reader_of(read_table(sources[0], wanted), given):
-        return _read_export(reader, sources, given, options)
+        raise ValueError("A wide table has no labels=. List its columns in annotators= or items=.")
+    if reader := reader_of(read_table(sources[0], wanted := wanted_names(given)), given):
+        return reader(sources, **_export_keywords(reader, given, sources[0].name) | options)
     settings, parts = Options.of(options), []
     for file in sources:
         table = read_table(file, wanted)
@@ -68,8 +94,7 @@ def read_files(sources: list[File], keywords: dict[str, Any]) -> Annotations:
             table.prefix = f"{file.label}:"
         given["layout"] = _layout(table, given)  # the first file decides
         parts.append(_records(table, LAYOUT | given, settings))
-    if given.get("annotator_from_file"):
-        check_one_name_each(sources)
+    check_one_name_each(sources if given.get("annotator_from_file") else [])
     return Annotations(*build(Records.join(parts), settings))
 
 
@@ -82,38 +107,29 @@ def _records(table: InputTable, given: dict[str, Any], settings: Options) -> Rec
         return layouts.indicator_records(table, item, annotator, boxes, time, settings)
     if table.author:
         raise ValueError("A wide table names its annotators; leave out annotator_from_file.")
-    if annotator is None and given["items"] is not None:
-        annotator = []  # the rows have no ids
     people, items = given["annotators"], given["items"]
-    annotator = None if annotator == "annotator" else annotator
+    no_ids = annotator is None and items is not None
+    annotator = [] if no_ids else None if annotator == "annotator" else annotator
     return wide.wide_records(table, item, people, annotator, items, time, settings)
 
 
-def _read_export(
-    reader: Callable[..., Annotations], sources: list[File], given: dict[str, Any], options: Any
-) -> Annotations:
-    own = signature(reader).parameters
+def _export_keywords(reader: Any, given: dict[str, Any], name: str) -> dict[str, Any]:
+    own = [*signature(reader).parameters, *["annotator_from_file"] * (reader is not read_qualtrics)]
     given = {key: value for key, value in given.items() if key != "layout" and value is not None}
     if "labels" in given and "question" in own:
         given["question"] = given.pop("labels")
-    if reader.__name__ == "read_doccano":  # its files are always one person's each
-        given.pop("annotator_from_file", None)
     if foreign := [keyword for keyword in given if keyword not in own]:
-        raise ValueError(
-            f"{sources[0].name} is an export for crowdsets.io.{reader.__name__}, to which "
-            f"{foreign[0]}= does not apply. Leave it out."
-        )
-    return reader(sources, **given | options)
+        cause = f"{name} is an export for crowdsets.io.{reader.__name__}"
+        raise ValueError(f"{cause}, to which {foreign[0]}= does not apply. Leave it out.")
+    return given
 
 
 def _check_one_person(table: InputTable, annotator: Any) -> None:
     for at in (at for name in listed(annotator) for at in table.lookup(name)):
         column = table.column(at)
         if len(people := column.take(~column.blank()).distinct().values) > 1:
-            warn(
-                f"{table.source} is read as one annotator's, but its column {table.names[at]!r} "
-                f"names {shown(people, 3)}. Leave out annotator_from_file to keep them apart."
-            )
+            cause = f"{table.source} is read as one annotator's, but names {shown(people, 3)}"
+            warn(f"{cause} under {table.names[at]!r}. Leave out annotator_from_file to part them.")
 
 
 def _layout(table: InputTable, given: dict[str, Any]) -> str:
@@ -127,12 +143,8 @@ def _layout(table: InputTable, given: dict[str, Any]) -> str:
         return "wide" if "annotator" in given or table.matches(*dialects.FORM_PEOPLE) else "long"
     names = (name for key in ("item", "annotator") for name in listed(given.get(key, key)))
     keys = [at for name in names for at in table.lookup(name)]
-    if not keys:
-        return "long"
     rest = [at for at in range(len(table.names)) if at not in keys and not table.is_unnamed(at)]
-    boxes = [
-        table.column(at)
-        for at in dialects.output_columns(table) or rest
-        if "___" in str(table.names[at]) or is_mostly_box(table.column(at))  # REDCap's names
-    ]
+    named = {at: table.column(at) for at in dialects.output_columns(table) or rest if keys}
+    # REDCap names its boxes with three underscores.
+    boxes = [c for at, c in named.items() if "___" in str(table.names[at]) or is_mostly_box(c)]
     return "indicators" if boxes[1:] and not all(box.blank().all() for box in boxes) else "long"

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,23 +13,15 @@ from crowdsets._annotations import Annotations
 from crowdsets._annotations.cells import json_cell
 from crowdsets._annotations.ids import shown, spelling
 from crowdsets._annotations.options import Refusal, listed, warn
-from crowdsets._annotations.table import InputTable, combinations
-from crowdsets.io import _exports
+from crowdsets._annotations.table import InputTable
+from crowdsets.io._exports import Export, Exports, Kind, Question, questions_of
 from crowdsets.io._files import File
-from crowdsets.io._formats import read_table
-from crowdsets.io._questions import Export, Kind, Question, choose_question, questions_of
 
-COLUMNS = ("annotations", "subject_ids", "user_name", "workflow_id", "workflow_version")
 # The export names no type, but only a text task has its value before its label.
 _TEXT_TASK = ["task", "value", "task_label"]
 _UNRESOLVED = "unknown answer label"
 
 
-def is_zooniverse(table: InputTable) -> bool:
-    return bool(table.matches("annotations") and table.matches("subject_ids", "workflow_id"))
-
-
-@_exports.documented
 def read_zooniverse(
     path: Any,
     *,
@@ -39,8 +30,6 @@ def read_zooniverse(
     version: Any = None,
     item: Any = "subject_ids",
     annotator: Any = "user_name",
-    annotator_from_file: bool = False,
-    encoding: str = "utf-8",
     **options: Any,
 ) -> Annotations:
     """Read a Zooniverse classifications export of a question task or a survey task.
@@ -59,7 +48,8 @@ def read_zooniverse(
         The workflow versions to keep, such as ``"106.20"``. Labels can change between versions.
     item : str, default="subject_ids"
     annotator : str, default="user_name"
-    {keywords}
+    **options
+        `annotator_from_file`, `encoding` and the others that `read_label_studio` describes.
 
     Returns
     -------
@@ -68,13 +58,20 @@ def read_zooniverse(
     if any(isinstance(value, float) for value in listed(version)):
         raise ValueError(f"Give version as text, not {version!r}: '106.2' is not '106.20'.")
     parse = partial(_parse, workflow=workflow, version=version, names={})
-    exports = _exports.parse_exports("Zooniverse", path, parse, encoding, annotator_from_file)
-    if workflow is None:
-        _check_one_workflow(exports)
-    name = choose_question(exports, question)
-    if version is None:
-        _check_versions(exports, name, declared=options.get("classes") is not None)
-    return _exports.answers_of(exports, name, item, annotator, "skip", **options)
+    exports = Exports("Zooniverse", path, parse, options)
+    if workflow is None and len(workflows := _labels_by(exports, "workflow_id")) > 1:
+        cause = f"The export mixes the workflows {shown(workflows, 30)}. Choose with workflow=."
+        raise Refusal(cause, *({"workflow": one} for one in workflows))
+    name = exports.choose(question)
+    if version is None and len(versions := _labels_by(exports, "workflow_version", name)) > 1:
+        labels = set().union(*versions.values())
+        mixed = f"The answers to {name!r} mix the workflow versions {shown(versions)}"
+        if not all(isinstance(label, str) for label in labels):
+            cause = f"{mixed} and give options by position. Choose one with version=."
+            raise Refusal(cause, *({"version": one} for one in versions))
+        if options.get("classes") is None and any(own != labels for own in versions.values()):
+            warn(f"{mixed}, whose labels differ. Choose with version=, or use rename_classes().")
+    return exports.answers(name, item, annotator, skip=True)
 
 
 def _tasks(entries: list[Any]) -> Iterator[dict[str, Any]]:
@@ -87,116 +84,58 @@ def _tasks(entries: list[Any]) -> Iterator[dict[str, Any]]:
             yield entry
 
 
-def _labels(value: Any) -> list[Any] | None:
-    """None for no answer, for a drawing, and for an option that the export could not name."""
-    parts = value if isinstance(value, list) else [value]
-    labels = [part.get("choice") if isinstance(part, dict) else part for part in parts]
-    return None if None in labels or _UNRESOLVED in labels else labels
-
-
-def _parse(file: File, workflow: Any, version: Any, names: dict[Any, Any]) -> Export:
-    table = read_table(file, COLUMNS)
+def _parse(file: File, table: InputTable, workflow: Any, version: Any, names: Any) -> Export:
     if not (found := table.matches("annotations")):
         raise KeyError("annotations")
-    table.drop_non_answers(found)
     filters = ("workflow_id", workflow, "workflows"), ("workflow_version", version, "versions")
     for column, wanted, kind in filters:
         if wanted is not None:
             kept = table.holds(table.locate(column, column), set(map(spelling, listed(wanted))))
             table.leave_out(~kept, f"of other {kind}")
-    table = _with_one_name_each(table, names)
-    return Export(table, _questions(table, found[0]), table.first_of("created_at"))
-
-
-def _answer(cell: str) -> tuple[dict[str, dict[str, Any]], int]:
-    """The entry of each task about the whole subject, and the number of entries about a part."""
-    tasks = list(_tasks(json_cell(cell or "[]", "annotations")))
-    counts = Counter(task["task"] for task in tasks)  # a task recurs for each mark, or in a loop
-    whole = {t["task"]: t for t in tasks if counts[t["task"]] == 1 and "markIndex" not in t}
-    return whole, len(tasks) - len(whole)
+    export = Export(table, _questions(table, found[0]), "created_at")
+    # Each export names anonymous people anew, but a classification in two shows who is who.
+    # `names` holds the first name of each classification, and of each later name, over all files.
+    for name, *key in export.rows("user_name", "classification_id", "subject_ids"):
+        anonymous = all(key) and str(name).startswith("not-logged-in")
+        if anonymous and (first := names.setdefault(tuple(key), name)) != name:
+            names.setdefault(name, names.get(first, first))
+    for at in table.matches("user_name"):
+        export.table = table.with_column(at, table.column(at).map(lambda n: names.get(n, n)))
+    return export
 
 
 def _questions(table: InputTable, at: int) -> dict[Any, Question]:
-    column = table.column(at).used()
-    answers: dict[str, tuple[int, dict[str, list[Any]]]] = {}  # each distinct one is kept once
-    codes, parts = np.zeros((2, len(column.values)), np.intp)
-    lists, ticked, drawn, typed = set(), set(), set(), set()
-    texts = defaultdict(set)
-    for number, cell in enumerate(column.values):
-        answer, (tasks, parts[number]) = {}, _answer(cell)
-        for key, task in tasks.items():
-            value = task.get("value")
-            if (labels := _labels(value)) is None:
-                drawn.update([key] * isinstance(value, list))
-                continue
-            answer[key] = labels
-            texts[key].add(task.get("task_label") or key)
-            lists.update([key] * isinstance(value, list))
-            ticked.update([key] * bool(labels))
-            kind = str(task.get("taskType") or task.get("task_type") or "")
-            text = kind.startswith("text") if kind else list(task) == _TEXT_TASK
-            typed.update([key] * (text and isinstance(value, str)))
-        codes[number] = answers.setdefault(repr(answer), (len(answers), answer))[0]
-    table.left_out["answers about a mark or another part"] += int(parts[column.codes].sum())
-    questions = questions_of([answer for _, answer in answers.values()], lists & ticked)
-    questions = {key: q for key, q in questions.items() if key in ticked or key not in drawn}
+    column, texts, typed = table.column(at).used(), defaultdict(set), set()
+    answers: list[dict[str, Any]] = [{} for _ in column.values]
+    for cell, answer, n_rows in zip(column.values, answers, np.bincount(column.codes), strict=True):
+        tasks = list(_tasks(json_cell(cell or "[]", "annotations")))
+        counts = Counter(task["task"] for task in tasks)  # it recurs for each mark, or in a loop
+        for task in tasks:
+            key, value = task["task"], task.get("value")
+            parts = value if isinstance(value, list) else [value]
+            labels = [part.get("choice") if isinstance(part, dict) else part for part in parts]
+            if counts[key] > 1 or "markIndex" in task:
+                table.left_out["answers about a mark or another part"] += int(n_rows)
+            elif None not in labels and _UNRESOLVED not in labels:  # a drawing has no choice
+                answer[key] = labels if isinstance(value, list) else labels[0]
+                texts[key].add(task.get("task_label") or key)
+                kind = str(task.get("taskType") or task.get("task_type") or "")
+                text = kind.startswith("text") if kind else list(task) == _TEXT_TASK
+                typed.update([key] * (text and isinstance(value, str)))
+    questions = questions_of(answers, column.codes)
     for key, question in questions.items():
-        question.cells, question.aliases = question.cells.take(codes[column.codes]), texts[key]
-        if key in typed:
+        question.aliases = texts[key]
+        if key in typed or not any(question.cells.values):
             question.kind = Kind.OTHER
     return questions
 
 
-def _with_one_name_each(table: InputTable, names: dict[Any, Any]) -> InputTable:
-    """Each export names anonymous people anew, but a classification in two shows who is who.
-
-    `names` holds the first name of each classification, and of each later name, over all files.
-    """
-    found = [table.matches(name) for name in ("user_name", "classification_id", "subject_ids")]
-    if not all(found):
-        return table
-    people, *keys = (table.column(own[0]) for own in found)
-    for name, *key in zip(people.at(...), *(column.at(...) for column in keys), strict=True):
-        anonymous = key[0] and str(name).startswith("not-logged-in")
-        if anonymous and (first := names.setdefault(tuple(key), name)) != name:
-            names.setdefault(name, names.get(first, first))
-    return table.with_column(found[0][0], people.map(lambda name: names.get(name, name)))
-
-
-def _labels_by(exports: list[Export], column: str, name: Any = None) -> dict[Any, set[Any]]:
+def _labels_by(exports: Exports, column: str, name: Any = None) -> dict[Any, set[Any]]:
     """The labels ticked, in one task or in all, for each value of a column."""
     seen: defaultdict[Any, set[Any]] = defaultdict(set)
-    for export in exports:
-        asked = [
-            question.cells for key, question in export.questions.items() if name in (None, key)
-        ]
-        for groups, cells in product(map(export.table.column, export.table.matches(column)), asked):
-            for row in combinations([groups.codes, cells.codes])[1]:
-                if cells.at(row):
-                    seen[groups.at(row)].update(cells.at(row))
+    for export in (export for export in exports if export.table.matches(column)):
+        for question in (q for key, q in export.questions.items() if name in (None, key)):
+            for (group,), labels in zip(export.rows(column), question.cells.at(...), strict=True):
+                if labels:
+                    seen[group].update(labels)
     return seen
-
-
-def _check_one_workflow(exports: list[Export]) -> None:
-    if len(workflows := _labels_by(exports, "workflow_id")) > 1:
-        raise Refusal(
-            f"The export mixes the workflows {shown(workflows, 30)}, whose tasks share keys but "
-            "not meanings. Choose with workflow=.",
-            *({"workflow": workflow} for workflow in workflows),
-        )
-
-
-def _check_versions(exports: list[Export], name: Any, declared: bool) -> None:
-    versions = _labels_by(exports, "workflow_version", name)
-    if len(versions) < 2:
-        return
-    labels = set().union(*versions.values())
-    mixed = f"The answers to {name!r} mix the workflow versions {shown(versions)}"
-    if not all(isinstance(label, str) for label in labels):
-        cause = f"{mixed} and give options by position. Choose one with version=."
-        raise Refusal(cause, *({"version": version} for version in versions))
-    if not declared and any(own != labels for own in versions.values()):
-        warn(
-            f"{mixed}, and labels can change between versions. Check the classes; choose with "
-            "version=, or merge old and new labels with rename_classes()."
-        )
