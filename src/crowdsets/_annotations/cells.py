@@ -5,11 +5,14 @@ from __future__ import annotations
 import ast
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
-from crowdsets._annotations.ids import shown, spelling
-from crowdsets._annotations.options import MAX_CELL_LENGTH, MAX_INFERRED_CLASSES, Options
-from crowdsets._annotations.separators import SEPARATORS
+from crowdsets._annotations.ids import COLLECTIONS, is_blank, plain, shown, spelling
+from crowdsets._annotations.options import MAX_CELL_LENGTH, Options, listed
+from crowdsets._annotations.separators import SEPARATORS, Neighbours
 from crowdsets._engine.answers import Array
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -18,8 +21,9 @@ _ELEMENT = re.compile(rf"\s*(?:np\.\w+\()?({_QUOTED}|{_BARE})\)?(?:\s*,|\s+|$)")
 _BRACKETS = re.compile(
     r"\[(.*)\]|\{(.*)\}|\(([^,]*,.*|)\)|(?:frozen)?set\(\{?(.*?)\}?\)", re.DOTALL
 )
-_LIST_START = re.compile(r"""[\[{]\s*["'\[{(]|c\("|\[[^\]]* \.\.\. """)
-_UNQUOTED_LIST = re.compile(r"[\[{][^\[\]{},]+,[^\[\]{}]+[\]}]")
+_BROKEN_LIST = re.compile(
+    r"""[\[{]\s*["'\[{(]|c\("|\[[^\]]* \.\.\. |[\[{][^\[\]{},]+,[^\[\]{}]+[\]}]$"""
+)
 
 
 def written_list(text: str) -> list[str] | None:
@@ -35,30 +39,19 @@ def written_list(text: str) -> list[str] | None:
             elements.append(_unquoted(element[1]))
         if at == len(inside):
             return elements
-    if _LIST_START.match(text):
+    if _BROKEN_LIST.match(text):
         raise ValueError(
-            f"The cell {shown([text])} starts like a list but is not a whole, flat list of labels. "
-            "Mend it, or list it in classes= if it is one label. A labelling platform's export "
-            "has its own reader in crowdsets.io."
-        )
-    if _UNQUOTED_LIST.fullmatch(text):
-        raise ValueError(
-            f"The cell {shown([text])} looks like a list without quotes around its labels. Remove "
-            "the brackets and pass sep=',', or list it in classes= if it is one label."
+            f"The cell {shown([text])} starts like a list, but is cut short, nested or without "
+            "quotes around its labels. Mend it, or list it in classes= if it is one label."
         )
     return None
 
 
 def _unquoted(token: str) -> str:
-    if token[0] not in "'\"":
-        return token
-    if "\\" in token:
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                return parse(token)
-            except (ValueError, SyntaxError):
-                continue
-    return token[1:-1]
+    for parse in (json.loads, ast.literal_eval) if "\\" in token else ():
+        with suppress(ValueError, SyntaxError):
+            return parse(token)
+    return token[1:-1] if token[0] in "'\"" else token
 
 
 def json_cell(text: str, column: Any) -> Any:
@@ -71,15 +64,8 @@ def json_cell(text: str, column: Any) -> Any:
         ) from None
 
 
-def not_labels(evidence: str) -> ValueError:
-    return ValueError(
-        f"The labels look like free text or ids: {evidence}. Name the column that holds the "
-        "ticks, or pass classes= if these are the classes."
-    )
-
-
 class Splitter:
-    """Splits text cells, and keeps in `joined` those by which the separator can be judged."""
+    """Gives the labels in a cell, and notes the `neighbours` by which a separator is judged."""
 
     def __init__(self, options: Options, cells: Array, candidates: tuple[str, ...]) -> None:
         sep = options.sep
@@ -87,79 +73,50 @@ class Splitter:
             text = "".join(c for c in cells if isinstance(c, str)) if candidates[1:] else ""
             sep = next((sep for sep in candidates if sep in text), candidates[0])
         # ", " also splits "a,b", but " and " must not split "panda".
-        bare = sep and sep.strip()
-        self.sep = bare if bare in SEPARATORS else sep
-        self.declared = options.classes is not None
-        known = [*(options.classes if self.declared else ()), *options.none]
-        texts = [label for label in known if isinstance(label, str)]
-        self.exact = set(texts)
+        self.sep = sep.strip() if sep and sep.strip() in SEPARATORS else sep
+        known = [*listed(options.classes), *options.none]
+        self.known = {label for label in known if isinstance(label, str | tuple)}
         # Known labels by their pieces, so that a label may hold the separator.
+        texts = (label for label in known if isinstance(label, str))
         self.phrases = {tuple(map(spelling, self._pieces(label))): label for label in texts}
         self.longest = max(map(len, self.phrases), default=1)
-        self.cells: dict[str, list[str]] = {}
-        self.joined: list[list[str]] = []
-        self.labels: set[str] = set()
+        self.neighbours: Neighbours = {}
 
-    def trimmed(self, label: Any) -> Any:
-        """A label without the spaces around it, unless it was declared with them."""
-        return label.strip() if isinstance(label, str) and label not in self.exact else label
-
-    def _pieces(self, text: str) -> list[str]:
-        return [
-            piece
-            for part in (text.split(self.sep) if self.sep else [text])
-            if (piece := part.strip())
-        ]
-
-    def __call__(self, cell: str) -> list[str]:
-        if cell not in self.cells:
-            self.cells[cell] = labels = self._split(cell)
-            self.labels.update(labels)
-            if len(self.labels) > MAX_INFERRED_CLASSES and not self.declared:
-                raise not_labels(f"over {MAX_INFERRED_CLASSES:,} differ, such as {shown(labels)}")
-        return self.cells[cell]
-
-    def _split(self, cell: str) -> list[str]:
+    def __call__(self, cell: Any) -> Any:
+        if isinstance(cell, COLLECTIONS):
+            return [cell] if isinstance(cell, tuple) and plain(cell) in self.known else cell
+        if not isinstance(cell, str) or (cell in self.known and self.longest == 1):
+            return [] if is_blank(cell) else [cell]
         if len(cell) > MAX_CELL_LENGTH:
             raise ValueError(
                 f"The cell {shown([cell])} has {len(cell):,} characters; the limit is "
                 f"{MAX_CELL_LENGTH:,}. Name the column that holds the ticks."
             )
-        if cell in self.exact:
-            if self.longest == 1:
-                return [cell]
-        elif (elements := written_list(cell.strip())) is not None:
+        if cell not in self.known and (elements := written_list(cell.strip())) is not None:
             return elements
-        pieces = self._pieces(cell)
-        if self.longest > 1:
-            pieces = self._regroup(pieces, cell)
-        self.joined.append(pieces)
-        return pieces
+        labels = list(self._regrouped(cell)) if self.longest > 1 else self._pieces(cell)
+        self.neighbours.update(dict.fromkeys(pairwise([None, *labels, None])))
+        return labels
 
-    def _regroup(self, pieces: list[str], cell: str) -> list[str]:
-        """The one way to read the pieces as known labels, some of which hold the separator."""
+    def _pieces(self, text: str) -> list[str]:
+        return list(filter(None, map(str.strip, text.split(self.sep) if self.sep else [text])))
+
+    def _regrouped(self, cell: str) -> Iterator[str]:
+        """The pieces of a cell, with those together that are one known label."""
+        pieces, at = self._pieces(cell), 0
         keys = tuple(map(spelling, pieces))
-        # Up to two readings of each number of pieces, as chains of (earlier chain, label).
-        readings: list[list[Any]] = [[None]]
-        for stop in range(1, len(keys) + 1):
-            found = []
-            for start in range(max(0, stop - self.longest), stop):
-                if keys[start:stop] in self.phrases:
-                    label = pieces[start] if stop - start == 1 else self.phrases[keys[start:stop]]
-                    found += [(reading, label) for reading in readings[start]]
-            readings.append(found[:2] or [(reading, pieces[stop - 1]) for reading in readings[-1]])
-        first, *others = map(_unchained, readings[-1])
-        if others:
-            raise ValueError(
-                f"The cell {shown([cell])} has two readings: {first} and "
-                f"{others[0]}. Write such cells as lists, or join them with another sep."
-            )
-        return first
 
+        def ends(start: int) -> list[int]:
+            stops = range(start + 1, min(start + self.longest, len(keys)) + 1)
+            return [stop for stop in stops if keys[start:stop] in self.phrases]
 
-def _unchained(chain: Any) -> list[str]:
-    labels = []
-    while chain:
-        chain, label = chain
-        labels.append(label)
-    return labels[::-1]
+        while at < len(keys):
+            *sooner, stop = ends(at) or [at + 1]
+            label = pieces[at] if stop == at + 1 else self.phrases[keys[at:stop]]
+            if any(map(ends, sooner)):
+                raise ValueError(
+                    f"The cell {shown([cell])} has two readings: {label!r} may be one label or "
+                    "several. Write such cells as lists, or join them with another sep."
+                )
+            yield label
+            at = stop

@@ -13,7 +13,7 @@ import numpy as np
 from crowdsets._annotations.assemble import Assembly, as_rows, join_rows, set_matrix, take_rows
 from crowdsets._annotations.build import NamedAnswers
 from crowdsets._annotations.ids import Coded, factorize, objects, positions, shown
-from crowdsets._annotations.labels import class_positions, match_classes, one_spelling
+from crowdsets._annotations.labels import match_classes, one_spelling
 from crowdsets._annotations.options import Options, declared_classes, listed
 from crowdsets._engine.answers import Array
 
@@ -56,11 +56,8 @@ def with_classes(parts: NamedAnswers, classes: Any) -> NamedAnswers:
     classes = declared_classes(classes)
     if np.array_equal(positions(parts.classes, classes), np.arange(len(classes))):
         return parts._replace(classes=classes)
-    labels, offers = objects(parts.classes), parts.answers.offers
-    codes = np.full(len(labels), -1) if offers is None else class_positions(labels, classes)
-    ticked = np.bincount(parts.answers.tick, minlength=len(labels)) > 0
-    codes[ticked] = match_classes(labels[ticked], classes)
-    return _recoded(parts, codes, classes)
+    ticked = np.bincount(parts.answers.tick, minlength=len(parts.classes)) > 0
+    return _recoded(parts, match_classes(objects(parts.classes), classes, ticked), classes)
 
 
 def rename_classes(parts: NamedAnswers, mapping: Mapping[Any, Any]) -> NamedAnswers:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import marshal
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, chain, count, islice
+from itertools import accumulate, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 ERROR_CELLS = frozenset(
     ["#REF!", "#N/A", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"]
 )
-_NATIVE = {"integer": np.int64, "floating": np.float64, "boolean": np.bool_}
+_NATIVE = ("integer", "floating", "boolean")
 # Python holds False == 0, so only columns of one of these kinds can go through a plain hash table.
 _PLAIN = {"string", "empty", "mixed-integer-float", *_NATIVE}
 # Curled quotes, and characters without width that come with pasted text.
@@ -47,14 +47,6 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _native(ids: Array, kind: str) -> Array:
-    """Hashes used as ids may need all 64 bits; larger integers stay objects."""
-    for dtype in (_NATIVE[kind], np.uint64):
-        with suppress(OverflowError):
-            return np.array(ids.tolist(), dtype=dtype)
-    return ids
-
-
 def as_ids(values: Any) -> Array:
     """A read-only copy: numbers and booleans in their own dtype, all else as objects."""
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
@@ -63,7 +55,7 @@ def as_ids(values: Any) -> Array:
         ids = objects(values).copy()
         kind = infer_dtype(ids, skipna=False)
         if kind in _NATIVE:
-            ids = _native(ids, kind)
+            ids = pd.Series(ids).infer_objects().to_numpy(copy=True)
         elif kind != "string":
             ids = objects(map(plain, ids))
     ids.flags.writeable = False
@@ -105,9 +97,7 @@ def factorize(values: Any) -> tuple[Array, Array]:
         if infer_dtype(values) not in _PLAIN:
             values = objects(map(plain, values))
             values[pd.isna(values)] = None
-            seen: dict[Any, int] = {}
-            numbers = (seen.setdefault(_key(value), len(seen)) for value in values)
-            codes = np.fromiter(numbers, np.intp, len(values))
+            codes = pd.factorize(objects(map(_key, values)), use_na_sentinel=False)[0]
             return codes, values[first_rows(codes)]
     codes, distinct = pd.factorize(values)
     distinct = objects(distinct)
@@ -117,29 +107,14 @@ def factorize(values: Any) -> tuple[Array, Array]:
     return codes, distinct
 
 
-def _factorize_collections(cells: Array) -> tuple[Array, Array]:
-    """Codes and values that hold equal collections once, where that is quick and safe to see."""
-    as_they_are = np.arange(len(cells)), cells
-    present = ~pd.isna(cells)
-    collections = cells[present]
-    kinds = set(map(type, collections))
-    if len(kinds) != 1 or not kinds.issubset(COLLECTIONS):
-        return as_they_are
-
-    def contents() -> Iterable[Any]:
-        return map(np.ndarray.tolist, collections) if np.ndarray in kinds else collections
-
-    seen: defaultdict[tuple[Any, ...], int] = defaultdict(count().__next__)
-    codes = np.full(len(cells), -1)
-    try:
-        codes[present] = np.fromiter(map(seen.__getitem__, map(tuple, contents())), np.intp)
-    except TypeError:  # nested cells
-        return as_they_are
-    is_text = set(map(type, chain.from_iterable(seen))) <= {str, type(None)}
-    if not is_text and len(set(map(type, chain.from_iterable(contents())))) > 1:  # as 0 == False
-        return as_they_are
-    codes = pd.factorize(codes)[0]
-    return codes, cells[first_rows(codes)]
+def _factorize_cells(cells: Array) -> tuple[Array, Array]:
+    """Codes and values that hold equal lists once. Their bytes tell [0] from [False]."""
+    arrays = np.ndarray in set(map(type, cells))
+    contents = (c.tolist() if type(c) is np.ndarray else c for c in cells) if arrays else cells
+    with suppress(ValueError):  # for cells of other than Python's own types
+        codes = pd.factorize(objects(map(marshal.dumps, contents, repeat(2))))[0]
+        return codes, cells[first_rows(codes)]
+    return np.arange(len(cells)), cells
 
 
 def first_rows(codes: Array) -> Array:
@@ -160,11 +135,9 @@ def positions(values: Iterable[Any], ids: Iterable[Any]) -> Array:
     [2, -1, 0, 1]
     """
     known = objects(ids)
-    codes, distinct = factorize(np.concatenate([known, objects(values)]))
-    first = np.full(len(distinct), -1, dtype=np.intp)
-    present, where = np.unique(codes[: len(known)], return_index=True)
-    first[present] = where
-    return first[codes[len(known) :]]
+    codes = factorize(np.concatenate([known, objects(values)]))[0]
+    first = first_rows(codes)[codes[len(known) :]]
+    return np.where(first < len(known), first, -1)
 
 
 def distinct_ids(values: Any, name: str) -> Array:
@@ -229,7 +202,7 @@ class Coded:
         ):
             column = objects(column)
             if infer_dtype(column) not in _PLAIN:
-                return cls(*_factorize_collections(column))
+                return cls(*_factorize_cells(column))
         return cls(*factorize(column), tidy=True)
 
     @classmethod
