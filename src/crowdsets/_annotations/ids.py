@@ -149,10 +149,14 @@ def distinct_ids(values: Any, name: str) -> Array:
         ids = as_ids(ids[sort_order(ids)])
     if blanks(objects(ids)).any():
         raise ValueError(f"{name} holds a blank or missing value. Remove it.")
-    repeated = positions(ids, ids) != np.arange(len(ids))
-    if repeated.any():
-        raise ValueError(f"{name} holds {shown(ids[repeated])} more than once. List each once.")
+    if twice := shown(repeated(ids)):
+        raise ValueError(f"{name} holds {twice} more than once. List each once.")
     return ids
+
+
+def repeated(values: Array) -> Array:
+    codes, distinct = factorize(values)
+    return distinct[np.bincount(codes) > 1]
 
 
 def sort_order(values: Array) -> Array:
@@ -249,13 +253,6 @@ class Coded:
         except (TypeError, UnicodeError):
             return None
         return text if lowest > ord(" ") else None
-
-    def stripped(self) -> Coded:
-        """A column of text without the spaces around its cells."""
-        if self.words is not None:
-            return self
-        values = objects(map(str.strip, self.values))
-        return self if (values == self.values).all() else Coded(self.codes, values)
 
     def blank(self) -> Array:
         """Which rows hold nothing."""

@@ -90,7 +90,7 @@ def long_records(
 
 def _class_columns(table: InputTable, item: Coded, taken: list[int], classes: Any) -> list[int]:
     """The columns of tick boxes, where the user has not listed them."""
-    columns = dialects.output_columns(table) or table.choose(None, "labels", other_than=taken)[0]
+    columns = dialects.output_columns(table) or table.choose(None, "labels", taken)[0]
     named = [at for name in listed(classes) for at in table.matches(name)]
     if named:  # other columns are left alone, unless they may be a class spelled otherwise
         boxes = (at for at in columns if is_box(table.column(at)))
@@ -115,7 +115,7 @@ def indicator_records(
         columns = _class_columns(table, table.ids(keys[0], "item"), taken, options.classes)
         names = [table.names[at] for at in columns]
     else:
-        columns, names = table.choose(labels, "labels", other_than=[])
+        columns, names = table.choose(labels, "labels", [])
         extras = qualifiers.qualifier_columns(table, options, [*keys[0], *keys[1], *columns])
     if not columns:
         raise ValueError(f"There is no column for a class in {table.source}. Add one for each.")

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from crowdsets._annotations.ids import COLLECTIONS, Coded, is_blank, objects, shown, spelling
-from crowdsets._annotations.options import Options, Refusal
+from crowdsets._annotations.ids import COLLECTIONS, Coded, is_blank, shown, spelling
+from crowdsets._annotations.options import Options, Refusal, listed
 
 # What R, pandas, spreadsheets, databases and SAS write for a missing value.
 _TOOLS_MARKERS = ("NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NaT", "null", "NULL", "\\N", ".", "-")
@@ -30,60 +30,44 @@ def without_markers(
     `by_tool` is False for a form, whose cells are all options that somebody chose.
     """
     cells = Coded.join(columns).used()
-    labels = {spelling(v): v for v in cells.values if not isinstance(v, COLLECTIONS)}
-    labels = {key: label for key, label in labels.items() if not is_blank(label)}
-    declared = options.classes is not None
-    known = set(map(spelling, [*options.none, *(options.classes if declared else ())]))
-    others = {key: v for key, v in labels.items() if key not in GAP_MARKERS}
-    in_every_gap = by_tool and not cells.blank().any()
-    markers = set()
-    for key, label in labels.items():
-        if key in known or not (_may_mark_gaps(key, others) or (by_tool and label == "None")):
-            continue
-        sure = str(label).strip() in _TOOLS_MARKERS and not _looks_like(label, others.values())
-        if not declared and not (sure and in_every_gap):
-            rest = [v for k, v in others.items() if k != key and not _may_mark_gaps(k, others)]
+    words = (v for v in cells.values if not (isinstance(v, COLLECTIONS) or is_blank(v)))
+    labels = {spelling(label): label for label in words}
+    known = set(map(spelling, [*options.none, *listed(options.classes)]))
+    doubtful = [key for key in labels if _may_mark_gaps(key, labels)]
+    doubtful += ["none"] * (by_tool and labels.get("none") == "None")
+    markers, counts = [key for key in doubtful if key not in known], Counter[str]()
+    shapes = {_shape(label) for key, label in labels.items() if key not in GAP_MARKERS}
+    for label in map(labels.get, markers if options.classes is None else ()):
+        sure = str(label).strip() in _TOOLS_MARKERS and _shape(label) not in shapes
+        if not (sure and by_tool) or cells.blank().any():  # a tool marks every gap
+            parts = (p for v in labels.values() for p in (v.split("|") if type(v) is str else [v]))
+            found = sorted({spelling(part): part for part in parts}.values(), key=str)
             raise Refusal(
                 f"{shown([label])} in {source} may be a class, or mark a gap where there is no "
                 "answer. If it is a class, list it with the others in classes=. If it marks a "
                 "gap, list only the others in classes=, or make those cells blank.",
-                *({"classes": _parts(own)} for own in (rest, labels.values())),
+                {"classes": [part for part in found if spelling(part) not in markers]},
+                {"classes": found},
             )
-        markers.add(key)
-    counts: Counter[str] = Counter()
-    return [_blanked(column, markers, counts) for column in columns] if markers else columns, counts
-
-
-def _parts(cells: Iterable[Any]) -> list[Any]:
-    parts = (p for cell in cells for p in (cell.split("|") if isinstance(cell, str) else [cell]))
-    return sorted({spelling(part): part for part in parts}.values(), key=str)
+    if not markers:
+        return columns, counts
+    gaps = np.array([spelling(cell) in markers for cell in cells.values])
+    for label, uses in zip(cells.values[gaps], np.bincount(cells.codes)[gaps], strict=True):
+        counts[f"cells of {shown([label])} read as blank"] += int(uses)
+    values = np.where(gaps, np.array(None), cells.values)
+    return [Coded(codes, values) for codes in np.split(cells.codes, len(columns))], counts
 
 
 def _may_mark_gaps(key: str, labels: Iterable[str]) -> bool:
     """Whether a label is a word for a gap, or a code that lies outside the other numbers."""
-    if not _DOUBTFUL_CODES.fullmatch(str(key)):
-        return key in GAP_MARKERS or bool(_DOUBTFUL_MARKERS.fullmatch(str(key)))
-    code = int(key)
-    rest = [int(k) for k in labels if k != key and re.fullmatch(r"-?\d+", str(k))]
-    if code == -1:  # -1 and 1 are a usual pair of classes, and -2 to 2 a usual scale
+    if not _DOUBTFUL_CODES.fullmatch(key):
+        return key in GAP_MARKERS or bool(_DOUBTFUL_MARKERS.fullmatch(key))
+    rest = [int(k) for k in labels if k != key and re.fullmatch(r"-?\d+", k)]
+    if key == "-1":  # -1 and 1 are a usual pair of classes, and -2 to 2 a usual scale
         return rest != [1] and -2 not in rest
-    rest = [number for number in rest if not _DOUBTFUL_CODES.fullmatch(str(number))]
-    return all(2 * abs(number) < abs(code) for number in rest)
+    return all(2 * abs(n) < abs(int(key)) or _DOUBTFUL_CODES.fullmatch(str(n)) for n in rest)
 
 
-def _looks_like(marker: Any, labels: Iterable[Any]) -> bool:
-    """As NA does among EU and AS, and - beside +."""
-
-    def shape(label: Any) -> str:
-        return re.sub(r"[^\w\s]", "-", re.sub(r"[A-Z]", "A", str(label)))
-
-    return shape(marker) in map(shape, labels)
-
-
-def _blanked(column: Coded, markers: set[str], counts: Counter[str]) -> Coded:
-    values, uses = column.values.copy(), np.bincount(column.codes, minlength=len(column.values))
-    for at, value in enumerate(values):
-        if not isinstance(value, COLLECTIONS) and spelling(value) in markers:
-            counts[f"cells of {shown([value])} read as blank"] += int(uses[at])
-            values[at] = None
-    return Coded(column.codes, objects(values))
+def _shape(label: Any) -> str:
+    """What NA shares with EU, and - with +."""
+    return re.sub(r"[^\w\s]", "-", re.sub(r"[A-Z]", "A", str(label)))

@@ -43,15 +43,11 @@ _TOTALS = re.compile(r"(grand )?(total|sum|count|mean|average)s?:?|.{0,12}(agree
 _BREAKS = re.compile(r"""[|;,\n/\[\]{}'"]""")
 
 
-def _split(text: str) -> set[str]:
-    return {spelling(part) for part in _BREAKS.split(text)} - {""}
-
-
 def labels_in(column: Coded) -> set[str]:
     """The labels in a column, whatever joins them."""
     cells = (cell for cell in column.used().values if not is_blank(cell))
-    texts = dict.fromkeys(str(label) for cell in cells for label in listed(cell))
-    return set().union(*map(_split, texts))
+    texts = {str(label) for cell in cells for label in listed(cell)}
+    return {spelling(part) for text in texts for part in _BREAKS.split(text)} - {""}
 
 
 def pattern(title: Any) -> str:
@@ -97,20 +93,19 @@ def check_columns(
         if NOTES.search(title) and 2 * len(lone) >= len(own):
             return "holds notes"
         telling = keyword == "items" or n_cells >= 3 or any(" " in label for label in lone)
-        apart = (name not in groups[0] and telling and not declared) or 2 * len(
-            lone
-        ) > n_cells >= 10
-        return "shares few labels with the others, or none" if apart and groups[0][1:] else None
+        apart = name not in groups[0] and telling and not declared
+        if groups[0][1:] and (apart or 2 * len(lone) > n_cells >= 10):
+            return "shares few labels with the others, or none"
+        return None
 
-    if doubts := {name: reason for name in labels if (reason := doubt(name))}:
-        odd, reason = next(iter(doubts.items()))
+    doubts = {name: reason for name in labels if (reason := doubt(name))}
+    for odd, reason in doubts.items():
         rest = [name for name in labels if name not in doubts]
-        alike = [[name for name in labels if kinds[name] == kind] for kind in in_turn[:5]]
-        alike += [list(labels)] * (keyword == "items")  # an item may have a label of its own
+        whole = [list(labels)] * (keyword == "items")  # an item may have a label of its own
         raise Refusal(
             f"Column {shown([odd])} of {source} {reason}, so it may not hold answers. List the "
             f"columns that do with {keyword}=.",
-            *({keyword: own} for own in (rest, *alike, *groups[:5]) if own[1:]),
+            *({keyword: own} for own in (rest, *whole, *groups[:5]) if own[1:]),
         )
 
 
@@ -138,7 +133,7 @@ def check_boxes(table: InputTable, columns: list[int], doubtful: list[int], item
 
 
 def check_overflow(table: InputTable, at: int, options: Options) -> None:
-    """Catch a label that a comma without quotes has pushed into the next column, of free text."""
+    """Catch a label that a comma without quotes has pushed into the next column, of remarks."""
     if not table.as_typed or at + 1 == len(table.names) or options.sep not in ("auto", ",", ", "):
         return
     texts, named = table.fetch(at + 1), NOTES.search(table.names[at + 1])
@@ -148,11 +143,11 @@ def check_overflow(table: InputTable, at: int, options: Options) -> None:
     cells, notes = table.column(at), table.column(at + 1).used()
     labels = labels_in(cells) | set(map(spelling, listed(options.classes)))
     bare = np.array([note.casefold().partition("|")[0] in labels for note in notes.values], bool)
-    prose = (" " in note and labels.isdisjoint(_split(note)) for note in notes.values)
-    if not bare.any() or not (named or any(prose)):
-        return
-    for row in np.flatnonzero(bare[notes.codes] & ~cells.blank()):
-        if not _split(notes.at(row)) <= _split(cells.at(row)):
+    remarks = named or (bare.any() and any(" " in part for part in labels_in(notes) - labels))
+    for row in np.flatnonzero(bare[notes.codes] & ~cells.blank()) if remarks else ():
+        if not set(map(spelling, _BREAKS.split(notes.at(row)))) <= labels_in(
+            cells.take(np.r_[row])
+        ):
             raise Refusal(
                 f"Column {table.names[at + 1]!r} holds the bare label {shown([notes.at(row)])} in "
                 f"{table.place(row)}, so it may have slipped out of {table.names[at]!r}. If so, "
@@ -161,30 +156,25 @@ def check_overflow(table: InputTable, at: int, options: Options) -> None:
             )
 
 
-def check_rows(table: InputTable, cells: list[Coded], ids: Coded) -> None:
-    """Catch a file's real header below a full-width title, and its row of totals."""
-    if not table.as_typed or len(table) < 3:
-        return
-    for row, own in product(
-        (0, *range(len(table))[-5:]), (ids, ids if 0 in table.faults else table.column(0))
-    ):
-        if _TOTALS.fullmatch(str(spelling(own.at(row)))) and _own_words(cells, row):
+def check_rows(table: InputTable, cells: Coded, ids: Coded) -> None:
+    """Catch a file's real header below a title, and its totals, among its columns end to end."""
+
+    def apart(row: int) -> bool:
+        """Whether a row shares no label with the others, whose labels do recur."""
+        inside = np.arange(len(cells)) % len(table) == row
+        own, rest = labels_in(cells.take(inside)), labels_in(others := cells.take(~inside))
+        return bool(own) and own.isdisjoint(rest) and len(rest) < (~others.blank()).sum()
+
+    titles = ids, ids if 0 in table.faults else table.column(0)
+    for row, own in product((0, *range(len(table))[-5:]), titles):
+        if _TOTALS.fullmatch(str(spelling(own.at(row)))) and apart(row):
             raise ValueError(
                 f"{shown([own.at(row)])} in {table.place(row)} looks like a row of totals. "
                 "Remove it, or list all the labels in classes= if it holds answers."
             )
-    first = [column.at(0) for column in cells]
-    if len(set(first) - {"", None}) == len(first) > 1 and _own_words(cells, 0):
+    first = cells.at(slice(None, None, len(table)))
+    if len(set(first) - {"", None}) == len(first) > 1 and apart(0):
         warn(
             f"The cells {shown(first, 3)} in {table.place(0)} share no label with the other rows. "
             "If they are the header, remove what stands above it; if not, pass classes=."
         )
-
-
-def _own_words(cells: list[Coded], row: int) -> bool:
-    """Whether a row shares no label with the others, whose labels do recur."""
-    whole = Coded.join(cells)
-    inside = np.arange(len(whole)) % len(cells[0]) == row
-    own, others = labels_in(whole.take(inside)), whole.take(~inside)
-    rest = labels_in(others)
-    return bool(own) and own.isdisjoint(rest) and len(rest) < (~others.blank()).sum()

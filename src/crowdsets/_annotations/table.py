@@ -7,15 +7,23 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import islice
+from functools import cached_property
+from itertools import filterfalse, islice, product
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from crowdsets._annotations.ids import ERROR_CELLS, Coded, first_rows, objects, shown, spelling
+from crowdsets._annotations.ids import (
+    ERROR_CELLS,
+    Coded,
+    first_rows,
+    objects,
+    repeated,
+    shown,
+    spelling,
+)
 from crowdsets._annotations.options import Refusal, listed, warn
 from crowdsets._engine.answers import Array
 
@@ -32,12 +40,12 @@ ALIASES = {
     ),
     "labels": ("label",),
 }
-# The column and the status of the rows that are no answers on Toloka, CrowdFlower and MTurk.
-_NOT_ANSWERS = [
-    *(("ASSIGNMENT:status", status) for status in ("rejected", "skipped", "expired", "active")),
-    ("_tainted", "true"),
-    ("AssignmentStatus", "rejected"),
-]
+# The column and the states of the rows that are no answers on Toloka, CrowdFlower and MTurk.
+_NOT_ANSWERS = {
+    "ASSIGNMENT:status": ("rejected", "skipped", "expired", "active"),
+    "_tainted": ("true",),
+    "AssignmentStatus": ("rejected",),
+}
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?")  # the second is pandas' name for the first
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _MANY_ROWS = 50_000
@@ -74,15 +82,10 @@ class InputTable:
             frame = pd.DataFrame(frame, dtype=object)
         if isinstance(frame, pd.DataFrame):
             levels = [name for name in frame.index.names if name is not None and name not in frame]
-            width = frame.shape[1]
-
-            def fetch(at: int) -> Any:
-                if at >= width:
-                    return frame.index.get_level_values(levels[at - width])
-                return _coded_lists(frame.iloc[:, at])
-
-            names = [*frame.columns, *levels]
-            return cls(names, fetch, len(frame), frame.index, across=frame.columns.name)
+            own = [cells for _, cells in frame.items()]
+            own += map(frame.index.get_level_values, levels)
+            names, across = [*frame.columns, *levels], frame.columns.name
+            return cls(names, lambda at: _coded(own[at]), len(frame), frame.index, across=across)
         other = nw.from_native(frame, pass_through=True)
         if not isinstance(other, nw.DataFrame):
             raise ValueError(
@@ -144,12 +147,9 @@ class InputTable:
     def locate_all(self, names: Any, keyword: str, advice: str = "") -> list[int]:
         """The columns for one name or a list of names."""
         whole = isinstance(names, tuple) and names in self.names
-        found = [
-            self.locate(name, keyword, advice) for name in ([names] if whole else listed(names))
-        ]
-        if not found:
+        if not (each := [names] if whole else listed(names)):
             raise ValueError(f"{keyword}= must name at least one column, not {names!r}.")
-        return found
+        return [self.locate(name, keyword, advice) for name in each]
 
     def optional(self, name: Any, keyword: str) -> int | None:
         """The column that `keyword` names. "auto" is the one called as the keyword is, if any."""
@@ -157,40 +157,30 @@ class InputTable:
             return None
         return self.locate(keyword if name == "auto" else name, keyword)
 
-    def choose(
-        self, chosen: Any, keyword: str, other_than: list[int]
-    ) -> tuple[list[int], list[Any]]:
+    def choose(self, chosen: Any, keyword: str, taken: list[int]) -> tuple[list[int], list[Any]]:
         """Columns and what they stand for: from names, from ``{name: value}``, or all the rest."""
         if isinstance(chosen, Mapping):
             return self.locate_all(list(chosen), keyword), list(chosen.values())
-        if chosen is None:
-            rest = [at for at in range(len(self.names)) if at not in other_than]
-            columns = [at for at in rest if not self.is_unnamed(at)]
-            for at in filter(self.is_unnamed, rest):
-                self._check_no_answers(at, keyword)
-        else:
-            columns = self.locate_all(chosen, keyword)
+        rest = [at for at in range(len(self.names)) if at not in taken and chosen is None]
+        # A column without a name may be empty, or an index that pandas or R saved.
+        for at in filter(self.is_unnamed, rest):
+            if not (self.column(at).blank().all() or all(map(self.is_unnamed, range(at)))):
+                raise ValueError(
+                    f"The column after {self.names[at - 1]!r} has no name, but is not empty in "
+                    f"{self.source}. Name it, or list the columns to read with {keyword}=."
+                )
+        named = filterfalse(self.is_unnamed, rest)
+        columns = list(named) if chosen is None else self.locate_all(chosen, keyword)
         return columns, [self.names[at] for at in columns]
 
     def is_unnamed(self, at: int) -> bool:
         return bool(_UNNAMED.fullmatch(str(self.names[at])))
 
-    def _check_no_answers(self, at: int, keyword: str) -> None:
-        """A column without a name may be empty, or an index that pandas or R saved."""
-        filled = ~self.column(at).blank()
-        if filled.any() and not all(map(self.is_unnamed, range(at))):
-            raise ValueError(
-                f"The column after {self.names[at - 1]!r} has no name, but holds "
-                f"{shown([self.column(at).at(filled.argmax())])} in {self.place(filled.argmax())}. "
-                f"Name it, or list the columns to read with {keyword}=."
-            )
-
     def check_distinct(self, headers: list[Any], what: str) -> None:
-        column = Coded.of(objects(headers)).distinct()
-        if len(repeated := column.values[np.bincount(column.codes) > 1]):
+        if twice := shown(repeated(objects(headers))):
             raise ValueError(
-                f"Several columns of {self.source} are called {shown(repeated)}. Give each of the "
-                f"{what} its own name."
+                f"Several columns of {self.source} are called {twice}. Give each of the {what} its "
+                "own name."
             )
 
     def column(self, at: int) -> Coded:
@@ -198,7 +188,10 @@ class InputTable:
             raise ValueError(f"Column {self.names[at]!r} of {self.source} holds {self.faults[at]}")
         if at not in self._columns:
             column = Coded.of(self.fetch(at))
-            self._columns[at] = column.stripped() if self.as_typed else column
+            if self.as_typed and column.words is None:
+                bare = objects(map(str.strip, column.values))
+                column = column if (bare == column.values).all() else Coded(column.codes, bare)
+            self._columns[at] = column
         return self._columns[at] if self.rows is None else self._columns[at].take(self.rows)
 
     def prepare(self, columns: list[int]) -> None:
@@ -210,7 +203,8 @@ class InputTable:
     @property
     def place(self) -> Callable[[Any], str]:
         """Says where one of the present rows is, for a message. It does not hold the table."""
-        return partial(_place, self.source, self.first_row, self.rows)
+        source, first, rows = self.source, self.first_row, self.rows
+        return lambda row: f"row {(row if rows is None else rows[row]) + first} of {source}"
 
     def leave_out(self, mask: Array, reason: str | None) -> None:
         if mask.any():
@@ -228,59 +222,45 @@ class InputTable:
 
         `key` are columns that every real row fills, which are looked at first.
         """
-        columns = list(dict.fromkeys([*key, *range(len(self.names))]))
         empty, header = np.ones(len(self), dtype=bool), np.full(len(self), self.as_typed)
-        for at in columns:
-            if not (empty.any() or header.any()):
-                break
-            column = self.column(at)
-            empty &= column.blank()
-            if header.any() and self.names[at]:
-                names = [self.names[at], f"\ufeff{self.names[at]}"]
-                named = (column.values == names[0]) | (column.values == names[1])
+        for at in dict.fromkeys([*key, *range(len(self.names))]):
+            if empty.any() or header.any():
+                empty &= (column := self.column(at)).blank()
+            if header.any() and (name := self.names[at]):
+                named = (column.values == name) | (column.values == f"\ufeff{name}")
                 header &= named.any() and named[column.codes]
         self.leave_out(header, "repeats of the header")
         self.leave_out(empty[~header], None)
-        for name, status in _NOT_ANSWERS:
-            for at in self.matches(name):
-                self.leave_out(self.holds(at, {status}), "tainted" if status == "true" else status)
+        for name, states in _NOT_ANSWERS.items():
+            for at, state in product(self.matches(name), states):
+                self.leave_out(self.holds(at, {state}), "tainted" if state == "true" else state)
 
     def ids(self, columns: list[int], what: str) -> Coded:
         """The ids in one column, or tuples of those in several; with none, the author."""
-        if not columns:
-            return Coded.constant(self.author, len(self))
-        parts = [self.column(at) for at in columns]
-        for at, part in zip(columns, parts, strict=True):
-            self._check_ids(part, self.names[at], what)
-        if len(parts) == 1:
-            return parts[0]
+        parts = [self._checked_ids(at, what) for at in columns]
+        if len(parts) < 2:
+            return parts[0] if parts else Coded.constant(self.author, len(self))
         codes, first = combinations(part.codes for part in parts)
         return Coded(codes, objects(zip(*(part.at(first) for part in parts), strict=True)))
 
-    def _check_ids(self, ids: Coded, name: Any, what: str) -> None:
+    def _checked_ids(self, at: int, what: str) -> Coded:
         """Refuse ids that are missing or that a spreadsheet lost, and flag those it rounded."""
-        if (missing := ids.blank()).any():
+        ids = self.column(at)
+        missing, text = ids.blank(), (ids.words or "".join(ids.values)) if self.as_typed else ""
+        if "#" in text:
+            missing = missing | np.isin(ids.values, list(ERROR_CELLS))[ids.codes]
+        if missing.any():
+            lost = ", which holds a spreadsheet's error" * bool(text and ids.at(missing.argmax()))
             raise ValueError(
-                f"The {what} id is missing in column {name!r}, {self.place(missing.argmax())} "
-                f"({missing.sum():,} such in all). Fill it in or remove the row."
-            )
-        if not self.as_typed:
-            return
-        text = ids.words or "".join(ids.values)
-        if "#" in text and (lost := np.isin(ids.values, list(ERROR_CELLS))[ids.codes]).any():
-            raise ValueError(
-                f"The {what} id in {self.place(lost.argmax())} is {ids.at(lost.argmax())!r}, a "
-                "spreadsheet's error. Mend the formula and save the file again."
+                f"The {what} id is missing in column {self.names[at]!r}, "
+                f"{self.place(missing.argmax())}{lost}. Fill it in or remove the row."
             )
         for rounded in islice(filter(_ROUNDED.fullmatch, ids.values if "+" in text else ()), 1):
             warn(
                 f"The {what} id {rounded!r} in {self.source} looks like a long number that a "
                 "spreadsheet rounded, so different ids may have become one. Read the original file."
             )
-
-
-def _place(source: str, first_row: int, rows: Array | None, row: Any) -> str:
-    return f"row {(row if rows is None else rows[row]) + first_row} of {source}"
+        return ids
 
 
 def combinations(columns: Iterable[Array]) -> tuple[Array, Array]:
@@ -301,8 +281,16 @@ def varies_within(groups: Array, codes: Array) -> bool:
     return bool((codes != codes[first][group]).any())
 
 
-def _coded_lists(column: pd.Series) -> Any:
-    """A column of Arrow lists with each distinct list made once in Python; others as they are."""
+def _coded(column: Any) -> Any:
+    """A frame's column for `Coded.of`. Each distinct text or list is made in Python only once."""
+    if isinstance(column, nw.Series):
+        if column.dtype.is_integer() and not column.null_count():
+            return column.to_numpy()
+        if not (column.implementation.is_polars() and column.dtype in (nw.String, nw.List)):
+            return objects(column.to_list())
+        rows = column.alias("cell").to_frame().with_row_index("row")
+        codes, first = pd.factorize(rows.select(nw.col("row").min().over("cell"))["row"].to_numpy())
+        return Coded(codes, objects(column[first].to_list()), tidy=column.dtype == nw.String)
     if not isinstance(column.dtype, pd.ArrowDtype) or column.dtype.type is not list:
         return column
     import pyarrow as pa
@@ -315,16 +303,3 @@ def _coded_lists(column: pd.Series) -> Any:
     joined = pc.binary_join(cells.cast(pa.large_list(pa.string())), "\0")
     codes = pd.factorize(pd.arrays.ArrowExtensionArray(joined), use_na_sentinel=False)[0]
     return Coded(codes, objects(cells.take(first_rows(codes)).to_pylist()))
-
-
-def _coded(series: nw.Series[Any]) -> Coded:
-    """Code a column of a frame other than pandas', keeping every value as it is."""
-    if series.dtype.is_integer() and not series.null_count():
-        return Coded.of(series.to_numpy())
-    if series.implementation.is_polars() and series.dtype in (nw.String, nw.List):
-        numbered = series.alias("cell").to_frame().with_row_index("row")
-        codes, first = pd.factorize(
-            numbered.select(nw.col("row").min().over("cell"))["row"].to_numpy()
-        )
-        return Coded(codes, objects(series[first].to_list()), tidy=series.dtype == nw.String)
-    return Coded.of(objects(series.to_list()))

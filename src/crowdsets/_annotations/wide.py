@@ -75,16 +75,15 @@ def wide_records(
     times = [] if time is None else [table.locate(time, "time")]
     offered = None if by_annotator else table.optional(options.offered, "offered")
     others = [*form, *keys, *times, *table.matches("offered"), *listed(offered)]
-    columns, headers = table.choose(chosen, keyword, other_than=others)
+    columns, headers = table.choose(chosen, keyword, others)
     if chosen is None and table.lookup("annotator") and set(table.lookup("labels")) & set(columns):
         raise ValueError(
             f"With the columns {shown(table.names)}, {table.source} has a row per answer. Read it "
             "with Annotations.from_long, or without a layout."
         )
     if chosen is None and by_annotator:
-        unanswered = {at for at in columns if table.column(at).blank().all()}
-        table.left_out["columns without an answer"] += len(unanswered)
-        columns = [at for at in columns if at not in unanswered]
+        n_columns, columns = len(columns), [c for c in columns if not table.column(c).blank().all()]
+        table.left_out["columns without an answer"] += n_columns - len(columns)
         headers = [table.names[at] for at in columns]
     if not headers:
         raise ValueError(f"There are no answers: {table.source} has no columns for {keyword}.")
@@ -94,15 +93,16 @@ def wide_records(
         named, titles = (dict(zip(headers, own, strict=True)) for own in (cells, headers))
         strays.check_columns(named, titles, keyword, table.source, options.classes)
     cells, gaps = markers.without_markers(cells, options, table.source, by_tool=not form)
-    if options.classes is None:
-        strays.check_rows(table, cells, rows)
+    whole = Coded.join(cells)
+    if options.classes is None and table.as_typed and len(table) > 2:
+        strays.check_rows(table, whole, rows)
 
     row = np.tile(np.arange(len(table)), len(columns))
     across = Coded(np.repeat(np.arange(len(columns)), len(table)), objects(headers))
     ids = (across, rows.take(row)) if by_annotator else (rows.take(row), across)
     return Records(
         *ids,
-        cells=Coded.join(cells),
+        cells=whole,
         time=table.column(times[0]).take(row) if times else None,
         left_out=table.left_out,
         separators=(";", "|", ",") if form else ("|",),
