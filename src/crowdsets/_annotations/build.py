@@ -36,6 +36,11 @@ class NamedAnswers(NamedTuple):
     declared: bool = False  # whether the user gave the order of the classes
     numbered: bool = False  # whether the item ids are only the positions of the source's rows
 
+    def keeping(self, answers: Answers, reason: str) -> NamedAnswers:
+        """With fewer answers, and the others counted as left out."""
+        lost = Counter({reason: self.answers.n_answers - answers.n_answers})
+        return self._replace(answers=answers, left_out=Counter(self.left_out) + lost)
+
 
 @dataclass(frozen=True, eq=False)
 class SplitRecords:

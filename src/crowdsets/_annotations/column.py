@@ -36,15 +36,13 @@ def _collector_paused() -> Iterator[None]:
         resume()
 
 
-def _runs(values: list[Any], offsets: Array) -> list[list[Any]]:
+def _runs(values: list[Any], offsets: Array) -> list[Any]:
     return [values[start:stop] for start, stop in pairwise(offsets.tolist())]
 
 
 def _columns(answers: Answers, classes: Array) -> dict[str, list[Any]]:
     """What each answer says, by the names of the columns of `to_long`."""
-    columns: dict[str, list[Any]] = {
-        "labels": _runs(classes[answers.tick].tolist(), answers.tick_ptr)
-    }
+    columns = {"labels": _runs(classes[answers.tick].tolist(), answers.tick_ptr)}
     if offers := answers.offers:
         columns["offered"] = _runs(classes[offers.box].tolist(), offers.ptr)
         if not offers.closed.all():
@@ -56,7 +54,8 @@ def _columns(answers: Answers, classes: Array) -> dict[str, list[Any]]:
 
 
 def take(parts: NamedAnswers, rows: Array) -> NamedAnswers:
-    answers, item_ids = parts.answers.take(rows), parts.item_ids[rows]
+    item_ids = parts.item_ids[rows]  # which checks the bounds
+    answers = parts.answers.take(rows % max(parts.answers.n_items, 1))
     return parts._replace(answers=answers, item_ids=item_ids, left_out=None, merged=None)
 
 
@@ -118,10 +117,8 @@ def id_index(ids: Array, name: str) -> pd.Index:
 @_collector_paused()
 def to_long(parts: NamedAnswers) -> pd.DataFrame:
     answers = parts.answers
-    ids = {
-        "item": parts.item_ids[answers.items()],
-        "annotator": parts.annotator_ids[answers.annotator],
-    }
+    items, people = parts.item_ids[answers.items()], parts.annotator_ids[answers.annotator]
+    ids = {"item": items, "annotator": people}
     types = {CLOSED: bool, "confidence": float}
     said = _columns(answers, parts.classes).items()
     return pd.DataFrame(ids | {k: objects(v).astype(types.get(k, object)) for k, v in said})

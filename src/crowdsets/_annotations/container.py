@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from html import escape
 from itertools import repeat
+from types import EllipsisType
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +18,8 @@ from scipy import sparse
 from crowdsets._annotations import arrays, column, edit, summary
 from crowdsets._annotations.build import NamedAnswers
 from crowdsets._annotations.constructors import Constructors
-from crowdsets._annotations.ids import as_ids, objects, positions, shown
-from crowdsets._annotations.options import Options
+from crowdsets._annotations.ids import as_ids, factorize, objects, positions, shown
+from crowdsets._annotations.options import Options, declared_classes, listed
 from crowdsets._engine.answers import Answers, Array
 
 _ROWS_SHOWN = 10  # in a notebook
@@ -25,32 +28,24 @@ _ROWS_SHOWN = 10  # in a notebook
 def _contents(answers: Answers) -> list[Array]:
     """The arrays by which answers are compared. A full offer rules nothing out, closed or not."""
     arrays = [answers.item_ptr, answers.annotator, answers.tick_ptr, answers.tick]
-    if offers := answers.offers:
-        arrays += [
-            offers.ptr,
-            offers.box,
-            offers.closed & (np.diff(offers.ptr) < answers.n_classes),
-        ]
+    if own := answers.offers:
+        arrays += [own.ptr, own.box, own.closed & (np.diff(own.ptr) < answers.n_classes)]
     return arrays if answers.confidence is None else [*arrays, answers.confidence]
 
 
-def _counted(n: int, noun: str, plural: str = "s") -> str:
-    return f"{n:,} {noun}{plural * (n != 1)}"
-
-
-def _frozen(ids: Any) -> Array:
+def _frozen(ids: Any, size: int, name: str) -> Array:
     """Ids that another `Annotations` holds are shared; all others are copied."""
+    if len(ids) != size:
+        raise ValueError(f"{name} has {len(ids)} values where {size} are needed.")
     settled = isinstance(ids, np.ndarray) and ids.base is None and not ids.flags.writeable
     return ids if settled and ids.dtype.kind in "biufO" else as_ids(ids)
 
 
-def _rows(key: Array, n_items: int) -> Array:
-    """Non-negative positions from a mask or from integers."""
-    if key.dtype == bool:
-        return np.arange(n_items)[key]
-    if (outside := (key < -n_items) | (key >= n_items)).any():
-        raise IndexError(f"There is no row {key[outside][0]} among {n_items} items.")
-    return key.astype(np.intp) % max(n_items, 1)
+def _known(values: Any, ids: Array, what: str) -> Array:
+    found = positions(values := objects(listed(values)), ids)
+    if unknown := shown(values[found < 0]):
+        raise ValueError(f"Unknown {what}: {unknown}. Choose among {shown(ids)}.")
+    return found
 
 
 class Annotations(Constructors):
@@ -75,28 +70,14 @@ class Annotations(Constructors):
     [Row(1, {'A': ['cat'], 'B': ['cat', 'dog']})]
     """
 
-    def __init__(
-        self,
-        answers: Answers,
-        item_ids: Any,
-        annotator_ids: Any,
-        classes: Any,
-        left_out: Mapping[str, int] | None = None,
-        merged: Mapping[str, int] | None = None,
-        declared: bool = False,
-        numbered: bool = False,
-    ) -> None:
-        given = {"item_ids": item_ids, "annotator_ids": annotator_ids, "classes": classes}
-        ids = [_frozen(values) for values in given.values()]
-        sizes = answers.n_items, answers.n_annotators, answers.n_classes
-        for name, values, size in zip(given, ids, sizes, strict=True):
-            if len(values) != size:
-                raise ValueError(f"{name} has {len(values)} values where {size} are needed.")
-        left_out, merged = ({k: n for k, n in (c or {}).items() if n} for c in (left_out, merged))
-        self._parts = NamedAnswers(
-            answers, ids[0], ids[1], ids[2], left_out, merged, declared, numbered
+    def __init__(self, *parts: Any, **named: Any) -> None:
+        own = NamedAnswers(*parts, **named)
+        self._parts = own._replace(
+            item_ids=_frozen(own.item_ids, own.answers.n_items, "item_ids"),
+            annotator_ids=_frozen(own.annotator_ids, own.answers.n_annotators, "annotator_ids"),
+            classes=_frozen(own.classes, own.answers.n_classes, "classes"),
         )
-        self._answers = summary.in_effect(answers)
+        self._answers = summary.in_effect(own.answers)
 
     @property
     def _numbered(self) -> bool:
@@ -120,12 +101,12 @@ class Annotations(Constructors):
     @property
     def left_out(self) -> dict[str, int]:
         """How much of the source was left out, by reason."""
-        return dict(self._parts.left_out or {})
+        return dict(+Counter(self._parts.left_out))
 
     @property
     def merged(self) -> dict[str, int]:
         """How many repeats and other spellings were merged, by kind."""
-        return dict(self._parts.merged or {})
+        return dict(+Counter(self._parts.merged))
 
     @property
     def n_answers(self) -> int:
@@ -152,63 +133,44 @@ class Annotations(Constructors):
 
     def __getitem__(self, key: Any) -> Self:
         if isinstance(key, tuple):
-            if len(key) != 2 or not (
-                key[1] is ... or (isinstance(key[1], slice) and key[1] == slice(None))
-            ):
-                raise IndexError("Only rows can be indexed. Choose annotators with select().")
-            key = key[0]
-        if isinstance(key, slice):
-            rows = np.arange(*key.indices(len(self)))
-        else:
-            key = np.atleast_1d(key)
-            if key.ndim > 1 or (len(key) and key.dtype.kind not in "biu"):
-                raise IndexError(
-                    f"Rows are indexed by position or mask, not by {shown(key, 3)}. "
-                    "Choose items by id with select(items=...)."
-                )
-            rows = _rows(key, len(self))
-        return type(self)(*column.take(self._parts, rows))
+            whole = len(key) == 2 and isinstance(key[1], slice | EllipsisType)
+            key = key[0] if whole and key[1] in (..., slice(None)) else None
+        rows = np.arange(*key.indices(len(self))) if isinstance(key, slice) else np.atleast_1d(key)
+        if rows.ndim > 1 or (len(rows) and rows.dtype.kind not in "biu"):
+            raise IndexError("Only rows are indexed, by position or mask. For ids use select().")
+        if rows.dtype == bool:
+            rows = np.arange(len(self))[rows]
+        return type(self)(*column.take(self._parts, rows.astype(np.intp)))
 
     def __iter__(self) -> Iterator[column.Row]:
         return map(column.Row, repeat(self._parts), range(len(self)))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if dtype is not None and np.dtype(dtype) != object:
-            raise ValueError(
-                "Annotations are not an array of numbers. Pass them to an aggregator first, "
-                "or use to_sparse()."
-            )
+            raise ValueError("Annotations are not an array of numbers. Aggregate them first.")
         return objects(self)
 
     def __eq__(self, other: object) -> bool:
         """Equal ids and classes in the same order, and equal answers, offers and confidences."""
         if not isinstance(other, Annotations):
             return NotImplemented
-        ids = zip(self._parts[1:4], other._parts[1:4], strict=True)
         ours, others = _contents(self._answers), _contents(other._answers)
-        return (
-            all(
-                len(a) == len(b) and np.array_equal(positions(b, a), positions(a, a))
-                for a, b in ids
-            )
-            and len(ours) == len(others)
-            and all(np.array_equal(a, b, equal_nan=True) for a, b in zip(ours, others, strict=True))
-        )
+        for a, b in zip(self._parts[1:4], other._parts[1:4], strict=True):
+            ours.append(positions(a, a))
+            others.append(positions(b, a))
+        same = partial(np.array_equal, equal_nan=True)
+        return len(ours) == len(others) and all(map(same, ours, others))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(self._parts)
 
     def __repr__(self) -> str:
-        head = [
-            _counted(len(self), "item"),
-            _counted(len(self.annotator_ids), "annotator"),
-            _counted(len(self.classes), "class", "es"),
-            _counted(self.n_answers, "answer"),
-        ]
-        if empty := np.count_nonzero(self._answers.sizes() == 0):
-            head[-1] += f" ({empty:,} empty)"
-        details = summary.details(self, summary.usage(self._answers))
-        return "\n  ".join([f"Annotations: {', '.join(head)}", *details])
+        own = self._answers
+        sizes = {"item": len(self), "annotator": own.n_annotators, "class": own.n_classes}
+        sizes["answer"], empty = own.n_answers, np.count_nonzero(own.sizes() == 0)
+        head = ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in sizes.items())
+        head = head.replace("classs", "classes") + f" ({empty:,} empty)" * bool(empty)
+        return "\n  ".join([f"Annotations: {head}", *summary.details(self, summary.usage(own))])
 
     def _repr_html_(self) -> str:
         """The summary and the first answers. Users' text stays text."""
@@ -258,18 +220,35 @@ class Annotations(Constructors):
         an answer with no other tick becomes empty, and one that was shown no other class goes.
         A merged class was shown wherever one of its parts was.
         """
-        return type(self)(*edit.rename_classes(self._parts, mapping))
+        names, tick = objects(self.classes).copy(), self._answers.tick
+        names[_known(mapping.keys(), self.classes, "classes")] = objects(mapping.values())
+        codes, kept = np.full(len(names), -1), np.array([name is not None for name in names], bool)
+        codes[kept], classes = factorize(names[kept])
+        new, removed = edit.recoded(self._parts, codes, declared_classes(classes)), ~kept[tick]
+        left_out = Counter(new.left_out) + Counter({"ticks of removed classes": int(removed.sum())})
+        united = Counter({"ticks of merged classes": int((~removed).sum()) - len(new.answers.tick)})
+        return type(self)(*new._replace(left_out=left_out, merged=Counter(new.merged) + united))
 
     def select(self, *, items: Any = None, annotators: Any = None) -> Self:
         """Only the items (in the order given) or the annotators with these ids.
 
         Items that are left without answers stay.
         """
-        return type(self)(*edit.select(self._parts, items, annotators))
+        answers, item_ids, people = self._parts[:3]
+        if items is not None:
+            answers, item_ids = column.take(self._parts, _known(items, item_ids, "items"))[:2]
+        if annotators is not None:
+            chosen = np.unique(_known(annotators, people, "annotators"))
+            answers, people = answers.keep(np.isin(answers.annotator, chosen)), people[chosen]
+            codes = np.searchsorted(chosen, answers.annotator).astype(np.int32)
+            answers = replace(answers, annotator=codes, n_annotators=len(chosen))
+        parts = self._parts._replace(item_ids=item_ids, annotator_ids=people)
+        return type(self)(*parts.keeping(answers, "not selected"))
 
     def drop_empty(self) -> Self:
         """Treat answers without ticks as skips. All items stay."""
-        return type(self)(*edit.drop_empty(self._parts))
+        ticked = self._parts.answers.keep(self._answers.sizes() > 0)
+        return type(self)(*self._parts.keeping(ticked, "empty answers"))
 
     def drop_offers(self) -> Self:
         """Take every answer as shown every class, so that a box not shown counts as a "no"."""
@@ -296,8 +275,6 @@ class Annotations(Constructors):
         """
         batches = [batches] if isinstance(batches, Annotations) else list(batches)
         if not all(isinstance(batch, Annotations) for batch in batches):
-            raise ValueError(
-                "concat takes a list of Annotations. Read or convert each batch first."
-            )
+            raise ValueError("concat takes a list of Annotations. Read each batch first.")
         options = Options(classes=classes, repeats=repeats, spellings=spellings)
         return cls(*edit.concat([batch._parts for batch in batches], options))

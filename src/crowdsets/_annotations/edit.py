@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,13 +12,13 @@ import numpy as np
 
 from crowdsets._annotations.assemble import Assembly, as_rows, join_rows, set_matrix, take_rows
 from crowdsets._annotations.build import NamedAnswers
-from crowdsets._annotations.ids import Coded, factorize, objects, positions, shown
+from crowdsets._annotations.ids import Coded, objects, positions
 from crowdsets._annotations.labels import match_classes, one_spelling
-from crowdsets._annotations.options import Options, declared_classes, listed
+from crowdsets._annotations.options import Options, declared_classes
 from crowdsets._engine.answers import Array
 
 
-def _recoded(parts: NamedAnswers, codes: Array, classes: Array) -> NamedAnswers:
+def recoded(parts: NamedAnswers, codes: Array, classes: Array) -> NamedAnswers:
     """Class `c` becomes `codes[c]`; -1 removes its boxes, and an answer that had no others."""
     old, boxes, closed = parts.answers, None, None
     if old.offers:
@@ -29,24 +29,8 @@ def _recoded(parts: NamedAnswers, codes: Array, classes: Array) -> NamedAnswers:
     answers = replace(as_rows(ticks, boxes, closed, old.confidence), **ids)
     if answers.offers:
         answers = answers.keep(np.diff(answers.offers.ptr) > 0)
-    lost = old.n_answers - answers.n_answers
-    left_out = _plus(parts.left_out, "answers that were shown only removed classes", lost)
-    return parts._replace(answers=answers, classes=classes, left_out=left_out)
-
-
-def _plus(counts: Mapping[str, int] | None, reason: str, count: int) -> Counter[str]:
-    return Counter(counts) + Counter({reason: count})
-
-
-def _known(values: Any, ids: Array, what: str) -> Array:
-    values = objects(listed(values))
-    found = positions(values, ids)
-    if (found < 0).any():
-        raise ValueError(
-            f"Unknown {what}: {shown(values[found < 0])}. Choose among {shown(ids)} "
-            "(what is read from a CSV file is text)."
-        )
-    return found
+    reason = "answers that were shown only removed classes"
+    return parts._replace(classes=classes).keeping(answers, reason)
 
 
 def with_classes(parts: NamedAnswers, classes: Any) -> NamedAnswers:
@@ -57,45 +41,7 @@ def with_classes(parts: NamedAnswers, classes: Any) -> NamedAnswers:
     if np.array_equal(positions(parts.classes, classes), np.arange(len(classes))):
         return parts._replace(classes=classes)
     ticked = np.bincount(parts.answers.tick, minlength=len(parts.classes)) > 0
-    return _recoded(parts, match_classes(objects(parts.classes), classes, ticked), classes)
-
-
-def rename_classes(parts: NamedAnswers, mapping: Mapping[Any, Any]) -> NamedAnswers:
-    names = objects(parts.classes).copy()
-    names[_known(mapping.keys(), parts.classes, "classes")] = objects(mapping.values())
-    kept = np.array([name is not None for name in names], dtype=bool)
-    codes = np.full(len(names), -1)
-    codes[kept], classes = factorize(names[kept])
-    renamed = _recoded(parts, codes, declared_classes(classes))
-    removed = int((~kept)[parts.answers.tick].sum())
-    united = len(parts.answers.tick) - removed - len(renamed.answers.tick)
-    return renamed._replace(
-        left_out=_plus(renamed.left_out, "ticks of removed classes", removed),
-        merged=_plus(parts.merged, "ticks of merged classes", united),
-    )
-
-
-def drop_empty(parts: NamedAnswers) -> NamedAnswers:
-    ticked = parts.answers.sizes() > 0
-    left_out = _plus(parts.left_out, "empty answers", int((~ticked).sum()))
-    return parts._replace(answers=parts.answers.keep(ticked), left_out=left_out)
-
-
-def select(parts: NamedAnswers, items: Any, annotators: Any) -> NamedAnswers:
-    answers, item_ids, annotator_ids = parts[:3]
-    if items is not None:
-        rows = _known(items, item_ids, "items")
-        answers, item_ids = answers.take(rows), item_ids[rows]
-    if annotators is not None:
-        chosen = np.zeros(len(annotator_ids), dtype=bool)
-        chosen[_known(annotators, annotator_ids, "annotators")] = True
-        answers, annotator_ids = answers.keep(chosen[answers.annotator]), annotator_ids[chosen]
-        codes = (np.cumsum(chosen) - 1).astype(np.int32)[answers.annotator]
-        answers = replace(answers, annotator=codes, n_annotators=len(annotator_ids))
-    left_out = _plus(parts.left_out, "not selected", parts.answers.n_answers - answers.n_answers)
-    return parts._replace(
-        answers=answers, item_ids=item_ids, annotator_ids=annotator_ids, left_out=left_out
-    )
+    return recoded(parts, match_classes(objects(parts.classes), classes, ticked), classes)
 
 
 def concat(
@@ -120,7 +66,7 @@ def concat(
     labels, classes = united("classes", "label")
     people, annotator_ids = united("annotator_ids", "annotator id")
     items, item_ids = united("item_ids", "item id")
-    parts = [_recoded(batch, labels[at], classes).answers for at, batch in enumerate(batches)]
+    parts = [recoded(batch, labels[at], classes).answers for at, batch in enumerate(batches)]
     rows = join_rows([replace(p, annotator=people[at][p.annotator]) for at, p in enumerate(parts)])
     item = Coded(np.concatenate(items)[rows.items()], item_ids)
     merged = sum((Counter(batch.merged) for batch in batches), Counter[str]())

@@ -74,11 +74,8 @@ class Options:
     def of(cls, keywords: dict[str, Any]) -> Options:
         """From the keywords that a public call did not take itself."""
         known = [field.name for field in fields(cls)]
-        if unknown := [name for name in keywords if name not in known]:
-            raise TypeError(
-                f"There is no keyword {unknown[0]}= here. Beside those in the call's signature, "
-                f"it takes {', '.join(known)}."
-            )
+        for name in keywords.keys() - known:
+            raise TypeError(f"There is no keyword {name}= here. Others are {', '.join(known)}.")
         return cls(**keywords)
 
     def __post_init__(self) -> None:

@@ -10,16 +10,8 @@ from typing import Any
 import numpy as np
 from pandas.api.types import is_numeric_dtype
 
-from crowdsets._annotations import blanks
-from crowdsets._annotations.boxes import (
-    BLANK,
-    NO,
-    YES,
-    box_states,
-    checked_states,
-    is_box,
-    is_mostly_box,
-)
+from crowdsets._annotations import blanks, boxes
+from crowdsets._annotations.boxes import BLANK, NO, YES, box_states, checked_states
 from crowdsets._annotations.ids import is_blank, shown, spelling
 from crowdsets._annotations.markers import GAP_MARKERS
 from crowdsets._annotations.options import Options, Refusal
@@ -32,56 +24,38 @@ CLOSED = "offer_is_closed"  # the column beside `offered`; False marks questions
 _REPLIES = re.compile(r"answer|response|reply|value|vote|judge?ment|decision|verdict|applies")
 
 
-def qualifier_columns(table: InputTable, options: Options, taken: list[int]) -> dict[str, int]:
-    """The columns for `offered` and `confidence`. Those `taken` for other roles are not found."""
+def qualify(records: Records, table: InputTable, options: Options, taken: list[int]) -> list[int]:
+    """Add the offers and confidences, and give their columns. Those `taken` have other roles."""
     names = {"offered": options.offered, "confidence": options.confidence, CLOSED: "auto"}
-    found = {keyword: table.optional(name, keyword) for keyword, name in names.items()}
-    return {
-        keyword: at
-        for keyword, at in found.items()
-        if at is not None and not (at in taken and names[keyword] == "auto")
-    }
+    found = (table.optional(name, keyword, taken) for keyword, name in names.items())
+    offered, sure, closed = columns = list(found)
+    if offered is not None:
+        records.offered = table.column(offered)
+        records.closed = None if closed is None else checked_states(table, [closed])[0] != NO
+    if sure is not None:
+        records.confidence = _confidences(table, sure, options.confidence != "auto")
+    return [at for at in columns if at is not None]
 
 
-def qualified(
-    records: Records, table: InputTable, columns: dict[str, int], options: Options
-) -> Records:
-    """The records with the offers and confidences of `qualifier_columns`."""
-    if "offered" in columns:
-        records = replace(records, offered=table.column(columns["offered"]))
-        if CLOSED in columns:
-            records.closed = checked_states(table, [columns[CLOSED]])[0] != NO
-    if (at := columns.get("confidence")) is None:
-        return records
-    numbers = _confidences(table, at)
-    if not (wrong := np.isinf(numbers)).any():
-        return replace(records, confidence=numbers)
-    if options.confidence != "auto" or np.isfinite(numbers).any():
+def _confidences(table: InputTable, at: int, named: bool) -> Array | None:
+    if is_numeric_dtype(raw := table.fetch(at)):
+        numbers = np.array(raw, dtype=float)[slice(None) if table.rows is None else table.rows]
+        wrong = np.isinf(numbers)
+    else:
+        column = table.column(at).used()
+        numbers = np.fromiter(map(_number, column.values), float, len(column.values))
+        percent = np.array([str(cell).rstrip().endswith("%") for cell in column.values], bool)
+        wrong = np.isinf(numbers) | (percent & (np.isfinite(numbers) & ~percent).any())
+        numbers, wrong = numbers[column.codes], wrong[column.codes]
+    if wrong.any() and (named or np.isfinite(numbers).any()):
         raise Refusal(
             f"Column {table.names[at]!r} holds {shown([table.column(at).at(wrong.argmax())])} in "
-            f"{table.place(wrong.argmax())}, but a confidence must be a finite number, higher for "
-            "surer. Turn words into numbers, or pass confidence=None to do without.",
+            f"{table.place(wrong.argmax())}, but confidences must be finite numbers, all with or "
+            "all without a percent sign. Mend it, or pass confidence=None to do without.",
             {"confidence": None},
         )
-    records.left_out["confidences in words (only numbers are used)"] += int(wrong.sum())
-    return records
-
-
-def _confidences(table: InputTable, at: int) -> Array:
-    """A column as `_number` reads it."""
-    raw = table.fetch(at)
-    if hasattr(raw, "to_numpy") and is_numeric_dtype(raw.dtype):
-        numbers = raw.to_numpy(dtype=float, na_value=nan, copy=True)
-        return numbers if table.rows is None else numbers[table.rows]
-    column = table.column(at).used()
-    numbers = np.fromiter(map(_number, column.values), float, len(column.values))
-    if len({str(v).rstrip().endswith("%") for v in column.values[np.isfinite(numbers)]}) > 1:
-        raise Refusal(
-            f"Column {table.names[at]!r} of {table.source} has numbers with and without a percent "
-            "sign, so their scale is unclear. Write them all in one way, or pass confidence=None.",
-            {"confidence": None},
-        )
-    return numbers[column.codes]
+    table.left_out["confidences in words (only numbers are used)"] += int(wrong.sum())
+    return None if wrong.any() else numbers
 
 
 def _number(cell: Any) -> float:
@@ -103,25 +77,23 @@ def reply_column(
         return table.optional(options.answer, "answer")
     rest = [at for at in range(len(table.names)) if at not in taken and at not in table.faults]
     for at in set(table.matches("answer")).intersection(rest):
-        if is_mostly_box(table.column(at)) and not is_box(records.cells):
+        if boxes.is_mostly_box(table.column(at)) and not boxes.is_box(records.cells):
             return at if (box_states(table.column(at)) != BLANK).any() else None
     put_to_all = bool(rest) and _labels_are_given(records)
     for at in rest:
-        name = table.names[at]
-        if not ((named := _REPLIES.fullmatch(header_key(name))) or put_to_all):
+        named = _REPLIES.fullmatch(key := header_key(name := table.names[at]))
+        column = table.column(at).used() if named or put_to_all else None
+        if column is None or not 1 < len(column.values) <= 12:
             continue
-        column = table.column(at).used()
-        if len(column.values) > 12 or (column.codes == column.codes[0]).all():
-            continue
-        boxes = set(np.unique(box_states(column))) - {BLANK} == {YES, NO}
+        yes_no = set(np.unique(box_states(column))) - {BLANK} == {YES, NO}
         words = named and all(len(str(value).split()) < 4 for value in column.values)
-        varies = boxes and varies_within(records.item.codes, column.codes)
-        if varies or (words and (boxes or put_to_all or header_key(name) == "answer")):
-            reading = f"pass answer={name!r}" if boxes else "write its cells as yes and no"
+        varies = yes_no and varies_within(records.item.codes, column.codes)
+        if varies or (words and (yes_no or put_to_all or key == "answer")):
+            reading = f"pass answer={name!r}" if yes_no else "write its cells as yes and no"
             raise Refusal(
                 f"Column {name!r} of {table.source} may say yes or no to each row's label. If "
                 f"so, {reading}; if not, pass answer=None.",
-                *({"answer": choice} for choice in [name] * boxes + [None]),
+                *({"answer": choice} for choice in [name] * yes_no + [None]),
             )
     return None
 
@@ -129,30 +101,22 @@ def reply_column(
 def _labels_are_given(records: Records) -> bool:
     """Whether the labels look like questions: an item's annotators all have rows for the same."""
     rows = np.flatnonzero(records.item.codes < 2000)  # these items will do
-    item, annotator, cells = (
-        c.codes[rows] for c in (records.item, records.annotator, records.cells)
-    )
-    n_items, asked, answers = (len(combinations([item, c])[1]) for c in (item, cells, annotator))
+    columns = [own.codes[rows] for own in (records.item, records.cells, records.annotator)]
+    n_items, asked, answers = (len(combinations([columns[0], own])[1]) for own in columns)
     return answers < 0.8 * len(rows) or (n_items == asked and 2 * asked <= len(rows))
 
 
 def as_questions(records: Records, table: InputTable, at: int, options: Options) -> Records:
     """The records of a table with a row per item, annotator and label."""
     if records.offered is not None:
-        raise ValueError(
-            f"In {table.source} each row asks about one label, so the rows say what was shown. "
-            "Pass offered=None, or answer=None if the labels are the ticks."
-        )
+        raise ValueError("Rows that ask about one label take no offers. Pass offered=None.")
     (states,) = checked_states(table, [at], " (a blank is no reply), or pass answer=None")
     if options.blank == "empty":
         states[states == BLANK] = NO
     replied = states != BLANK
     if (unlabelled := records.cells.blank() & replied).any():
-        raise ValueError(
-            f"There is a yes or no but no label in {table.place(unlabelled.argmax())}. Fill in "
-            "the label that was asked about, or remove the row."
-        )
+        raise ValueError(f"Fill in the label asked about in {table.place(unlabelled.argmax())}.")
     records = replace(records, cells=records.cells.where(replied, [])).as_questions(states == YES)
-    records.clues = blanks.box_clues([states == YES, states == NO, ~replied], records.annotator)
+    records.clues = blanks.box_clues(states[None], records.annotator)
     records.clues.update([blanks.QUESTIONS, *[blanks.INFERRED_OFFERS] * (options.answer == "auto")])
     return records

@@ -109,13 +109,13 @@ def check_columns(
         )
 
 
-def check_boxes(table: InputTable, columns: list[int], doubtful: list[int], item: Coded) -> None:
-    """Refuse notes, and flags such as `is_gold`, among the `doubtful` columns of tick boxes."""
+def check_boxes(table: InputTable, columns: list[int], declared: list[int], item: Coded) -> None:
+    """Refuse notes, and flags such as `is_gold`, among tick boxes that are not `declared`."""
     names = {at: str(spelling(table.names[at])) for at in columns}
     prefixed = [at for at in columns if re.match(r"(is|was)[ _-]", names[at])]
     # REDCap calls the boxes of one question seen___1, seen___2 and so on.
     question = next((name.split("___")[0] + "___" for name in names.values() if "___" in name), "")
-    for at in doubtful:
+    for at in (at for at in columns if at not in declared):
         key = header_key(names[at])
         maybe = _MAYBE_FLAGS.fullmatch(key) or (at in prefixed and 2 * len(prefixed) < len(columns))
         odd = FLAGS.fullmatch(key) or not names[at].startswith(question)

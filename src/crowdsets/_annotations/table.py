@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -151,9 +151,9 @@ class InputTable:
             raise ValueError(f"{keyword}= must name at least one column, not {names!r}.")
         return [self.locate(name, keyword, advice) for name in each]
 
-    def optional(self, name: Any, keyword: str) -> int | None:
-        """The column that `keyword` names. "auto" is the one called as the keyword is, if any."""
-        if name is None or (name == "auto" and not self.matches(keyword)):
+    def optional(self, name: Any, keyword: str, taken: Container[int] = ()) -> int | None:
+        """The column that `keyword` names. "auto" is a free one called as the keyword is."""
+        if name is None or (name == "auto" and all(at in taken for at in self.matches(keyword))):
             return None
         return self.locate(keyword if name == "auto" else name, keyword)
 

@@ -9,7 +9,6 @@ from datetime import datetime
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-import numpy as np
 import pandas as pd
 
 from crowdsets._annotations.ids import Coded, objects, shown
@@ -18,7 +17,6 @@ from crowdsets._engine.answers import Array
 # MTurk and Google Forms write zones by name, and pandas reads only offsets.
 _ZONE = re.compile(r"\b(?:GMT|UTC)([-+])(\d\d?):?(\d\d)?|\b[A-Z]{3,4}\b")
 _DATE = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.]")
-_ADVICE = "Write times as 2025-03-01 14:30:00, or pass repeats='union'."
 
 
 @cache
@@ -46,22 +44,15 @@ def instants(column: Coded) -> Array:
     # "03/04/2025" has two readings: either will do if only one fits, or both give one order.
     dates = [date for time in column.values if (date := _DATE.match(str(time)))]
     months = [at for at in (1, 2) if all(int(date[at]) <= 12 for date in dates)]
-    orders = [_ranks(texts, rf"\{at}/\{3 - at}/") for at in months or (1, 2)]
-    if not np.array_equal(orders[0], orders[-1]):
+    orders = []
+    for at in months or (1, 2):
+        usual = objects(_DATE.sub(rf"\{at}/\{3 - at}/", _ZONE.sub(_offset, t)) for t in texts)
+        with warnings.catch_warnings(action="ignore"):
+            read = pd.to_datetime(usual, errors="coerce", utc=True, format="mixed")
+        orders.append(read.to_series().rank(method="dense").to_numpy())
+    if len(unclear := texts[orders[0] != orders[-1]]):  # NaN differs from itself too
         raise ValueError(
-            f"The order of repeated answers depends on whether the day or the month comes first "
-            f"in times such as {shown(texts, 2)}. {_ADVICE}"
+            f"The time {shown(unclear[:1])} is needed to order repeated answers, but cannot be "
+            "read or may start with the day or the month. Write times as 2025-03-01 14:30:00."
         )
     return orders[0][times.codes]
-
-
-def _ranks(texts: pd.Series, month_first: str) -> Array:
-    usual = objects(_DATE.sub(month_first, _ZONE.sub(_offset, text)) for text in texts)
-    with warnings.catch_warnings(action="ignore"):
-        read = pd.to_datetime(usual, errors="coerce", utc=True, format="mixed")
-    if read.isna().any():
-        raise ValueError(
-            f"The time {shown(texts[read.isna()][:1])} is needed to order repeated answers but "
-            f"cannot be read. {_ADVICE}"
-        )
-    return read.to_series().rank(method="dense").to_numpy()
