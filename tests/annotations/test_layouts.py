@@ -26,7 +26,7 @@ def test_wide_ids_from_the_index():
     assert Annotations.from_wide(frame.set_index("photo")) == LONG
     assert Annotations.from_wide(frame.set_index("photo").rename_axis(None)) == LONG
     assert Annotations.from_wide(frame[["A", "B"]], item=None).item_ids.tolist() == [0, 1]
-    with pytest.raises(ValueError, match=r"no column 'item'.*item=None"):
+    with pytest.raises(ValueError, match=r"no column 'item'.*item="):
         Annotations.from_wide(frame)
 
 

@@ -254,3 +254,21 @@ def test_confidences_in_words_are_left_out_unless_named():
 )
 def test_a_plain_table_may_keep_a_platforms_columns(others):
     assert sets(read(f"item,annotator,labels,lead_time,{others}\np,A,cat,3,1,yes\n")) == [{"cat"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["```csv\nitem,A,B\np,cat,dog\nq,dog,dog\n```\n", "item,A,B\n-,,\np,cat,dog\nq,dog,dog\n"],
+)
+def test_a_row_of_punctuation_is_no_item(text):
+    answers = read(text, layout="wide")
+    assert answers == read("item,A,B\np,cat,dog\nq,dog,dog\n", layout="wide")
+    assert answers.left_out == {"rows of punctuation": 1}
+    assert len(read("item,A,B\n-,cat,dog\nq,,\n", layout="wide")) == 2
+
+
+def test_a_class_that_holds_the_separator_is_matched_whole():
+    classes = ["Yes", "Yes, often", "No"]
+    assert sets(from_cells("Yes, often, No", sep=",", classes=classes)) == [{"Yes, often", "No"}]
+    with pytest.raises(ValueError, match="two readings"):
+        from_cells("a, b, c", sep=",", classes=["a, b", "c", "a", "b, c"])

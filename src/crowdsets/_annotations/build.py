@@ -58,9 +58,10 @@ class SplitRecords:
     merged: Counter[str]
     place: Place
 
-    def over(self, codes: Array, classes: Array, rows: Array) -> Answers:
-        """Some rows with label `k` as class `codes[k]`, checked against their offers."""
-        sets = set_matrix(self.sets.indptr, codes[self.sets.indices], len(classes))
+    def over(self, named: Coded, rows: Array) -> Answers:
+        """Some rows with label `k` as class `named.at(k)`, checked against their offers."""
+        classes = named.values
+        sets = set_matrix(self.sets.indptr, named.codes[self.sets.indices], len(classes))
         ticks = sets[self.ticks[rows]]
         confidence = None if self.confidence is None else self.confidence[rows]
         if self.offer is None:
@@ -70,9 +71,8 @@ class SplitRecords:
         boxes = sparse.vstack([sets, everything], format="csr")[self.offer[rows]]
         for at, tick in zip(*(ticks > boxes).nonzero(), strict=True):
             raise Refusal(
-                f"{shown([classes[tick]])} is ticked in {self.place(rows[at])}, but is not among "
-                f"the classes offered there: [{shown(classes[boxes[[at]].indices])}]. Mend the "
-                "row, or pass offered=None if every answer could choose from every class.",
+                f"{shown([classes[tick]])} is ticked in {self.place(rows[at])}, outside the offer "
+                f"[{shown(classes[boxes[[at]].indices])}]. Mend the row, or pass offered=None.",
                 {"offered": None},
             )
         return as_rows(ticks, boxes, self.closed[rows], confidence)
@@ -140,7 +140,7 @@ def build(records: Records, options: Options, *, match_items: bool = True) -> Na
     if not split.answered.any() and (match_items or len(records)):
         raise no_answers(split.left_out)
     merged += split.merged
-    _, codes, classes = settle_classes(split.labels, options, merged)
+    classes = settle_classes(split.labels, options, merged)
 
     def whose(row: int) -> str:
         ids = (shown([own.at(row)]) for own in (records.item, records.annotator))
@@ -150,8 +150,8 @@ def build(records: Records, options: Options, *, match_items: bool = True) -> Na
     if rows is not None:
         item, annotator, time = item.take(rows), annotator.take(rows), time and time.take(rows)
     annotator = checked_ids(annotator, "annotator", options, merged).sorted()
-    said = partial(replace(split, place=whose).over, codes, classes)
-    assembly = Assembly(item, annotator, time, classes, options.repeats, merged)
+    said = partial(replace(split, place=whose).over, classes)
+    assembly = Assembly(item, annotator, time, classes.values, options.repeats, merged)
     answers = assembly.answers(lambda at: said(at if rows is None else rows[at]))
-    named = answers, item.values, annotator.values, classes, split.left_out, merged
+    named = answers, item.values, annotator.values, classes.values, split.left_out, merged
     return NamedAnswers(*named, options.classes is not None, records.numbered)

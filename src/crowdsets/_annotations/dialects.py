@@ -49,7 +49,8 @@ def is_crowdflower(table: InputTable) -> bool:
 def output_columns(table: InputTable) -> list[int]:
     """Toloka's columns of answers. A group of check boxes goes before the rest."""
     found = [at for at, name in enumerate(table.names) if OUTPUT.match(str(name))]
-    return [at for at in found if any(map(_is_group, table.column(at).values))] or found
+    cells = {at: map(str, table.column(at).values) for at in found}
+    return [at for at in found if any(map(_BOX_GROUP.match, cells[at]))] or found
 
 
 def label_cells(table: InputTable, at: int) -> Coded:
@@ -58,18 +59,11 @@ def label_cells(table: InputTable, at: int) -> Coded:
     return table.column(at).map(_ticked) if toloka else table.column(at)
 
 
-def _is_group(cell: Any) -> bool:
-    return isinstance(cell, str) and bool(_BOX_GROUP.match(cell))
-
-
 def _ticked(cell: Any) -> Any:
-    if _is_group(cell):
+    if isinstance(cell, str) and _BOX_GROUP.match(cell):
         cell = json_cell(cell.replace("\\,", ","), "OUTPUT")  # Toloka may escape the commas
     if not isinstance(cell, dict):
         return cell
     if not all(ticked is None or isinstance(ticked, bool) for ticked in cell.values()):
-        raise ValueError(
-            f"The cell {shown([cell])} is not a group of check boxes, which are true or false. "
-            "Name the column of the answers with labels=."
-        )
+        raise ValueError(f"{shown([cell])} is no group of check boxes. Name another with labels=.")
     return [label for label, ticked in cell.items() if ticked]

@@ -71,10 +71,7 @@ def is_blank(value: Any) -> bool:
 
 def blanks(values: Array) -> Array:
     """`is_blank` for each element of an object array."""
-    kind = infer_dtype(values, skipna=False)
-    if kind == "string":
-        return ~np.fromiter(map(str.strip, values.tolist()), bool, len(values))
-    if kind in _NATIVE:
+    if infer_dtype(values, skipna=False) in _NATIVE:
         return pd.isna(values)
     return np.fromiter(map(is_blank, values), bool, len(values))
 
@@ -99,12 +96,8 @@ def factorize(values: Any) -> tuple[Array, Array]:
             values[pd.isna(values)] = None
             codes = pd.factorize(objects(map(_key, values)), use_na_sentinel=False)[0]
             return codes, values[first_rows(codes)]
-    codes, distinct = pd.factorize(values)
-    distinct = objects(distinct)
-    if len(codes) and codes.min() < 0:
-        codes, order = pd.factorize(codes)
-        distinct = np.append(distinct, objects([None]))[order]
-    return codes, distinct
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    return codes, np.where(pd.isna(distinct), np.array(None), objects(distinct))
 
 
 def _factorize_cells(cells: Array) -> tuple[Array, Array]:
@@ -201,12 +194,10 @@ class Coded:
         """Code a column. Cells of mixed kinds are left as they are, one to a row."""
         if isinstance(column, Coded):
             return column
-        if getattr(column, "dtype", np.dtype(object)).kind == "O" and not isinstance(
-            getattr(column, "dtype", None), pd.StringDtype | pd.CategoricalDtype
-        ):
-            column = objects(column)
-            if infer_dtype(column) not in _PLAIN:
-                return cls(*_factorize_cells(column))
+        dtype = getattr(column, "dtype", np.dtype(object))
+        loose = dtype.kind == "O" and not isinstance(dtype, pd.StringDtype | pd.CategoricalDtype)
+        if loose and infer_dtype(column := objects(column)) not in _PLAIN:
+            return cls(*_factorize_cells(column))
         return cls(*factorize(column), tidy=True)
 
     @classmethod
@@ -256,12 +247,8 @@ class Coded:
 
     def blank(self) -> Array:
         """Which rows hold nothing."""
-        blank = self._blanks
+        blank = blanks(self.values) if self.words is None else self.values == ""
         return blank[self.codes] if blank.any() else np.zeros(len(self), dtype=bool)
-
-    @cached_property
-    def _blanks(self) -> Array:
-        return blanks(self.values) if self.words is None else self.values == ""
 
     def used(self) -> Coded:
         """The same column with only the values in use, in order of first appearance."""

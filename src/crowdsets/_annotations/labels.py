@@ -46,14 +46,6 @@ class Tally(NamedTuple):
         return cls(values, np.bincount(codes, counts, len(values)))
 
 
-class Coding(NamedTuple):
-    """The final `values`, and the place among them of each value `found`."""
-
-    found: Array
-    codes: Array
-    values: Array
-
-
 class LabelSummary(NamedTuple):
     """All that `settle_classes` needs to know of the cells. It does not grow with the rows."""
 
@@ -153,8 +145,8 @@ def split_cells(
     return sets, LabelSummary(tally, nothing.intersection(keys), split.sep, split.neighbours)
 
 
-def settle_classes(summary: LabelSummary, options: Options, merged: Counter[str]) -> Coding:
-    """The classes and each label's place among them, counting what is merged in `merged`."""
+def settle_classes(summary: LabelSummary, options: Options, merged: Counter[str]) -> Coded:
+    """The class of each label that was found, counting what is merged in `merged`."""
     (labels, counts), declared = summary.found, options.classes is not None
     # A none that is spelled unlike the option would leave that a class. With declared classes, or
     # another none that did occur, only a near miss is suspect.
@@ -179,7 +171,7 @@ def settle_classes(summary: LabelSummary, options: Options, merged: Counter[str]
     # pandas makes floats of the whole numbers in just those columns that have a blank.
     if infer_dtype(classes := named.values) == "mixed-integer-float" and not declared:
         classes = objects(map(int if all(c % 1 == 0 for c in classes) else float, classes))
-    return Coding(labels, named.codes, classes)
+    return Coded(named.codes, classes)
 
 
 def _check_are_classes(labels: Array, counts: Array) -> None:

@@ -16,13 +16,11 @@ from crowdsets._annotations.table import InputTable
 
 Keys = tuple[list[int], list[int]]
 
-_LAYOUT_ADVICE = " For other layouts use Annotations.from_wide or Annotations.from_indicators."
 
-
-def key_columns(table: InputTable, item: Any, annotator: Any, advice: str = "") -> Keys:
+def key_columns(table: InputTable, item: Any, annotator: Any) -> Keys:
     """The columns of the item and of the annotator."""
-    annotators = [] if table.author else table.locate_all(annotator, "annotator", advice)
-    items = table.locate_all(item, "item", advice)
+    annotators = [] if table.author else table.locate_all(annotator, "annotator")
+    items = table.locate_all(item, "item")
     if items == annotators:
         raise ValueError("One column cannot name both the item and the annotator. Name two.")
     return items, annotators
@@ -46,10 +44,10 @@ def long_records(
     """A row for each answer, for each tick, or for each question about a label."""
     if isinstance(labels, list | tuple | Mapping) and labels not in table.names:
         return indicator_records(table, item, annotator, labels, time, options)
-    keys = key_columns(table, item, annotator, _LAYOUT_ADVICE)
+    keys = key_columns(table, item, annotator)
     found = label_column(table, labels)
-    at = found[0] if len(found) == 1 else table.locate(labels, "labels", _LAYOUT_ADVICE)
-    table.prepare(main := [*keys[0], *keys[1], at])
+    at = found[0] if len(found) == 1 else table.locate(labels, "labels")
+    main = [*keys[0], *keys[1], at]
     table.drop_non_answers(keys[1])
     records = keyed_records(table, keys, dialects.label_cells(table, at), time)
     records.separators = ("|", "\n") if dialects.is_crowdflower(table) else ("|",)
@@ -68,7 +66,7 @@ def indicator_records(
     table: InputTable, item: Any, annotator: Any, labels: Any, time: Any, options: Options
 ) -> Records:
     """A row for each answer and a column for each class."""
-    keys = key_columns(table, item, annotator, _LAYOUT_ADVICE)
+    keys = key_columns(table, item, annotator)
     table.drop_non_answers(keys[1])
     records = keyed_records(table, keys, Coded.constant(None, len(table)), time)
     taken, outputs = [*keys[0], *keys[1]], dialects.output_columns(table)

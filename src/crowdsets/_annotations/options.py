@@ -19,14 +19,11 @@ MAX_IMPLIED_BOXES = 250_000_000  # 1 GB
 
 
 class Refusal(ValueError):
-    """A refusal that other keywords may lift. `inspect` tries the `remedies`, the likeliest first.
+    """A refusal that other keywords may lift. `inspect` tries the `remedies` in their order."""
 
-    A `hint` is advice that may not work. A reader that has tried other calls leaves it out.
-    """
-
-    def __init__(self, cause: str, *remedies: dict[str, Any], hint: str = "") -> None:
-        super().__init__(f"{cause} {hint}".rstrip())
-        self.cause, self.remedies = cause, remedies
+    def __init__(self, cause: str, *remedies: dict[str, Any]) -> None:
+        super().__init__(cause)
+        self.remedies = remedies
 
 
 def warn(message: str) -> None:

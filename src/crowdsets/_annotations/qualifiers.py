@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from math import nan
 from typing import Any
 
@@ -116,7 +115,8 @@ def as_questions(records: Records, table: InputTable, at: int, options: Options)
     replied = states != BLANK
     if (unlabelled := records.cells.blank() & replied).any():
         raise ValueError(f"Fill in the label asked about in {table.place(unlabelled.argmax())}.")
-    records = replace(records, cells=records.cells.where(replied, [])).as_questions(states == YES)
+    records.offered, records.closed = records.cells.where(replied, []), np.zeros_like(replied)
+    records.cells = records.cells.where(states == YES, [])
     records.clues = blanks.box_clues(states[None], records.annotator)
     records.clues.update([blanks.QUESTIONS, *[blanks.INFERRED_OFFERS] * (options.answer == "auto")])
     return records

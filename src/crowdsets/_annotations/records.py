@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -69,8 +69,3 @@ class Records:
             place,
             all(part.numbered for part in parts),
         )
-
-    def as_questions(self, yes: Array) -> Records:
-        """Take each row's cell as the label asked about, and `yes` as the reply."""
-        closed = np.zeros(len(self), dtype=bool)
-        return replace(self, cells=self.cells.where(yes, []), offered=self.cells, closed=closed)

@@ -36,9 +36,7 @@ FLAGS = re.compile(
     r"|(is|was|passed|failed)?(honeypot|(attention|quality)check|testquestion).*"
     r"|(is|was)?(skipped|cancell?ed)|.+(?<!in)complete"
 )
-_MAYBE_FLAGS = re.compile(
-    r"(gold(en)?|test|control|practice|training|pilot|consent|qc|approved)\??"
-)
+_MAYBE_FLAGS = re.compile(r"gold(en)?|test|control|practice|training|pilot|consent|qc|approved")
 _TOTALS = re.compile(r"(grand )?(total|sum|count|mean|average)s?:?|.{0,12}(agreement|kappa):?")
 _BREAKS = re.compile(r"""[|;,\n/\[\]{}'"]""")
 
@@ -94,9 +92,8 @@ def check_columns(
             return "holds notes"
         telling = keyword == "items" or n_cells >= 3 or any(" " in label for label in lone)
         apart = name not in groups[0] and telling and not declared
-        if groups[0][1:] and (apart or 2 * len(lone) > n_cells >= 10):
-            return "shares few labels with the others, or none"
-        return None
+        apart = apart or 2 * len(lone) > n_cells >= 10
+        return "shares few labels with the others, or none" if apart and groups[0][1:] else None
 
     doubts = {name: reason for name in labels if (reason := doubt(name))}
     for odd, reason in doubts.items():
@@ -116,15 +113,14 @@ def check_boxes(table: InputTable, columns: list[int], declared: list[int], item
     # REDCap calls the boxes of one question seen___1, seen___2 and so on.
     question = next((name.split("___")[0] + "___" for name in names.values() if "___" in name), "")
     for at in (at for at in columns if at not in declared):
-        key = header_key(names[at])
+        key, own = header_key(name := names[at]).removesuffix("?"), table.column(at)
         maybe = _MAYBE_FLAGS.fullmatch(key) or (at in prefixed and 2 * len(prefixed) < len(columns))
-        odd = FLAGS.fullmatch(key) or not names[at].startswith(question)
+        odd = FLAGS.fullmatch(key) or not name.startswith(question)
         if maybe and len(item.distinct().values) < len(item):
-            odd = odd or not varies_within(item.codes, box_states(table.column(at)))
-        if NOTES.search(names[at]):  # a class only if it is ticked as the others are
+            odd = odd or not varies_within(item.codes, box_states(own))
+        if NOTES.search(name):  # a class only if it is ticked as the others are
             others = (labels_in(table.column(other)) for other in columns if other != at)
-            marks = {"0", "1", "true", "false"}.union(*others)
-            odd = odd or not set() < labels_in(table.column(at)) <= marks
+            odd = odd or not set() < labels_in(own) <= {"0", "1", "true", "false"}.union(*others)
         if odd:
             raise ValueError(
                 f"Column {shown([table.names[at]])} of {table.source} may hold a flag or a note "
@@ -150,8 +146,7 @@ def check_overflow(table: InputTable, at: int, options: Options) -> None:
         ):
             raise Refusal(
                 f"Column {table.names[at + 1]!r} holds the bare label {shown([notes.at(row)])} in "
-                f"{table.place(row)}, so it may have slipped out of {table.names[at]!r}. If so, "
-                "join the labels with '|'. If it is a note, pass sep='|' to say so.",
+                f"{table.place(row)}. Join labels with '|' or, if it is a note, pass sep='|'.",
                 {"sep": "|"},
             )
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import filterfalse, islice, product
@@ -48,7 +47,6 @@ _NOT_ANSWERS = {
 }
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?")  # the second is pandas' name for the first
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
-_MANY_ROWS = 50_000
 
 
 def header_key(name: Any) -> str:
@@ -128,7 +126,7 @@ class InputTable:
     def lookup(self, name: Any) -> list[int]:
         return self.matches(name) or self.matches(*ALIASES.get(name, ()))
 
-    def locate(self, name: Any, keyword: str, advice: str = "") -> int:
+    def locate(self, name: Any, keyword: str) -> int:
         """The one column called `name`, which the user can choose with `keyword`."""
         found = self.lookup(name)
         if len(found) > 1:
@@ -139,17 +137,16 @@ class InputTable:
         if not found:
             raise Refusal(
                 f"There is no column {name!r} in {self.source}, which has "
-                f"{shown(self.names, 30, room=600) or 'none'}.",
-                hint=f"Name the right one with {keyword}=.{advice}",
+                f"{shown(self.names, 30, room=600) or 'none'}. Name the right one with {keyword}=."
             )
         return found[0]
 
-    def locate_all(self, names: Any, keyword: str, advice: str = "") -> list[int]:
+    def locate_all(self, names: Any, keyword: str) -> list[int]:
         """The columns for one name or a list of names."""
         whole = isinstance(names, tuple) and names in self.names
         if not (each := [names] if whole else listed(names)):
             raise ValueError(f"{keyword}= must name at least one column, not {names!r}.")
-        return [self.locate(name, keyword, advice) for name in each]
+        return [self.locate(name, keyword) for name in each]
 
     def optional(self, name: Any, keyword: str, taken: Container[int] = ()) -> int | None:
         """The column that `keyword` names. "auto" is a free one called as the keyword is."""
@@ -178,10 +175,7 @@ class InputTable:
 
     def check_distinct(self, headers: list[Any], what: str) -> None:
         if twice := shown(repeated(objects(headers))):
-            raise ValueError(
-                f"Several columns of {self.source} are called {twice}. Give each of the {what} its "
-                "own name."
-            )
+            raise ValueError(f"Several columns of {self.source} name the same {what}: {twice}.")
 
     def column(self, at: int) -> Coded:
         if at in self.faults:
@@ -193,12 +187,6 @@ class InputTable:
                 column = column if (bare == column.values).all() else Coded(column.codes, bare)
             self._columns[at] = column
         return self._columns[at] if self.rows is None else self._columns[at].take(self.rows)
-
-    def prepare(self, columns: list[int]) -> None:
-        """Code these columns of a long file side by side, as pandas has read them."""
-        if self.as_typed and self.n_rows >= _MANY_ROWS:
-            with ThreadPoolExecutor(2) as pool:
-                list(pool.map(self.column, dict.fromkeys(columns)))
 
     @property
     def place(self) -> Callable[[Any], str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import blanks, dialects, markers, strays
-from crowdsets._annotations.ids import Coded, is_numbering, objects, shown
+from crowdsets._annotations.ids import Coded, is_numbering, objects
 from crowdsets._annotations.options import Options, Refusal, listed
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import ALIASES, InputTable
@@ -16,28 +16,24 @@ from crowdsets._annotations.table import ALIASES, InputTable
 
 def _row_ids(table: InputTable, name: Any, what: str) -> tuple[list[int], Coded]:
     """The columns that say what each row of a wide table is, and the ids."""
-    index, advice = table.index, f" Pass {what}=None if the rows have no ids but their place."
-    unnamed = name == what and not table.lookup(name)
+    index, unnamed = table.index, name == what and not table.lookup(name)
     if unnamed and table.first_row:
         name = table.names[0]
-    elif unnamed and index is not None and None not in index.names:
-        name = list(index.names)
-    elif unnamed and index is not None and index.dtype.kind not in "iu":
-        name = None
+    elif unnamed and index is not None and (index.name or index.dtype.kind not in "iu"):
+        name = None if None in index.names else list(index.names)
     if name is None or (isinstance(name, list) and not name):
         if what == "annotator" or table.first_row:
             table.drop_non_answers([])
         ids = Coded.of(np.arange(table.n_rows) + table.first_row if index is None else index)
         ids = ids.map(lambda number: f"{table.prefix}{number}") if table.prefix else ids
         return [], ids if table.rows is None else ids.take(table.rows)
-    columns = table.locate_all(name, what, advice)
+    columns = table.locate_all(name, what)
     table.drop_non_answers(columns)
     ids = table.ids(columns, what)
     if unnamed and table.first_row and len(ids.distinct().values) < len(ids):
         raise Refusal(
             f"The first column of {table.source}, {name!r}, repeats values, so it may not hold "
-            f"the {what} ids.",
-            hint=f"Name the column that does with {what}=.{advice}",
+            f"the {what} ids. {what}= names those, or is None for rows without ids."
         )
     return columns, ids
 
@@ -55,10 +51,7 @@ def wide_records(
     by_item = item != "item" or annotators is not None
     by_annotator = annotator is not None or items is not None
     if by_item and by_annotator:
-        raise ValueError(
-            "Pass item= and annotators= if each row is an item, or annotator= and items= if each "
-            "row is an annotator, but not both."
-        )
+        raise ValueError("Pass item= and annotators=, or annotator= and items=, but not both.")
     form = [] if by_item else dialects.form_columns(table)
     if form:
         annotator = dialects.respondent(table) if annotator is None else annotator
@@ -77,10 +70,7 @@ def wide_records(
     others = [*form, *keys, *times, *table.matches("offered"), *listed(offered)]
     columns, headers = table.choose(chosen, keyword, others)
     if chosen is None and table.lookup("annotator") and set(table.lookup("labels")) & set(columns):
-        raise ValueError(
-            f"With the columns {shown(table.names)}, {table.source} has a row per answer. Read it "
-            "with Annotations.from_long, or without a layout."
-        )
+        raise ValueError(f"The layout is not wide: {table.source} has a row per answer.")
     if chosen is None and by_annotator:
         n_columns, columns = len(columns), [c for c in columns if not table.column(c).blank().all()]
         table.left_out["columns without an answer"] += n_columns - len(columns)
@@ -88,6 +78,11 @@ def wide_records(
     if not headers:
         raise ValueError(f"There are no answers: {table.source} has no columns for {keyword}.")
     table.check_distinct(headers, keyword)
+    if table.as_typed and keys:  # as Markdown's fence, or a dash in a row of units
+        bare = np.all([table.column(at).blank() for at in columns], axis=0)
+        bare[bare] = [not str(own).strip("`~-=_*") for own in rows.at(bare)]
+        table.leave_out(bare, "rows of punctuation")
+        rows = rows.take(~bare)
     cells = [table.column(at) for at in columns]
     if chosen is None:
         named, titles = (dict(zip(headers, own, strict=True)) for own in (cells, headers))

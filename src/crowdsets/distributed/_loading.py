@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
 
@@ -189,7 +189,7 @@ def from_long(
 
     merged = overview.merged.copy()
     classes = settle_classes(overview.labels, settings, merged)
-    classes = classes._replace(values=as_ids(classes.values))
+    classes = replace(classes, values=as_ids(classes.values))
     people = _rows.settle_annotators(overview.annotators, settings, merged)
     threads = [worker for worker, n in sorted(client.nthreads().items()) for _ in range(n)]
     n_shards = npartitions or _n_shards(overview.n_rows, len(rows), max(len(threads), 1))

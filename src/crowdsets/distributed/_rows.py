@@ -14,7 +14,7 @@ from pandas.api.types import infer_dtype
 from crowdsets._annotations.blanks import BlankRule
 from crowdsets._annotations.build import SplitRecords, checked_ids, split_records
 from crowdsets._annotations.ids import Coded, as_ids
-from crowdsets._annotations.labels import Coding, LabelSummary, Tally
+from crowdsets._annotations.labels import LabelSummary, Tally
 from crowdsets._annotations.layouts import long_records
 from crowdsets._annotations.options import Options
 from crowdsets._annotations.table import InputTable
@@ -108,9 +108,9 @@ def join_overviews(*overviews: Overview | None) -> Overview | None:
     )
 
 
-def settle_annotators(annotators: Tally, options: Options, merged: Counter[str]) -> Coding:
+def settle_annotators(annotators: Tally, options: Options, merged: Counter[str]) -> Coded:
     found, counts = annotators
     ids = checked_ids(Coded(np.arange(len(found)), found), "annotator", options, Counter()).sorted()
     kept = np.unique(ids.codes, return_index=True)[1]
     merged["annotator ids spelled another way"] += int(counts.sum() - counts[kept].sum())
-    return Coding(found, ids.codes.astype(np.int32), as_ids(ids.values))
+    return Coded(ids.codes.astype(np.int32), as_ids(ids.values))

@@ -21,7 +21,6 @@ from scipy import sparse
 from crowdsets._annotations.assemble import Assembly, as_rows, join_rows, take_rows
 from crowdsets._annotations.build import checked_ids
 from crowdsets._annotations.ids import Coded, as_ids, objects, positions, spelling
-from crowdsets._annotations.labels import Coding
 from crowdsets._annotations.options import Options
 from crowdsets._engine.answers import Answers, Array, pointers
 from crowdsets.distributed._rows import SKIPPED, Overview, Rows, compact
@@ -32,8 +31,8 @@ from crowdsets.distributed._tasks import broadcast, submit
 class Plan:
     """What every worker must agree on."""
 
-    annotators: Coding
-    classes: Coding
+    annotators: Coded  # for each of those in the overview
+    classes: Coded  # for each of its labels
     overview: Overview
     n_shards: int
     options: Options
@@ -88,12 +87,11 @@ def _pack(rows: Rows | None, source: int, plan: Plan) -> pd.DataFrame:
     """A frame with a row per parcel. Dask moves it fast, and changes no id or label on the way."""
     if rows is None or not len(rows.item):
         return _parcels([])
-    people = positions(rows.overview.annotators.values, plan.annotators.found)
-    labels = positions(rows.split.labels.found.values, plan.classes.found)
+    people = positions(rows.overview.annotators.values, plan.overview.annotators.values)
+    labels = positions(rows.split.labels.found.values, plan.overview.labels.found.values)
     annotator = np.append(plan.annotators.codes[people], np.int32(SKIPPED))[rows.annotator]
     answered = rows.split.answered
-    _, codes, classes = plan.classes
-    said = rows.split.over(codes[labels], classes, np.flatnonzero(answered))
+    said = rows.split.over(plan.classes.take(labels), np.flatnonzero(answered))
     among_answers = np.cumsum(answered) - 1
     shard = _destinations(rows.item_ids, plan)[rows.item]
     order = np.argsort(shard, kind="stable")
