@@ -278,7 +278,7 @@ def refusals(trials: list[Trial], n_draws: int) -> list[Target]:
 
 
 SECTIONS: dict[str, Callable[[list[Trial], int], list[Target]]] = {
-    section.__name__: section for section in (labels, intervals, refusals)
+    section.__name__: section for section in (labels, intervals, flags, refusals)
 }
 
 
@@ -287,11 +287,10 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; all by default")
-    parser.add_argument("--only", nargs="+", default=list(data.GROUPS), help="families and sets")
+    parser.add_argument("--only", nargs="+", default=(), help="sets")
     parser.add_argument("--draws", type=int, default=10)
     options = parser.parse_args()
-    names = [name for key in options.only for name in data.GROUPS.get(key, (key,))]
-    trials = [Trial(task) for task in map(data.load, names) if task.known.sum() >= MIN_TRUTH]
+    trials = list(map(Trial, data.with_truth(MIN_TRUTH, options.only)))
     chosen = options.sections or SECTIONS
     print_targets([target for name in chosen for target in SECTIONS[name](trials, options.draws)])
 

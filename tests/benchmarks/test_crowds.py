@@ -47,9 +47,10 @@ def test_questions_and_options_reach_the_answers():
     assert ((vote(options.answers, True) > 0).sum(axis=1) == 5).all()
 
 
-def test_the_benchmark_reports_a_model_that_is_sure_and_wrong():
+def test_the_benchmark_reports_a_model_that_is_sure_and_wrong(shared):
     def contrary(answers, multilabel):
         return 1.0 * (vote(answers, multilabel) < 0.5)
 
-    targets = quality.hard(quality.Run(predict=contrary, only=("label_rules",), n_seeds=1))
-    assert [target.met for target in targets[:2]] == [False, False]
+    table = quality.real_table(["football"], {"contrary": contrary}).droplevel([0, 1, 2])
+    assert table.loc["vote", "shortfall"] == 0
+    assert (table.loc["contrary", ["too_sure", "shortfall"]] > 0.3).all()

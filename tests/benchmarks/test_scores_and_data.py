@@ -57,7 +57,7 @@ def test_real_sets_give_the_known_scores_of_voting(shared, name, quality, log_lo
     assert result.log_loss == pytest.approx(log_loss, abs=0.006)
 
 
-def test_every_set_with_truth_is_in_one_family(shared):
+def test_every_set_with_truth_is_in_the_index(shared):
     folders = (path.parent for path in data.DATA.glob("*/*/annotations.csv.gz"))
     with_truth = [folder.name for folder in folders if len(data.load_truth(folder.name))]
     assert sorted(data.index().index) == sorted(with_truth)

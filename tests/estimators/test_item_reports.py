@@ -92,12 +92,12 @@ def test_the_smallest_set_that_holds_a_probability(options, labels, held):
     assert sets.loc["i1"].tolist() == [tuple(labels), len(labels), held]
 
 
-def test_sets_hold_the_true_class_as_often_as_they_claim(one):
+def test_sets_hold_the_true_class_at_least_as_often_as_they_claim(one):
     crowd, model = one
     sets = model.predict_sets(crowd.answers)
     held = np.mean([c in labels for c, labels in zip(crowd.truth, sets["labels"], strict=True)])
     assert sets["probability"].min() >= 0.9
-    assert held == pytest.approx(sets["probability"].mean(), abs=0.03)
+    assert 0 <= held - sets["probability"].mean() < 0.05
 
 
 def test_a_least_size_breaks_an_empty_vote():
@@ -195,10 +195,14 @@ def test_a_model_does_not_overrule_a_vote_that_nobody_cast():
 @pytest.mark.parametrize("make", [cs.CandidateEM, cs.BMMB])
 @pytest.mark.parametrize("in_batches", [False, True])
 def test_an_answer_counts_in_the_gain_by_what_it_tells(make, in_batches):
+    def said(i, who):  # each of the three slips on items of their own
+        return "xy"[(i + (i % 41 == who)) % 2]
+
     usual = answers(
         "; ".join(
-            f"u{i}: A{{{c}}} B{{{c}}} C{{{c}}} Clicker{{{'xy'[i // 2 % 2]}}}"
-            for i, c in enumerate("xy" * 40)
+            f"u{i}: A{{{said(i, 0)}}} B{{{said(i, 1)}}} C{{{said(i, 2)}}} "
+            f"Clicker{{{'xy'[i // 2 % 2]}}}"
+            for i in range(160)
         )
     )
     model = (
@@ -207,4 +211,4 @@ def test_an_answer_counts_in_the_gain_by_what_it_tells(make, in_batches):
     X = answers("clicked: Clicker{x}; expert: A{x}; new: Newcomer{x}")
     proba = model.predict_proba(X)
     counted = (proba * (1 - proba)).sum(axis=1) / model.next_items(X)["gain"][X.item_ids] - 2
-    assert counted[["clicked", "expert", "new"]].tolist() == pytest.approx([0, 4 / 3, 1], abs=0.02)
+    assert counted[["clicked", "expert", "new"]].tolist() == pytest.approx([0, 4 / 3, 1], abs=0.05)

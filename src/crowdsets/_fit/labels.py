@@ -88,7 +88,13 @@ def _annotators(crowd: Crowd, choices: Choices) -> AnnotatorModel:
     symmetric = Symmetric.under(Pooled(HIT_GUESS, LABEL_POOLING), crowd.per_class)
     if name:
         return symmetric if name == "symmetric" else boxes
-    return Averaged(boxes.two_rates, symmetric=symmetric, softness=_softness(summary.n_answers))
+    # Two answers on a box always look symmetric: either may be the wrong one.
+    shown = crowd.sample(SAMPLE_ANSWERS[0]).shown()
+    most, softness = (
+        np.clip(np.vdot(shown, shown) / shown.sum() - 2, 0, 1),
+        _softness(summary.n_answers),
+    )
+    return Averaged(boxes.two_rates, symmetric=symmetric, softness=softness, most=most)
 
 
 def _name(model: AnnotatorModel) -> str:

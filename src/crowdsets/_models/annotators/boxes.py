@@ -102,13 +102,15 @@ class Averaged(Boxes):
 
     symmetric: Symmetric = None  # type: ignore[assignment]
     softness: float = 1.0  # what the log evidence is divided by
+    most: float = 1.0  # the greatest `symmetry`
     symmetry: float = 0.5  # the share of the symmetric model
 
     def learn(self, counts: Tables) -> Self:
         two, one = self.two_rates.learn(counts), self.symmetric.learn(counts)
         lead = _log_evidence(one, counts)
         lead -= _log_evidence(two.hit, counts) + _log_evidence(two.false_tick, counts)
-        return replace(self, two_rates=two, symmetric=one, symmetry=expit(lead / self.softness))
+        symmetry = self.most * expit(lead / self.softness)
+        return replace(self, two_rates=two, symmetric=one, symmetry=symmetry)
 
     def rates(self, counts: Tables) -> Rates:
         two = self.two_rates.rates(counts)
