@@ -28,7 +28,6 @@ EXPORTED = ("subject_ids", "annotation_id", "ResponseId")
 _NESTED = ("data", "meta", "fields", "metadata")  # where platforms keep the user's own fields
 _PREFIXES = ("", "Input.", "_data_", *(f"{part}." for part in _NESTED))
 _UNANSWERED = "without an answer to the question"
-_LISTED = 8  # questions in a message
 
 
 class Kind(Enum):
@@ -113,9 +112,9 @@ class Export:
     def records(self, name: Any, keys: Keys, skip: bool = False) -> Records:
         """The answers to one question. With `skip`, no entry is no answer and not an empty one."""
         table = replace(self.table, left_out=Counter())
+        asked = self.questions.get(name) or Question(Coded.constant(None, len(table)), Kind.OTHER)
         if name not in self.questions and not skip:
             raise ValueError(f"Nobody answered {shown([name])} in {table.source}. Leave it out.")
-        asked = self.questions.get(name) or Question(Coded.constant(None, len(table)), Kind.OTHER)
         if asked.problem:
             raise ValueError(f"{shown([name])} in {table.source} {asked.problem}")
         out, why = asked.left_out or (asked.cells.blank() & skip, _UNANSWERED)
@@ -163,14 +162,11 @@ class Exports(list[Export]):
             ]
         if len(set(names)) == 1:
             return names[0]
-        rivals = {name: q for name, q in found if name in names or not names}
-        listing = [f"{shown([name])} (such as {_example(q.cells)})" for name, q in rivals.items()]
+        rivals = {name: q.kind for name, q in found if name in names or not names}
         problem = "no sure question" if question is None else f"no question {shown([question])}"
-        raise Refusal(
-            f"{self[0].table.source} has {'several questions' if names else problem}. Choose one "
-            f"with question=: {'; '.join(listing[:_LISTED])}{'; ..' * (len(rivals) > _LISTED)}.",
-            *({"question": name} for name, q in rivals.items() if q.kind is not Kind.OTHER),
-        )
+        cause = f"{self[0].table.source} has {'several questions' if names else problem}."
+        calls = ({"question": name} for name, kind in rivals.items() if kind is not Kind.OTHER)
+        raise Refusal(f"{cause} Choose one with question=: {shown(rivals)}.", *calls)
 
     def answers(self, question: Any, item: Any, annotator: Any, skip: bool = False) -> Annotations:
         keys, name = [export.keys(item, annotator) for export in self], self.choose(question)
@@ -194,11 +190,9 @@ class Exports(list[Export]):
             for task, data in pairs:
                 # The same data may stand under several ids, as long as another file has this one.
                 if data_of[task] != data if task in data_of else data in id_of:
-                    raise Refusal(
-                        f"{export.table.source} and an earlier file number their items differently "
-                        f"(see id {task}). Pass item=, one of {shown(fields)}, or item='id'.",
-                        *({"item": field} for field in fields),
-                    )
+                    cause = f"{export.table.source} and others number their items differently"
+                    advice = f"Pass item= one of {shown(fields)}, or 'id' if the ids are right."
+                    raise Refusal(f"{cause} (id {task}). {advice}", *({"item": f} for f in fields))
             data_of, id_of = data_of | dict(pairs), id_of | {data: task for task, data in pairs}
 
 
@@ -208,8 +202,3 @@ def _is_free_text(cells: Coded) -> bool:
     once = [str(cell) for cell in cells.values[np.bincount(cells.codes) == 1]]
     wordy = sum(len(text.split(" > ")[-1].split()) for text in once) > 2 * len(once)
     return 2 * len(once) > len(cells) and (wordy or len(once) >= 8)
-
-
-def _example(cells: Coded) -> str:
-    labels = (str(label)[:40] for cell in cells.used().values for label in listed(cell))
-    return repr(next(filter(None, labels), ""))

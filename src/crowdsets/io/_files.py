@@ -173,20 +173,16 @@ def check_one_name_each(sources: list[File]) -> None:
 
 
 def _opened(source: Any, number: int, encoding: str) -> list[File]:
-    if isinstance(source, str | os.PathLike):
-        return _on_disk(os.fspath(source), encoding)
-    if not hasattr(source, "read"):
+    if hasattr(source, "read"):
+        name = str(getattr(source, "name", f"file {number}"))
+        try:
+            data = source.read()
+        except UnicodeError as error:
+            raise ValueError(f"{name} is open in the wrong encoding: {error}. Change it.") from None
+        return [File(name, *((data.encode(), "utf-8") if type(data) is str else (data, encoding)))]
+    if not isinstance(source, str | os.PathLike):
         raise ValueError(f"Expected paths, not {type(source).__name__}. Frames go to Annotations.")
-    name = str(getattr(source, "name", f"file {number}"))
-    try:
-        data = source.read()
-    except UnicodeError as error:
-        raise ValueError(f"{name} is open in the wrong encoding ({error}). Pass another.") from None
-    return [File(name, data.encode(), "utf-8") if type(data) is str else File(name, data, encoding)]
-
-
-def _on_disk(name: str, encoding: str) -> list[File]:
-    path = Path(os.path.expanduser(name))
+    path = Path(os.path.expanduser(name := os.fspath(source)))
     ending = path.suffix.lower()
     if (path.is_dir() and ending not in PARQUET) or ("*" in name and not path.exists()):
         raise ValueError(f"{name} is not a file. Pass several as a list, or as Path.glob(...).")

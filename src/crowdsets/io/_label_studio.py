@@ -108,12 +108,9 @@ def _check_one_server(exports: Exports, item: list[Any]) -> None:
     made = [(name, {tuple(map(str, row)) for row in own}) for name, own in rows]
     for (name, one), (other, two) in combinations(made, 2):
         if ({row[1:] for row in one} & {row[1:] for row in two}) - {row[1:] for row in one & two}:
-            raise Refusal(
-                f"A user has other annotations of an item in {name} than in {other}. For people's "
-                "own servers pass annotator_from_file=True, and for one person repeats='last'.",
-                {"annotator_from_file": True},
-                {"repeats": "last"},
-            )
+            cause = f"A user has other annotations of an item in {name} than in {other}."
+            advice = "For people's own servers pass annotator_from_file=True, else repeats='last'."
+            raise Refusal(f"{cause} {advice}", {"annotator_from_file": True}, {"repeats": "last"})
 
 
 def _parse(file: File, table: InputTable, per_image: set[str], split: str | None) -> Export:
@@ -154,7 +151,9 @@ def _entries(task: dict[str, Any], per_image: set[str], split: str | None) -> En
         person, made = _person(one.get("completed_by"), one.get("id")), one.get("created_at")
         row = {"id": task.get("id"), "data": task.get("data"), "annotator": person}
         row |= {"created_at": made, "updated_at": one.get("updated_at") or made}
-        reason = _reason_to_leave_out(one)
+        reviews = sorted(one.get("reviews") or (), key=lambda r: r.get("created_at") or "")
+        reason = "rejected" if reviews and reviews[-1].get("accepted") is False else None
+        reason = "cancelled" if one.get("was_cancelled") or one.get("skipped") else reason
         for image in sorted(images) if split and not reason else [None]:
             said = {name: ticks for (name, at), ticks in found.items() if image in (None, at)}
             yield reason or row | {"item_index": image}, said
@@ -170,13 +169,6 @@ def _person(user: Any, annotation: Any) -> Any:
     user = user.get("email") or user.get("id") if isinstance(user, dict) else user
     unknown = None if is_blank(annotation) else f"unknown (annotation {annotation})"
     return unknown if user in (None, "None") else user
-
-
-def _reason_to_leave_out(annotation: dict[str, Any]) -> str | None:
-    if annotation.get("was_cancelled") or annotation.get("skipped"):
-        return "cancelled"
-    reviews = sorted(annotation.get("reviews") or (), key=lambda r: r.get("created_at") or "")
-    return "rejected" if reviews and reviews[-1].get("accepted") is False else None
 
 
 def _flat_questions(table: InputTable, tasks: Coded) -> dict[Any, Question]:

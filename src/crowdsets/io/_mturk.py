@@ -108,16 +108,18 @@ def _parse(file: File, table: InputTable) -> Export:
     sizes = Counter(name.partition(".")[0] for name in names.values() if "." in name)
     for at, name in names.items():
         column, (group, _, value) = table.column(at).used(), name.partition(".")
-        classifier = value.lower() in ("label", "labels")  # unless it is a box among others
+        single = value.lower() in ("label", "labels")  # a classifier's, or a box among others
+        # A few odd cells must not hide a box.
+        n_states = max(2 * table.holds(at, _STATES).sum(), table.holds(at, {"0", "1"}).sum())
         if header_key(name) == "taskanswers":
             questions |= _json_questions(table, column)
         elif set(column.values) - {""} == {"on"}:  # a plain HTML check box sends only its ticks
             boxes[at] = name, "on"
-        elif value and not (classifier and sizes[group] == 1) and _is_box(table, at):
+        elif value and not (single and sizes[group] == 1) and n_states >= (~column.blank()).sum():
             boxes[at] = (name[:-3], "on") if name.lower().endswith(".on") else (group, value)
         else:
             kind = Kind.BOXES if value.lower() == "labels" else _joined_kind(column)
-            questions[group if classifier else name] = Question(column, kind)
+            questions[group if single else name] = Question(column, kind)
     states = checked_states(table, list(boxes)) if boxes else ()
     questions |= _box_questions(table, dict(zip(boxes.values(), states, strict=True)))
     return Export(table, questions, "SubmitTime")
@@ -132,12 +134,6 @@ def _joined_kind(column: Coded) -> Kind:
         return Kind.BOXES
     # MTurk writes {} for a text field that was left empty.
     return Kind.OTHER if ["{}"] in cells else Kind.UNCLEAR if recurs else Kind.CHOICE
-
-
-def _is_box(table: InputTable, at: int) -> bool:
-    """Whether a column is one box of a question. A few odd cells must not hide its class."""
-    n_filled = int((~table.column(at).blank()).sum())
-    return n_filled <= max(2 * table.holds(at, _STATES).sum(), table.holds(at, {"0", "1"}).sum())
 
 
 def _box_questions(table: InputTable, states: dict[tuple[str, str], Array]) -> dict[Any, Question]:

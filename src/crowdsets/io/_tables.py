@@ -83,7 +83,7 @@ def read_files(sources: list[File], keywords: dict[str, Any]) -> Annotations:
     if _is_wide(given) and "labels" in given:
         raise ValueError("A wide table has no labels=. List its columns in annotators= or items=.")
     if reader := reader_of(read_table(sources[0], wanted := wanted_names(given)), given):
-        return reader(sources, **_export_keywords(reader, given, sources[0].name) | options)
+        return _read_export(reader, sources, given, options)
     settings, parts = Options.of(options), []
     for file in sources:
         table = read_table(file, wanted)
@@ -113,23 +113,22 @@ def _records(table: InputTable, given: dict[str, Any], settings: Options) -> Rec
     return wide.wide_records(table, item, people, annotator, items, time, settings)
 
 
-def _export_keywords(reader: Any, given: dict[str, Any], name: str) -> dict[str, Any]:
+def _read_export(reader: Any, sources: list[File], given: Any, options: Any) -> Annotations:
     own = [*signature(reader).parameters, *["annotator_from_file"] * (reader is not read_qualtrics)]
     given = {key: value for key, value in given.items() if key != "layout" and value is not None}
     if "labels" in given and "question" in own:
         given["question"] = given.pop("labels")
     if foreign := [keyword for keyword in given if keyword not in own]:
-        cause = f"{name} is an export for crowdsets.io.{reader.__name__}"
+        cause = f"{sources[0].name} is an export for crowdsets.io.{reader.__name__}"
         raise ValueError(f"{cause}, to which {foreign[0]}= does not apply. Leave it out.")
-    return given
+    return reader(sources, **given | options)
 
 
 def _check_one_person(table: InputTable, annotator: Any) -> None:
-    for at in (at for name in listed(annotator) for at in table.lookup(name)):
-        column = table.column(at)
+    for column in (table.column(at) for name in listed(annotator) for at in table.lookup(name)):
         if len(people := column.take(~column.blank()).distinct().values) > 1:
-            cause = f"{table.source} is read as one annotator's, but names {shown(people, 3)}"
-            warn(f"{cause} under {table.names[at]!r}. Leave out annotator_from_file to part them.")
+            cause = f"{table.source} is read as one annotator's, but names {shown(people, 3)}."
+            warn(f"{cause} Leave out annotator_from_file to keep them apart.")
 
 
 def _layout(table: InputTable, given: dict[str, Any]) -> str:
