@@ -15,12 +15,7 @@ from crowdsets.io._exports import Entries, Export, Exports, Kind
 from crowdsets.io._files import PARQUET, File
 
 _STATUSES = ("submitted", "draft", "discarded")
-_USERS = ".responses.users"
-
-
-def is_argilla(table: InputTable) -> bool:
-    nested = {"id", "fields", "responses"}.issubset(table.names)
-    return nested or any(str(name).endswith(_USERS) for name in table.names)
+USERS = ".responses.users"
 
 
 def read_argilla(
@@ -54,8 +49,8 @@ def _responses(record: dict[str, Any]) -> Iterator[tuple[str, Any, Any, str | No
     """Question, user, value and status of each response."""
     for name, responses in (record.get("responses") or {}).items():
         yield from ((name, r["user_id"], r.get("value"), r.get("status")) for r in responses or ())
-    for name in (key.removesuffix(_USERS) for key in record if key.endswith(_USERS)):
-        users, values = record[name + _USERS] or [], record.get(f"{name}.responses") or []
+    for name in (key.removesuffix(USERS) for key in record if key.endswith(USERS)):
+        users, values = record[name + USERS] or [], record.get(f"{name}.responses") or []
         statuses = record.get(f"{name}.responses.status") or [None] * len(users)
         if not len(users) == len(values) == len(statuses):
             raise TypeError(f"record {record.get('id')!r} has lists of unequal length")
@@ -79,8 +74,6 @@ def _entries(records: list[dict[str, Any]], source: str) -> Entries:
 
 
 def _parse(file: File, table: InputTable) -> Export:
-    if not is_argilla(table):
-        raise KeyError("responses")
     columns = {name: table.column(at) for at, name in enumerate(table.names)}
     for name in (name for name in columns if table.as_typed and "responses" in name.split(".")):
         columns[name] = columns[name].map(lambda cell: ast.literal_eval(cell or "None"))

@@ -89,15 +89,15 @@ class Export:
 
     table: InputTable
     questions: dict[Any, Question]
-    time: Any = None  # the column, which it may lack
+    time: Any = None  # the column
 
     @classmethod
-    def of(cls, file: File, entries: Entries, time: Any = None) -> Export:
+    def of(cls, file: File, entries: Entries, *times: str) -> Export:
         found = list(entries)
         table = record_table([flattened(r) for r, _ in found if isinstance(r, dict)], file.name)
         table.left_out.update(row for row, _ in found if isinstance(row, str))
         kept = [at for at, (row, _) in enumerate(found) if isinstance(row, dict)]
-        return cls(table, questions_of([said for _, said in found], kept), time)
+        return cls(table, questions_of([said for _, said in found], kept), table.first_of(*times))
 
     def rows(self, *names: Any) -> Iterator[tuple[Any, ...]]:
         """The cells of these columns. One that the file lacks holds None."""
@@ -105,9 +105,8 @@ class Export:
         columns = (table.column(at[0]).at(...) if at else repeat(None, len(table)) for at in found)
         return zip(*columns, strict=True)
 
-    def keys(self, item: Any, annotator: Any) -> Keys:
-        table = self.table
-        return key_columns(table, own_fields(table, item), own_fields(table, annotator))
+    def keys(self, item: Any, person: Any) -> Keys:
+        return key_columns(table := self.table, own_fields(table, item), own_fields(table, person))
 
     def records(self, name: Any, keys: Keys, skip: bool = False) -> Records:
         """The answers to one question. With `skip`, no entry is no answer and not an empty one."""
@@ -119,7 +118,7 @@ class Export:
             raise ValueError(f"{shown([name])} in {table.source} {asked.problem}")
         out, why = asked.left_out or (asked.cells.blank() & skip, _UNANSWERED)
         table.leave_out(out, why)
-        records = keyed_records(table, keys, asked.cells.take(~out), table.first_of(self.time))
+        records = keyed_records(table, keys, asked.cells.take(~out), self.time)
         records.named_classes = asked.classes
         records.offered = None if asked.offered is None else asked.offered.take(~out)
         records.closed = None if asked.closed else np.zeros(len(records), dtype=bool)
@@ -157,11 +156,10 @@ class Exports(list[Export]):
             text = best is Kind.CHOICE and all(_is_free_text(q.cells) for _, q in likely)
             names = [] if text else [name for name, _ in likely]
         else:
-            names = [name for name, _ in found if name == question] or [
-                n for n, q in found if header_key(question) in map(header_key, [n, *q.aliases])
-            ]
-        if len(set(names)) == 1:
-            return names[0]
+            keys = ((name, map(header_key, [name, *q.aliases])) for name, q in found)
+            names = [name for name, own in keys if header_key(question) in own]
+        if question in names or len(set(names)) == 1:
+            return question if question in names else names[0]
         rivals = {name: q.kind for name, q in found if name in names or not names}
         problem = "no sure question" if question is None else f"no question {shown([question])}"
         cause = f"{self[0].table.source} has {'several questions' if names else problem}."
@@ -200,5 +198,5 @@ def _is_free_text(cells: Coded) -> bool:
     """Options recur. Text seldom does."""
     cells = cells.take(~cells.blank()).used()
     once = [str(cell) for cell in cells.values[np.bincount(cells.codes) == 1]]
-    wordy = sum(len(text.split(" > ")[-1].split()) for text in once) > 2 * len(once)
+    wordy = sum(len(text.split()) for text in once) > 2 * len(once)
     return 2 * len(once) > len(cells) and (wordy or len(once) >= 8)

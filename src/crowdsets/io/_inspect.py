@@ -63,8 +63,7 @@ class Reading:
         sizes = repr(self.answers).removeprefix("Annotations: ").partition("\n")[0]
         return sizes + " in a sample of the rows" * self.sampled
 
-    @property
-    def summary(self) -> str:
+    def __repr__(self) -> str:
         """The sizes, each class with its ticks, what is left out, a few answers and the calls."""
         answers = self.answers
         ticks = np.bincount(answers._answers.tick, minlength=len(answers.classes))
@@ -75,8 +74,7 @@ class Reading:
             lines.append(f"{shown([row.item])} by {shown([row.annotator])}: [{shown(row.labels)}]")
         return "\n   ".join([*lines, self.command, self.call])
 
-    def __repr__(self) -> str:
-        return self.summary
+    summary = property(__repr__)
 
 
 class Readings(list[Reading]):
@@ -148,8 +146,8 @@ def _formats(opened: list[File], given: Keywords) -> Iterator[tuple[list[File], 
         return
     if (better := other_format(tables[0])).keys() - form and not reader_of(tables[0], {}):
         yield from _formats(opened, given | better)
-        return
-    yield sources, {key: given[key] for key in given.keys() & {"encoding"}} | form
+    else:
+        yield sources, {key: given[key] for key in given.keys() & {"encoding"}} | form
 
 
 def _sample(file: File, n_files: int) -> bool:

@@ -122,7 +122,7 @@ def _parse(file: File, table: InputTable) -> Export:
             questions[group if single else name] = Question(column, kind)
     states = checked_states(table, list(boxes)) if boxes else ()
     questions |= _box_questions(table, dict(zip(boxes.values(), states, strict=True)))
-    return Export(table, questions, "SubmitTime")
+    return Export(table, questions, table.first_of("SubmitTime"))
 
 
 def _joined_kind(column: Coded) -> Kind:

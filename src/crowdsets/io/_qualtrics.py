@@ -107,7 +107,13 @@ def _records(table: InputTable, items: Any, asked: Any, person: Any, options: Op
     survey = InputTable(list(questions), table.fetch, len(table), source=table.source)
     places, names = survey.choose(items, "items", [])
     chosen = {name: questions[survey.names[at]] for at, name in zip(places, names, strict=True)}
-    cells, offers = _cells(table, chosen, options)
+    whole = {name: min(q.columns) for name, q in chosen.items() if not any(q.columns.values())}
+    ticks, cells, offers = _ticks(table, list(whole.values()), options), {}, {}
+    for name, question in chosen.items():
+        if name in whole:
+            cells[name] = table.column(whole[name]).map(lambda text: ticks.get(text, text))
+        else:
+            cells[name], offers[name] = _choice_columns(table, question)
     if items is None:
         cells = {name: own for name, own in cells.items() if not own.blank().all()}
         table.left_out["columns without an answer"] += len(chosen) - len(cells)
@@ -160,29 +166,24 @@ def _questions(table: InputTable, heads: dict[int, Any], named: list[Any]) -> di
     return dict(sorted(questions, key=lambda pair: min(pair[1].columns)))
 
 
-def _family(questions: dict[str, _Question], asked: Any, source: str) -> list[str] | None:
+def _family(questions: dict[str, _Question], asked: Any, source: str) -> Any:
     """The items of the loop's or matrix's question that the user named. A loop has a choice."""
     loops, families = set(), defaultdict(list)
     for name, question in questions.items():
         family = (name.partition("_")[2] if question.looped else name.rpartition("_")[0]) or name
         families[family].append(name)
         loops.update([family] * question.looped)
-    for family, items in families.items():
-        if asked is not None and header_key(family) == header_key(asked):
-            return items
-    if asked is None and len(loops) < 2:
-        return None
+    named = [items for key, items in families.items() if header_key(key) == header_key(asked)]
+    if len(loops) < 2 if asked is None else named:
+        return asked and named[0]
     several = [family for family in families if families[family][1:]]
     cause = "a loop has several questions" if asked is None else f"there is no {shown([asked])}"
     cause = f"In {source} {cause}. Choose one with question=: {shown(several or families)}."
     raise Refusal(cause, *({"question": family} for family in several))
 
 
-def _cells(
-    table: InputTable, questions: dict[Any, _Question], options: Options
-) -> tuple[dict[Any, Coded], dict[Any, Coded]]:
-    """Each question's answers, and its options where its columns list them."""
-    whole = [at for own in questions.values() for at, choice in own.columns.items() if not choice]
+def _ticks(table: InputTable, whole: list[int], options: Options) -> dict[str, Any]:
+    """What the cells stand for in the `whole` columns, which each hold all of a question."""
     texts = {text for at in whole for text in table.column(at).used().values} - {""}
     declared = set(map(str, listed(options.classes)))
     splits = options.sep in ("auto", ",")
@@ -201,32 +202,20 @@ def _cells(
     for text in joined if options.sep == "auto" and not declared else ():
         thousands = re.search(r"\d,\d{3}\b", text) and texts.isdisjoint(choices[text])
         if thousands or all(seen[choice] == 1 for choice in choices[text]):
-            raise Refusal(
-                f"The cell {shown([text])} in {table.source} may be several choices, or one that "
-                "holds a comma. Pass sep=',' or sep=None, or list the choices in classes=.",
-                *({"sep": sep} for sep in (None, ",")),
-            )
+            cause = f"{shown([text])} in {table.source} may be choices, or one that holds a comma."
+            raise Refusal(f"{cause} Pass sep= or classes=.", {"sep": None}, {"sep": ","})
     ticks: dict[str, Any] = choices if splits and not declared else {}
-    ticks |= dict.fromkeys(recodes, [] if joined else None)
-    cells, offers = {}, {}
-    for name, question in questions.items():
-        if any(question.columns.values()):
-            cells[name], offers[name] = _choice_columns(table, question)
-        else:
-            cells[name] = table.column(*question.columns).map(lambda text: ticks.get(text, text))
-    return cells, offers
+    return ticks | dict.fromkeys(recodes, [] if joined else None)
 
 
 def _choice_columns(table: InputTable, question: _Question) -> tuple[Coded, Coded]:
     """A tick is 1 or the choice. Any other number is the recode; then a blank was not shown."""
     columns, labels = question.columns, list(question.columns.values())
     table.check_distinct(labels, f"choices of {shown([question.title])}")
-    recodes = {
-        value
-        for at, label in columns.items()
-        for value in filter(_INTEGER.fullmatch, table.column(at).used().values)
-        if value not in ("1", label, table.names[at].rpartition("_")[2])
-    }
+    recodes = set[str]()
+    for at, label in columns.items():
+        ticks = {"1", label, table.names[at].rpartition("_")[2]}
+        recodes |= set(filter(_INTEGER.fullmatch, table.column(at).used().values)) - ticks
     by_text = not any(table.holds(at, {"1"}).any() for at in columns if columns[at] != "1")
     if by_text and (both := recodes.intersection(labels)):
         cause = f"In {table.source}, {min(both)} is both a choice of {shown([question.title])}"

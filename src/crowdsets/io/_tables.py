@@ -13,7 +13,7 @@ from crowdsets._annotations.ids import shown
 from crowdsets._annotations.options import Options, check_choice, listed, warn
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import ALIASES, InputTable
-from crowdsets.io._argilla import is_argilla, read_argilla
+from crowdsets.io._argilla import USERS, read_argilla
 from crowdsets.io._doccano import is_doccano, read_doccano
 from crowdsets.io._exports import EXPORTED
 from crowdsets.io._files import File, check_one_name_each, read_table
@@ -50,15 +50,15 @@ def _is_wide(given: dict[str, Any]) -> bool:
 
 def reader_of(table: InputTable, given: dict[str, Any]) -> Callable[..., Annotations] | None:
     """The reader of the platform that wrote the table, unless the arguments say how to read it."""
-    has, names = table.matches, table.names
+    has, names = table.matches, set(map(str, table.names))
     flat = all(map(has, ("id", "annotator", "annotation_id")))
     flat &= bool(has("lead_time") or not table.lookup("item"))
     marks: dict[Callable[..., Annotations], Any] = {
         read_zooniverse: has("annotations") and has("subject_ids", "workflow_id"),
         read_label_studio: flat or (has("data") and has("annotations", "completions")),
-        read_prodigy: "answer" in names and {"_input_hash", "_view_id"}.intersection(names),
-        read_argilla: is_argilla(table),
-        read_mturk: "answer." in (str(n)[:7].lower() for n in names) and not table.lookup("labels"),
+        read_prodigy: "answer" in names and {"_input_hash", "_view_id"} & names,
+        read_argilla: {"id", "fields", "responses"} <= names or USERS in " ".join(names),
+        read_mturk: "answer." in (n[:7].lower() for n in names) and not table.lookup("labels"),
         read_qualtrics: header_rows(table),
         read_doccano: is_doccano(table),
     }

@@ -19,7 +19,6 @@ from crowdsets.io._files import File
 
 # The export names no type, but only a text task has its value before its label.
 _TEXT_TASK = ["task", "value", "task_label"]
-_UNRESOLVED = "unknown answer label"
 
 
 def read_zooniverse(
@@ -77,11 +76,8 @@ def read_zooniverse(
 def _tasks(entries: list[Any]) -> Iterator[dict[str, Any]]:
     """The tasks of a classification, with those inside combo tasks."""
     for entry in entries:
-        value = entry.get("value")
-        if isinstance(value, list) and any(isinstance(v, dict) and "task" in v for v in value):
-            yield from _tasks(value)
-        else:
-            yield entry
+        combo = any(isinstance(v, dict) and "task" in v for v in listed(entry.get("value")))
+        yield from _tasks(entry["value"]) if combo else [entry]
 
 
 def _parse(file: File, table: InputTable, workflow: Any, version: Any, names: Any) -> Export:
@@ -92,7 +88,7 @@ def _parse(file: File, table: InputTable, workflow: Any, version: Any, names: An
         if wanted is not None:
             kept = table.holds(table.locate(column, column), set(map(spelling, listed(wanted))))
             table.leave_out(~kept, f"of other {kind}")
-    export = Export(table, _questions(table, found[0]), "created_at")
+    export = Export(table, _questions(table, found[0]), table.first_of("created_at"))
     # Each export names anonymous people anew, but a classification in two shows who is who.
     # `names` holds the first name of each classification, and of each later name, over all files.
     for name, *key in export.rows("user_name", "classification_id", "subject_ids"):
@@ -116,7 +112,7 @@ def _questions(table: InputTable, at: int) -> dict[Any, Question]:
             labels = [part.get("choice") if isinstance(part, dict) else part for part in parts]
             if counts[key] > 1 or "markIndex" in task:
                 table.left_out["answers about a mark or another part"] += int(n_rows)
-            elif None not in labels and _UNRESOLVED not in labels:  # a drawing has no choice
+            elif None not in labels and "unknown answer label" not in labels:  # None: a drawing
                 answer[key] = labels if isinstance(value, list) else labels[0]
                 texts[key].add(task.get("task_label") or key)
                 kind = str(task.get("taskType") or task.get("task_type") or "")
