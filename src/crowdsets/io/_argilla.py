@@ -11,13 +11,14 @@ import pandas as pd
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.options import check_choice, listed, warn
 from crowdsets._annotations.table import InputTable
-from crowdsets.io._exports import Entries, Export, Exports, Kind
+from crowdsets.io._exports import Entries, Export, Exports, Kind, documented
 from crowdsets.io._files import PARQUET, File
 
 _STATUSES = ("submitted", "draft", "discarded")
 USERS = ".responses.users"
 
 
+@documented
 def read_argilla(
     path: Any, *, question: str | None = None, item: Any = "id", **options: Any
 ) -> Annotations:
@@ -35,12 +36,6 @@ def read_argilla(
         The question's name, needed if there are several multi-label questions.
     item : str or list of str, default="id"
         The record's id, or a field or metadata entry that names the item.
-    **options
-        `annotator_from_file`, `encoding` and the others that `read_label_studio` describes.
-
-    Returns
-    -------
-    Annotations
     """
     return Exports("Argilla", path, _parse, options).answers(question, item, "user_id", skip=True)
 

@@ -8,7 +8,7 @@ from typing import Any
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import shown
 from crowdsets._annotations.table import InputTable
-from crowdsets.io._exports import Export, Exports, Kind, Question
+from crowdsets.io._exports import Export, Exports, Kind, Question, documented
 from crowdsets.io._files import File
 
 _DATA = ("text", "data", "filename")
@@ -25,6 +25,7 @@ def is_doccano(table: InputTable) -> bool:
     return plain or lists or ".zip/" in table.source or bool(table.matches("Comments"))
 
 
+@documented
 def read_doccano(path: Any, *, item: Any = None, **options: Any) -> Annotations:
     """Read doccano's export of a classification project: its zip archive, or the files in it.
 
@@ -39,12 +40,6 @@ def read_doccano(path: Any, *, item: Any = None, **options: Any) -> Annotations:
     item : str or list of str, optional
         The field that names the item; the example's id by default. Ids differ between projects,
         so pass ``"text"`` to join several.
-    **options
-        `encoding` and the others that `read_label_studio` describes.
-
-    Returns
-    -------
-    Annotations
     """
     options = {"blank": "skip", "sep": "#", **options, "annotator_from_file": True}
     parse = partial(_parse, split=options["sep"] == "#" and options.get("classes") is None)

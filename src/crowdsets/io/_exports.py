@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from inspect import cleandoc
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,13 +22,28 @@ from crowdsets._annotations.table import ALIASES, InputTable, header_key
 from crowdsets._engine.answers import Array
 from crowdsets.io._files import File, check_one_name_each, files, read_table, record_table
 
+Reader = TypeVar("Reader", bound=Callable[..., Annotations])
 # A row's fields, or the reason why it is no answer, and what it says to each question.
 Entries = Iterator[tuple[dict[str, Any] | str, dict[Any, Any]]]
 # Names that show where an export's header is, and that are nobody's label.
 EXPORTED = ("subject_ids", "annotation_id", "ResponseId")
 _NESTED = ("data", "meta", "fields", "metadata")  # where platforms keep the user's own fields
 _PREFIXES = ("", "Input.", "_data_", *(f"{part}." for part in _NESTED))
-_UNANSWERED = "without an answer to the question"
+_SHARED = """
+**options
+    `annotator_from_file` and `encoding`, as in `read_annotations`, and `classes`, `repeats`,
+    `none`, `blank` and `spellings`, as in `Annotations.from_long`. `repeats` is "last" by default:
+    an answer given twice counts once, the latest.
+
+Returns
+-------
+Annotations"""
+
+
+def documented(reader: Reader) -> Reader:
+    """Complete a reader's docstring with what all readers share."""
+    reader.__doc__ = cleandoc(reader.__doc__ or "") + _SHARED
+    return reader
 
 
 class Kind(Enum):
@@ -116,8 +132,8 @@ class Export:
             raise ValueError(f"Nobody answered {shown([name])} in {table.source}. Leave it out.")
         if asked.problem:
             raise ValueError(f"{shown([name])} in {table.source} {asked.problem}")
-        out, why = asked.left_out or (asked.cells.blank() & skip, _UNANSWERED)
-        table.leave_out(out, why)
+        out, why = asked.left_out or (asked.cells.blank() & skip, None)
+        table.leave_out(out, why or "without an answer to the question")
         records = keyed_records(table, keys, asked.cells.take(~out), self.time)
         records.named_classes = asked.classes
         records.offered = None if asked.offered is None else asked.offered.take(~out)

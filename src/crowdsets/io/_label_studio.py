@@ -18,7 +18,7 @@ from crowdsets._annotations.cells import json_cell
 from crowdsets._annotations.ids import Coded, is_blank, objects
 from crowdsets._annotations.options import Refusal, check_choice, listed
 from crowdsets._annotations.table import InputTable, header_key, varies_within
-from crowdsets.io._exports import Entries, Export, Exports, Kind, Question, cells_of
+from crowdsets.io._exports import Entries, Export, Exports, Kind, Question, cells_of, documented
 from crowdsets.io._files import File
 
 _OWN = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
@@ -27,6 +27,7 @@ _SEVERAL = "may hold results for several images or regions of a task. Export as 
 _UPLOAD = re.compile(r"^.*/upload/\d+/[0-9a-f]{8}-")  # what a server puts before a file's name
 
 
+@documented
 def read_label_studio(
     path: Any, *, question: Any = None, item: Any = None, taxonomy: str = "path", **options: Any
 ) -> Annotations:
@@ -48,14 +49,6 @@ def read_label_studio(
         uploads then go by their own names, without the server's prefix.
     taxonomy : {"path", "leaf"}, default="path"
         Whether a label of a taxonomy or of nested choices is ``"feline > cat"`` or ``"cat"``.
-    **options
-        Every platform's reader takes `annotator_from_file` and `encoding` as `read_annotations`
-        does, and `classes`, `repeats`, `none`, `blank` and `spellings` as `Annotations.from_long`
-        does. `repeats` is "last" by default: an answer given twice counts once, the latest.
-
-    Returns
-    -------
-    Annotations
     """
     check_choice("taxonomy", taxonomy, ("path", "leaf"))
     parse = partial(_parse, per_image=(per_image := set[str]()), split=None)

@@ -19,13 +19,14 @@ from crowdsets._annotations.options import Refusal, listed
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable, header_key
 from crowdsets._engine.answers import Array
-from crowdsets.io._exports import Export, Exports, Kind, Question, questions_of
+from crowdsets.io._exports import Export, Exports, Kind, Question, documented, questions_of
 from crowdsets.io._files import File
 
 _STATES = {*TRUE_FALSE, *TRUE_FALSE.values()}
 _SLOT = re.compile(r"(.*?)[-_]?(\d+)$")
 
 
+@documented
 def read_mturk(
     path: Any,
     *,
@@ -50,12 +51,6 @@ def read_mturk(
     item : str or list of str, default="HITId"
         The item's column. Name an ``Input.`` column to join batches, whose HIT ids differ.
     annotator : str, default="WorkerId"
-    **options
-        `annotator_from_file`, `encoding` and the others that `read_label_studio` describes.
-
-    Returns
-    -------
-    Annotations
     """
     exports = Exports("MTurk", path, _parse, options)
     if question is None:
@@ -170,12 +165,10 @@ def _json_questions(table: InputTable, column: Coded) -> dict[Any, Question]:
     for number, cell in enumerate(column.values):
         forms = [] if is_blank(cell) else json_cell(cell, "Answer.taskAnswers")
         for name, value in (pair for form in forms for pair in form.items()):
-            if not isinstance(value, dict):
-                answers[number][name] = value
-            elif all(isinstance(ticked, bool) for ticked in value.values()):
-                for box, ticked in value.items():
-                    states[name, box][number] = YES if ticked else NO
-            elif value.keys() & {"labels", "label"}:
-                answers[number][name] = value.get("labels", value.get("label"))
+            for key, said in value.items() if isinstance(value, dict) else [(None, value)]:
+                if key and isinstance(said, bool):
+                    states[name, key][number] = YES if said else NO
+                elif key in (None, "label", "labels"):
+                    answers[number][name] = said
     boxes = _box_questions(table, {box: own[column.codes] for box, own in states.items()})
     return questions_of(answers, column.codes) | boxes

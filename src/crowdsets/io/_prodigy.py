@@ -13,7 +13,7 @@ from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import shown, spelling
 from crowdsets._annotations.options import Refusal, check_choice, listed
 from crowdsets._annotations.table import InputTable, header_key
-from crowdsets.io._exports import Entries, Export, Exports, cells_of
+from crowdsets.io._exports import Entries, Export, Exports, cells_of, documented
 from crowdsets.io._files import File, files
 
 # What Prodigy calls a session that has no name: the time at which it started.
@@ -22,6 +22,7 @@ _ABOUT_SPANS = re.compile(r"^(ner|spans|pos|dep|relations)|_manual$")  # interfa
 _CHOICE, _BINARY = "options", "label"  # the questions, named after the lines' fields
 
 
+@documented
 def read_prodigy(
     path: Any,
     *,
@@ -49,12 +50,6 @@ def read_prodigy(
     annotator : str, optional
         The field that names the annotator. By default the named session, or the file's name
         where sessions have no name. Sessions of one name in several datasets are one annotator.
-    **options
-        `annotator_from_file`, `encoding` and the others that `read_label_studio` describes.
-
-    Returns
-    -------
-    Annotations
     """
     sources = files(path, options.get("encoding", "utf-8"))
     classes = set(map(spelling, listed(options.get("classes"))))
@@ -77,31 +72,24 @@ def _people(sources: list[File]) -> dict[Any, str]:
     the file is named after it, or if all the file's sessions start with it. Sessions whose split
     is a guess are one person's only if they share no item.
     """
-    items: defaultdict[str, set[Any]] = defaultdict(set)
-    names: dict[str, str] = {}
+    items, names = defaultdict(set), dict[str, str]()
     for file in sources:
         lines = [(s, line) for line in file.records if isinstance(s := _session(line), str)]
         for session, line in lines:
             items[session].add(str(line.get("_input_hash")))
         sessions = list({session for session, _ in lines})
         shared = commonprefix(sessions).rpartition("-")[0]  # noqa: RUF071 (these are no paths)
-        for session in sessions:
-            if session.startswith(f"{file.label}-"):
-                names[session] = session.removeprefix(f"{file.label}-")
-            elif shared and (len(sessions) > 1 or "-" not in shared):
-                names[session] = session.removeprefix(f"{shared}-")
-    groups = defaultdict(list)
+        for dataset in [shared] * (len(sessions) > 1 or "-" not in shared) + [file.label]:
+            names |= {s: s[len(dataset) + 1 :] for s in sessions if s.startswith(f"{dataset}-")}
+    groups, people = defaultdict(list), dict[str, str]()
     for session in items:
         known = (name for name in names.values() if session.endswith(f"-{name}"))
         guess = max(known, key=len, default=session.rpartition("-")[2])
         groups[names.get(session, guess)].append(session)
-    people = {
-        session: name
-        for name, own in groups.items()
-        if names.keys() >= set(own)
-        or sum(len(items[s]) for s in own) == len(set().union(*(items[s] for s in own)))
-        for session in own
-    }
+    for name, own in groups.items():
+        seen = [item for session in own for item in items[session]]
+        if names.keys() >= set(own) or len(seen) == len(set(seen)):
+            people |= dict.fromkeys(own, name)
     return people if len(set(people.values())) < len(people) else {}
 
 
@@ -159,13 +147,10 @@ def _one_list(exports: Exports, option: Any) -> Any:
             kept = offered.map(lambda offer: _alike(wanted, offer or ())).at(...).astype(bool)
             question.cells = question.cells.where(kept, None)
         rows = export.rows("_input_hash", "_person", "_offered")
-        for (item, person, offer), blank in zip(rows, question.cells.blank(), strict=True):
-            if item is None or blank or not offer:
-                continue
-            if not _alike(earlier := first.setdefault((item, person), offer), offer):
-                raise Refusal(
-                    f"{export.table.source} has several questions on an item: [{shown(earlier)}] "
-                    f"and [{shown(offer)}]. Pass as question= an option that only one of them has.",
-                    *({"question": "|".join(map(str, own))} for own in (earlier, offer)),
-                )
+        for (*key, offer), blank in zip(rows, question.cells.blank(), strict=True):
+            counts = offer and not blank and key[0] is not None
+            if counts and not _alike(earlier := first.setdefault(tuple(key), offer), offer):
+                names = ["|".join(map(str, own)) for own in (earlier, offer)]
+                cause = f"{export.table.source} has several questions on an item: {shown(names)}."
+                raise Refusal(f"{cause} Choose with question=.", *({"question": n} for n in names))
     return _CHOICE if wanted else option

@@ -14,13 +14,14 @@ from crowdsets._annotations.cells import json_cell
 from crowdsets._annotations.ids import shown, spelling
 from crowdsets._annotations.options import Refusal, listed, warn
 from crowdsets._annotations.table import InputTable
-from crowdsets.io._exports import Export, Exports, Kind, Question, questions_of
+from crowdsets.io._exports import Export, Exports, Kind, Question, documented, questions_of
 from crowdsets.io._files import File
 
 # The export names no type, but only a text task has its value before its label.
 _TEXT_TASK = ["task", "value", "task_label"]
 
 
+@documented
 def read_zooniverse(
     path: Any,
     *,
@@ -47,12 +48,6 @@ def read_zooniverse(
         The workflow versions to keep, such as ``"106.20"``. Labels can change between versions.
     item : str, default="subject_ids"
     annotator : str, default="user_name"
-    **options
-        `annotator_from_file`, `encoding` and the others that `read_label_studio` describes.
-
-    Returns
-    -------
-    Annotations
     """
     if any(isinstance(value, float) for value in listed(version)):
         raise ValueError(f"Give version as text, not {version!r}: '106.2' is not '106.20'.")
