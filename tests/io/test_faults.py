@@ -52,7 +52,7 @@ def test_read_right(name, expected):
         ("workbook_long_numeric_ids.xlsx", "only 15 digits"),
         ("qualtrics_values_label_and_confidence.csv", "question=: 'Q1', 'Q2'"),
         ("wide_with_text.csv", r"annotators=\['r1', 'r2'\]"),
-        ("zooniverse_text.csv", "question=: 'T0' .such as 'a grey day'"),
+        ("zooniverse_text.csv", "no sure question.* question=: 'T0'"),
     ],
 )
 def test_refused(name, message):

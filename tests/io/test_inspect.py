@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from crowdsets import io, read_annotations
 from crowdsets._command.main import main
-from crowdsets.io import _inspect
+from crowdsets.io import _reading
 from tests.annotations.helpers import as_dict
 
 FAULTS = Path(__file__).parent / "faults"
@@ -258,8 +258,8 @@ def test_the_summary():
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "json", "parquet"])
 def test_a_large_file_is_sampled(tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(_inspect, "_MOST_ROWS", 3000)
-    monkeypatch.setattr(_inspect, "_MOST_BYTES", 300_000)
+    monkeypatch.setattr(_reading, "_MOST_ROWS", 3000)
+    monkeypatch.setattr(_reading, "_MOST_BYTES", 300_000)
     frame = pd.concat(LONG.assign(photo=LONG["photo"] + f"/{n}") for n in range(40))
     frame, path = frame.assign(remark='two\n"lines"').drop(columns="row"), tmp_path / f"a.{ending}"
     if "json" in ending:

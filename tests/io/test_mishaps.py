@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from crowdsets import Annotations, io, read_annotations
-from crowdsets.io import _grids
+from crowdsets.io import _spreadsheets
 from tests.annotations.helpers import as_dict, from_cells, sets
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -198,7 +198,7 @@ def test_label_studio_saved_again(tmp_path, save):
 @pytest.mark.parametrize("arrow", [True, False])
 def test_a_long_file_with_its_first_quote_at_the_end(tmp_path, monkeypatch, arrow):
     if not arrow:
-        monkeypatch.setattr(_grids, "find_spec", lambda name: None)
+        monkeypatch.setattr(_spreadsheets, "find_spec", lambda name: None)
     rows = [(str(n * 7 % 9001), f"w{n % 13}", f"c{n % 3}") for n in range(60_000)]
     text = LONG + "".join(", ".join(row) + "\n" for row in rows) + 'x, y, "c0|c1"\n'
     (path := tmp_path / "a.csv").write_text(text)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 
-from crowdsets.io import _grids, read_annotations
+from crowdsets.io import _spreadsheets, read_annotations
 from tests.annotations.helpers import TRICKY, as_dict, crowds, from_rows, rows_of, sets
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -18,7 +18,7 @@ EXPECTED = {("007", "A"): {"cat", "fox"}, ("007", "B"): set(), ("7", "A"): {"NA"
 @pytest.fixture(params=["arrow", "no arrow"])
 def read(request, tmp_path, monkeypatch):
     if request.param == "no arrow":
-        monkeypatch.setattr(_grids, "find_spec", lambda name: None)
+        monkeypatch.setattr(_spreadsheets, "find_spec", lambda name: None)
 
     def read(content, name="answers.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)

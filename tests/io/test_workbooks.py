@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from crowdsets import io, read_annotations
-from crowdsets.io import _workbooks
+from crowdsets.io import _spreadsheets
 from tests.annotations.helpers import as_dict, sets
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -115,7 +115,7 @@ def test_limits(save, monkeypatch):
     )
     styled = b'<row r="1048576"><c r="XFD1048576" s="0"/></row></sheetData>'
     assert as_dict(read_annotations(rewritten(save(ROWS), b"</sheetData>", styled))) == EXPECTED
-    monkeypatch.setattr(_workbooks, "MAX_UNPACKED", 50_000)
+    monkeypatch.setattr(_spreadsheets, "MAX_UNPACKED", 50_000)
     with pytest.raises(ValueError, match="limit is 50,000"):
         read_annotations(save(ROWS * 200))
 

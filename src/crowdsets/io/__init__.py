@@ -4,12 +4,11 @@ from crowdsets.io._argilla import read_argilla
 from crowdsets.io._content import read_content
 from crowdsets.io._doccano import read_doccano
 from crowdsets.io._gold import read_gold
-from crowdsets.io._inspect import inspect
 from crowdsets.io._label_studio import read_label_studio
 from crowdsets.io._mturk import read_mturk
 from crowdsets.io._prodigy import read_prodigy
 from crowdsets.io._qualtrics import read_qualtrics
-from crowdsets.io._reading import read_annotations
+from crowdsets.io._reading import inspect, read_annotations
 from crowdsets.io._writing import write_table
 from crowdsets.io._zooniverse import read_zooniverse
 

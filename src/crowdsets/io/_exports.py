@@ -31,9 +31,9 @@ _NESTED = ("data", "meta", "fields", "metadata")  # where platforms keep the use
 _PREFIXES = ("", "Input.", "_data_", *(f"{part}." for part in _NESTED))
 _SHARED = """
 **options
-    `annotator_from_file` and `encoding`, as in `read_annotations`, and `classes`, `repeats`,
-    `none`, `blank` and `spellings`, as in `Annotations.from_long`. `repeats` is "last" by default:
-    an answer given twice counts once, the latest.
+    `encoding` and (except for Qualtrics) `annotator_from_file`, as in `read_annotations`; `sep`,
+    `classes`, `repeats`, `none`, `blank` and `spellings`, as in `Annotations.from_long`. `repeats`
+    is "last" by default: an answer given twice counts once, the latest.
 
 Returns
 -------
@@ -89,8 +89,8 @@ def questions_of(answers: list[dict[Any, Any]], rows: Any) -> dict[Any, Question
 
 def flattened(row: dict[str, Any]) -> dict[str, Any]:
     """A row with the user's own fields as ``data.image`` and so on."""
-    parts = [part for part in _NESTED if isinstance(row.get(part), dict)]
-    own = {f"{part}.{key}": value for part in parts for key, value in row[part].items()}
+    parts = [part for part in _NESTED if isinstance(row.get(part), dict | None)]
+    own = {f"{part}.{key}": v for part in parts for key, v in (row.get(part) or {}).items()}
     return {key: value for key, value in row.items() if key not in parts} | own
 
 
@@ -155,7 +155,8 @@ class Exports(list[Export]):
             try:
                 export = parse(file, table)
             except (KeyError, TypeError, AttributeError, IndexError, SyntaxError) as error:
-                cause = f"{file.name} is not shaped like an export of {platform} ({error!r})."
+                problem = f"{error} is missing" if isinstance(error, KeyError) else error
+                cause = f"{file.name} is not shaped like an export of {platform} ({problem})."
                 raise ValueError(f"{cause} Let read_annotations find its reader.") from error
             export.table.author = file.label if self.from_file else None
             self.extend([export] * bool(len(export.table)))

@@ -24,8 +24,7 @@ import pandas as pd
 from crowdsets._annotations.ids import objects
 from crowdsets._annotations.options import listed
 from crowdsets._annotations.table import ALIASES, InputTable, header_key
-from crowdsets.io._grids import HEADER_WITHIN, csv_table
-from crowdsets.io._workbooks import workbook_table
+from crowdsets.io._spreadsheets import HEADER_WITHIN, csv_table, workbook_table
 
 PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm", ".xls", ".ods")

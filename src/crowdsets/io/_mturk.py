@@ -80,8 +80,8 @@ def _check_one_item(exports: Exports) -> None:
     calls = [{"question": q, "item": i} for q in series for i in inputs if asked[q] == inputs[i]]
     if calls or (series and sum(q.kind is Kind.BOXES for q in questions.values()) != 1):
         calls = calls or [{"question": name} for name in [*series, *questions]]
-        cause = f"Each HIT in {table.source} may hold several items. Name one question, or else"
-        raise Refusal(f"{cause} question={calls[0]['question']!r} reads all.", *calls)
+        call = ", ".join(f"{keyword}={value!r}" for keyword, value in calls[0].items())
+        raise Refusal(f"A HIT in {table.source} may hold several items: {call} reads all.", *calls)
 
 
 def _slot_records(export: Export, question: str, item: Any, annotator: Any) -> Iterator[Records]:

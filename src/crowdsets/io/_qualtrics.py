@@ -20,6 +20,7 @@ from crowdsets._annotations.options import Options, Refusal, listed
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.strays import check_columns
 from crowdsets._annotations.table import InputTable, header_key
+from crowdsets.io._exports import documented
 from crowdsets.io._files import files, read_table
 
 _OWN = re.compile(
@@ -50,6 +51,7 @@ def header_rows(table: InputTable) -> int:
     return next((at for at, cell in enumerate(first, 1) if "ImportId" in cell), int(titled))
 
 
+@documented
 def read_qualtrics(
     path: Any,
     *,
@@ -77,13 +79,6 @@ def read_qualtrics(
     annotator : str, default="ResponseId"
     encoding : str, default="utf-8"
         Qualtrics writes TSV files in ``"utf-16"``.
-    **options
-        `sep`, `classes`, `repeats`, `none`, `blank` and `spellings`, as in
-        `Annotations.from_long`. `repeats` is "last" by default.
-
-    Returns
-    -------
-    Annotations
     """
     settings = Options.of({"repeats": "last", **options})
     tables = (read_table(file, ["ResponseId"]) for file in files(path, encoding))

@@ -1,12 +1,17 @@
-"""Workbooks: choosing the sheet, and reading its cells as text."""
+"""Spreadsheets, saved as CSV or as workbooks: finding the table, and reading its cells as text."""
 
 from __future__ import annotations
 
+import csv
 import datetime
 import io
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import islice
+from statistics import median_low
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
@@ -15,13 +20,14 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations.ids import shown
-from crowdsets._annotations.options import Refusal
+from crowdsets._annotations.options import Refusal, warn
 from crowdsets._annotations.table import ALIASES, InputTable, header_key
-from crowdsets.io._grids import HEADER_WITHIN, filled, find_header, grid_table
 
 if TYPE_CHECKING:
     from crowdsets.io._files import File
 
+HEADER_WITHIN = 100  # rows
+_HEAD_LENGTH = 2_000_000  # bytes
 # calamine allocates every cell up to the last filled one, and ends the process if it cannot.
 # These limits keep it under 1 GB, and are checked before it starts.
 MAX_CELLS = 10_000_000
@@ -38,6 +44,95 @@ _RETYPED = re.compile(r"\s*+(?!\d{4}-\d\d-\d\d\s*$)\d{1,4}([-/.]\d{1,4}){2}([ T]
 _OVERFLOW = re.compile(rb' s="\d+"(?=[^<>]*>(<f[^>]*>([^<]*</f>)?)?<v>-?(\d{9}|[\d.]+[eE]\+?\d))')
 _MEND = "{} in row {}. Mend it, or save the workbook in Excel."
 _ROUNDED = "{} in row {}. A workbook keeps only 15 digits, so enter long ids again as text."
+
+
+def _filled(row: Iterable[str]) -> list[int]:
+    return [at for at, cell in enumerate(row) if cell.strip()]
+
+
+def _find_header(rows: list[list[str]], keys: set[str]) -> tuple[int, int]:
+    """The header's row and the number of wanted names in it.
+
+    It is the first row with the most wanted names, or else the first that is as wide as the
+    usual row or has more cells than a title has.
+    """
+    cells = [_filled(row) for row in rows]
+    several = [at for at, row in enumerate(cells) if len(row) > 1]
+    if not several:
+        return next((at for at, row in enumerate(cells) if row), 0), 0
+    known = {at: len(keys.intersection(map(header_key, set(rows[at])))) for at in several}
+    best = max(several, key=known.__getitem__)
+    if not known[best]:
+        usual = median_low(cells[at][-1] for at in several)
+        title = max(2, usual / 2)  # its commas may cut it into this many cells
+        best = next(at for at in several if cells[at][-1] >= usual or len(cells[at]) > title)
+    return best, known[best]
+
+
+def _grid_table(grid: pd.DataFrame, header: int, file: File) -> InputTable:
+    """The part of a grid of text below its header, which the user gave or else is `header`."""
+    header = header if file.header == "auto" else min(file.header or 0, len(grid)) - 1
+    names = [str(at + 1) if header < 0 else grid.iat[header, at].strip() for at in grid]
+    named, body = _filled(names) or [0], [grid[at].iloc[header + 1 :] for at in grid]
+    kept = [at for at, cells in enumerate(body) if names[at] or "".join(cells.unique()).strip()]
+    if kept and kept[-1] > named[-1]:
+        raise ValueError(
+            f"Row {_filled(body[kept[-1]])[0] + header + 2} of {file.name} has more cells than the "
+            f"header ({shown(filter(None, names))}). Quote joined labels, or name the column."
+        )
+    above = sum(len(_filled(row)) >= len(named) for row in grid.iloc[: max(header, 0)].to_numpy())
+    if above > 1 and file.header == "auto":
+        cause = f"{file.name} has {above} full rows above its header. To leave them out, pass"
+        raise Refusal(f"{cause} header={header + 1}.", {"header": header + 1})
+    names, fetch = [names[at] for at in kept], [body[at] for at in kept].__getitem__
+    table = InputTable(names, fetch, len(body[0]), None, file.name, header + 2, as_typed=True)
+    table.left_out["rows above the header"] = above
+    return table
+
+
+def csv_table(file: File, keys: set[str]) -> InputTable:
+    if not (text := file.text(_HEAD_LENGTH)).strip():
+        raise ValueError(f"There are no answers: {file.name} is empty.")
+    splits = {mark: _split(text, mark, keys) for mark in file.delimiter or ",\t;|"}
+    delimiter = max(splits, key=lambda mark: splits[mark][0])
+    (_, header, width), quoted = splits[delimiter], b'"' in file.content
+    try:
+        grid = pd.read_csv(
+            file.source(),
+            sep=delimiter,
+            encoding=file.encoding,
+            names=range(width),
+            # Arrow's text is several times faster to read and to code than Python's.
+            dtype="large_string[pyarrow]" if find_spec("pyarrow") else object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=quoted,  # slow, and only needed before a quote
+        )
+    except (pd.errors.ParserError, UnicodeError) as error:
+        file.text()  # names a wrong encoding
+        raise ValueError(
+            f"Cannot read {file.name} as a table split at {delimiter!r}: {str(error).strip()}. Put "
+            "quotes around cells that hold it and close every quote, or pass delimiter=."
+        ) from None
+    # A stray quote swallows the rows down to the next one. Of three columns, all get checked later.
+    for at, column in grid.items() if quoted and width > 3 else ():
+        for row, cell in column[column.str.contains("\n", regex=False)].items():
+            marks = [line.count(delimiter) for line in cell.split("\n")]
+            if marks == [width - 1 - at, *[width - 1] * (len(marks) - 2), at]:
+                place = f"The cell {shown([cell])} in row {row + 1} of {file.name}"
+                warn(f"{place} looks like rows between stray quotes. Remove those to read them.")
+                break
+    return _grid_table(grid, header, file)
+
+
+def _split(text: str, delimiter: str, keys: set[str]) -> tuple[Any, int, int]:
+    """How well a delimiter fits the first rows, the header's place among them, and their width."""
+    rows, lines = list[list[str]](), (line[0] for line in re.finditer(r"[^\r\n]*(\r\n?|\n?)", text))
+    with suppress(csv.Error):  # a very long cell; the rows before it will do
+        rows += islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), HEADER_WITHIN)
+    (at, n_known), widths = _find_header(rows, keys), list(map(len, rows)) or [0]
+    n_full = widths[at:].count(widths[at]) * (widths[at] > 1)
+    return (n_known, n_full, widths[at]), at, max(1, *widths)
 
 
 def workbook_table(file: File, keys: set[str]) -> InputTable:
@@ -109,8 +204,8 @@ def _choose_sheet(book: Any, file: File, keys: set[str]) -> tuple[Any, int]:
     for title in titles if titles[1:] else ():
         _scan(file, title)
         rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python(nrows=HEADER_WITHIN)
-        if rows := [row for row in ([_text(cell) for cell in row] for row in rows) if filled(row)]:
-            heads[title] = {header_key(cell) for cell in rows[find_header(rows, keys)[0]]} - {""}
+        if rows := [row for row in ([_text(cell) for cell in row] for row in rows) if _filled(row)]:
+            heads[title] = {header_key(cell) for cell in rows[_find_header(rows, keys)[0]]} - {""}
     if not heads:
         return titles[0], 0
     fits = {title: (len(names & keys), len(names) > 1) for title, names in heads.items()}
@@ -153,14 +248,14 @@ def _sheet_table(book: Any, title: str, file: File, keys: set[str]) -> InputTabl
             grid[row, column] = texts.setdefault(text, text)  # each is kept once
     for place in unsaved:
         grid[place], lost[place] = "a formula without a saved result", _MEND
-    header = find_header(grid[:HEADER_WITHIN].tolist(), keys)[0]
+    header = _find_header(grid[:HEADER_WITHIN].tolist(), keys)[0]
     header = header if file.header == "auto" else min(file.header or 0, len(grid)) - 1
     # A merged range shows its value in all its cells, unless it is a title or a footnote.
-    first = min(filled(grid[header]), default=0)
+    first = min(_filled(grid[header]), default=0)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
         if header < top < len(grid) and left < grid.shape[1] and not left <= first < right:
             grid[top : bottom + 1, left : right + 1] = grid[top, left]
-    table = grid_table(pd.DataFrame(grid, dtype=object, copy=False), header, file)
+    table = _grid_table(pd.DataFrame(grid, dtype=object, copy=False), header, file)
     table.leave_out((grid[header + 1 :] == "").all(axis=1), None)
     faults = {
         column: f"both the date {min(own)} and the text {text!r}. Write all as dates."
