@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -10,11 +11,11 @@ import pandas as pd
 from crowdsets._annotations.ids import objects
 from crowdsets._annotations.options import listed
 from crowdsets._annotations.table import InputTable
+from crowdsets.io._exports import flattened, own_fields
 from crowdsets.io._files import files, read_table
 from crowdsets.io._writing import unmarked
 
 _IDS = ("item", "item_id", "task_id", "id")
-_NESTED = ("data", "meta")  # the tasks' own fields, in Label Studio and Prodigy
 _INPUT = re.compile(r"input[.:]|data\.", re.IGNORECASE)
 # What Prodigy and Label Studio add to a task. A score there may be a model's.
 _ADDED = re.compile(
@@ -55,16 +56,12 @@ def content_in(table: InputTable, item: Any = None) -> pd.DataFrame:
     table.drop_non_answers([])
     named = [at for at in range(len(table.names)) if not table.is_unnamed(at)]
     fields = pd.DataFrame({table.names[at]: table.column(at).at(...) for at in named}, dtype=object)
-    for name in fields.columns.intersection(_NESTED):
-        if any(isinstance(cell, dict) for cell in fields[name]):
-            cells = [cell if isinstance(cell, dict) else {} for cell in fields.pop(name)]
-            fields = fields.join(pd.DataFrame(cells, dtype=object).add_prefix(f"{name}."))
-    flat = InputTable.of(fields)
-    flat.source = table.source
+    if fields.columns.isin(("data", "meta")).any():  # as in Label Studio and Prodigy
+        fields = pd.DataFrame(map(flattened, fields.to_dict("records")), dtype=object)
+    flat = replace(InputTable.of(fields), source=table.source)
     exported = table.matches("_input_hash", "annotation_id", "annotations", "completions")
     default = flat.first_of(*(("_input_hash", "id") if exported else _IDS)) or "item"
-    names = [flat.first_of(n, f"data.{n}", f"meta.{n}", f"Input.{n}") or n for n in listed(item)]
-    keys = flat.locate_all(names or default, "item")
+    keys = flat.locate_all(own_fields(flat, item) or default, "item")
     flat.leave_out(no_id := flat.column(keys[0]).blank(), None)  # such as a note or a row of units
     ids = flat.ids(keys, "item")
     ids = objects(map(unmarked, ids.values) if table.as_typed else ids.values)[ids.codes]

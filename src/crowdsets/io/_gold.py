@@ -11,26 +11,10 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.boxes import (
-    BLANK,
-    NO,
-    OTHER,
-    YES,
-    box_states,
-    checked_states,
-    name_cells,
-)
+from crowdsets._annotations.boxes import BLANK, NO, YES, box_states, checked_states, name_cells
 from crowdsets._annotations.build import build
 from crowdsets._annotations.dialects import label_cells
-from crowdsets._annotations.ids import (
-    Coded,
-    factorize,
-    is_blank,
-    objects,
-    positions,
-    shown,
-    spelling,
-)
+from crowdsets._annotations.ids import Coded, is_blank, objects, positions, shown, spelling
 from crowdsets._annotations.options import Options, listed, warn
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
@@ -42,7 +26,6 @@ DRAWN, RANDOM, PICKED, NO_LABEL = "drawn", "random", "picked", "(none)"
 _GOLDEN = re.compile("golden:", re.IGNORECASE)  # Toloka's known answers
 _WRITTEN_LIST = ("[", "(", "{", "set(", "frozenset(")
 _REPORT_COLUMNS = ("vote_tie", "differs_from_vote", "least_sure")
-_PROBABILITY = re.compile(r"0?[.,](\d+)|\d([.,]\d+)?e-\d+")
 _ROUNDING = 0.005  # of a probability that a spreadsheet saved with two decimals
 
 
@@ -115,7 +98,7 @@ def gold_in(
     drawn = np.concatenate([random for _, random in parts if random is not None])
     if not len(drawn):
         drawn = np.concatenate([drawn, *(own.item.at(...) for own, r in parts if r is None)])
-    blank = factorize(drawn[positions(drawn, ids) < 0])[1]
+    blank = Coded.of(drawn[positions(drawn, ids) < 0]).distinct().values
     index = pd.Index([*ids, *blank], name="item", tupleize_cols=False)
     how = np.where(positions(index, drawn) >= 0, RANDOM, PICKED)
     return pd.DataFrame({"labels": objects([*cells, *[None] * len(blank)]), DRAWN: how}, index)
@@ -135,7 +118,11 @@ def _rows(
     found = found or [table.locate(labels, "labels")]
     table.drop_non_answers(keys)
     is_sheet, from_toloka = bool(table.matches(DRAWN)), found[0] in golden
-    cells = _golden_cells(table, found) if from_toloka else table.column(found[0])
+    cells = label_cells(table, found[0]) if from_toloka else table.column(found[0])
+    if found[1:]:  # each of Toloka's columns is a tick box
+        states = checked_states(table, found, ", or name the column of the labels with labels=")
+        names = [_GOLDEN.sub("", table.names[at]) for at in found]
+        cells = name_cells(states == YES, names, (states != BLANK).any(axis=0))
     filled = ~cells.blank() if is_sheet or from_toloka else np.ones(len(table), dtype=bool)
     if marks:
         filled = marked_rows(table, marks[0])
@@ -144,7 +131,11 @@ def _rows(
     if not filled.any():
         mark = " Mark each row that you have checked with an x." * bool(marks)
         warn(f"There is no gold in {table.source}.{mark}")
-    random = _random_rows(table) if is_sheet else np.zeros(len(table), dtype=bool)
+    random = np.zeros(len(table), dtype=bool)
+    if is_sheet:  # a row that someone added, and so has no entry, was picked
+        random = table.holds(at := table.locate(DRAWN, DRAWN), {RANDOM})
+        odd = ~(random | table.holds(at, {PICKED}) | table.column(at).blank())
+        _check_cells(table, at, odd, f"It must say {RANDOM} or {PICKED}. Restore it, or rename it")
     table.leave_out(~(needed := filled | random), None)
     # A workbook tells the text #N/A from the error, which is refused as a fault of its column.
     ids = replace(table, as_typed=table.as_typed and kind not in WORKBOOK).ids(keys, "item")
@@ -160,25 +151,10 @@ def _rows(
     return records, ids.at(random[needed]) if is_sheet else None
 
 
-def _random_rows(table: InputTable) -> Array:
-    """A row that someone added, and so has no entry, was picked."""
-    at = table.locate(DRAWN, DRAWN)
-    if (odd := ~(table.holds(at, {RANDOM, PICKED}) | table.column(at).blank())).any():
-        raise ValueError(
-            f"Column {table.names[at]!r} holds {shown([table.column(at).at(odd.argmax())])} in "
-            f"{table.place(odd.argmax())}. It must say {RANDOM} or {PICKED}, as the review sheet "
-            "did. Restore it, or rename the column if it means something else."
-        )
-    return table.holds(at, {RANDOM})
-
-
-def _golden_cells(table: InputTable, columns: list[int]) -> Coded:
-    """One column holds the labels, and several are a tick box each."""
-    if len(columns) == 1:
-        return label_cells(table, columns[0])
-    states = checked_states(table, columns, ", or name the column of the labels with labels=")
-    names = [_GOLDEN.sub("", table.names[at]) for at in columns]
-    return name_cells(states == YES, names, (states != BLANK).any(axis=0))
+def _check_cells(table: InputTable, at: int, odd: Array, advice: str) -> None:
+    for row in np.flatnonzero(odd)[:1]:
+        name, cell = table.names[at], shown([table.column(at).at(row)])
+        raise ValueError(f"Column {name!r} holds {cell} in {table.place(row)}. {advice}.")
 
 
 def _split(cell: Any, classes: set[Any], at_pipes: bool) -> Any:
@@ -197,20 +173,13 @@ def _split(cell: Any, classes: set[Any], at_pipes: bool) -> Any:
 def marked_rows(table: InputTable, at: int) -> Array:
     """The rows that the column `at` marks as checked."""
     states = np.where(table.holds(at, {"ok", "done"}), YES, box_states(table.column(at)))
-    if (states == OTHER).any():
-        row = (states == OTHER).argmax()
-        raise ValueError(
-            f"Column {table.names[at]!r} holds {shown([table.column(at).at(row)])} in "
-            f"{table.place(row)}. Write x or TRUE in the rows that are checked, and leave the "
-            "others blank."
-        )
+    _check_cells(table, at, ~np.isin(states, (YES, NO, BLANK)), "Mark a checked row with x or TRUE")
     if (edited := (states != YES) & _edited(table)).any():
         items = table.lookup("item")
         ids = f", of the items {shown(table.column(items[0]).at(edited))}" if items else ""
         raise ValueError(
             f"The labels were edited in rows that are not marked as checked: {edited.sum():,} from "
-            f"{table.place(edited.argmax())} on{ids}. Write x under {table.names[at]!r} in every "
-            "row that was checked, the corrected ones too, or undo those edits."
+            f"{table.place(edited.argmax())} on{ids}. Mark them under {table.names[at]!r} too."
         )
     return states == YES
 
@@ -264,26 +233,15 @@ def _class_of(column: Any) -> str:
 
 def _check_not_guessed(table: InputTable, labels: int) -> None:
     """A model's output is known by its report's columns, or by its probabilities."""
-
-    def decimals(at: int) -> int:
-        cells = map(_PROBABILITY.fullmatch, map(str, table.column(at).used().values[:1000]))
-        return max((len(cell[1] or cell[0]) for cell in cells if cell), default=0)
-
     ticked = set().union(*map(_label_set, table.column(labels).used().values))
-    classes = [
-        at
-        for at, n in enumerate(map(str, table.names))
-        if n[:2] == "p_" or spelling(unmarked(n)) in ticked
-    ]
-    confidence = table.matches("confidence")
-    if (
-        table.matches(*_REPORT_COLUMNS)
-        or (confidence and classes)
-        or any(map(decimals, classes))
-        or any(decimals(at) > 4 for at in confidence)  # more than a person would type
-    ):
+    names, confidence = enumerate(map(str, table.names)), table.matches("confidence")
+    classes = [at for at, n in names if n[:2] == "p_" or spelling(unmarked(n)) in ticked]
+    # A person may type a confidence, but not one of five decimals.
+    shapes = dict.fromkeys(confidence, r"0?[.,]\d{5}") | dict.fromkeys(classes, r"0?[.,]\d")
+    cells = ((at, str(cell)) for at in shapes for cell in table.column(at).used().values[:1000])
+    shares = (re.fullmatch(rf"{shapes[at]}\d*|\d([.,]\d+)?e-\d+", cell) for at, cell in cells)
+    if table.matches(*_REPORT_COLUMNS) or (confidence and classes) or any(shares):
         raise ValueError(
-            f"{table.source} looks like a model's own output, and has no column 'checked' to tell "
-            "its guesses from the truth. Add that column with an x in each row that someone has "
-            "checked, or pass checked=None if every row was."
+            f"{table.source} looks like a model's own output, and has no column 'checked'. Add it "
+            "with an x in each row that someone has checked, or pass checked=None if all were."
         )

@@ -8,7 +8,8 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
@@ -16,20 +17,19 @@ from typing import Any
 from uuid import UUID
 
 import pandas as pd
-from pandas.api.types import infer_dtype, is_float_dtype, is_integer_dtype, is_numeric_dtype
+from pandas.api.types import is_float_dtype, is_integer_dtype, is_numeric_dtype
 
-from crowdsets._annotations.ids import ERROR_CELLS, objects, plain, shown
+from crowdsets._annotations.ids import ERROR_CELLS, plain, shown
 from crowdsets.io._files import PARQUET
 
 # What a spreadsheet would take for a formula, also behind apostrophes, so that adding one more
 # can be undone. A negative number is no formula, but an error's name is.
 _ERROR = "|".join(map(re.escape, sorted(ERROR_CELLS)))
 _FORMULA = rf"(?!-\d+(?:\.\d+)?\Z)[\s']*(?:[=+\-@]|(?:{_ERROR})\Z)"
-_NEEDS_MARK = re.compile(_FORMULA)
+_NEEDS_MARK = re.compile(rf"\A(?={_FORMULA})")
 _MARKED = re.compile(f"'{_FORMULA}")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
-_CSV_CELLS = 2**18  # that are turned into text at once
 _WIDTHS = 14, 70  # of a review sheet's columns, in characters
 
 
@@ -87,55 +87,37 @@ def unmarked(text: Any) -> Any:
     return text[1:] if isinstance(text, str) and _MARKED.match(text) else text
 
 
-def _marked(text: str) -> str:
-    return f"'{text}" if _NEEDS_MARK.match(text) else text
-
-
 def _texts(column: pd.Series) -> list[str]:
     cells = column.astype(object).where(column.notna(), "").tolist()
     return [cell if type(cell) is str else str(plain(cell)) for cell in cells]
 
 
 def _write_csv(frame: pd.DataFrame, path: Path) -> None:
-    header = [_marked(str(name)) for name in frame.columns]
-    columns, text = [], "".join(header)
-    for _, column in frame.items():
-        numeric = is_float_dtype(column) or is_integer_dtype(column)
-        if numeric and not column.hasnans:
-            columns.append(column.to_numpy())
-        else:
-            columns.append(cells := objects(map(str if numeric else _marked, _texts(column))))
+    marked = partial(_NEEDS_MARK.sub, "'")
+    frame = frame.set_axis([marked(str(name)) for name in frame.columns], axis=1)
+    text = "".join(frame.columns)
+    for at, (_, column) in enumerate(frame.items()):
+        if not (is_float_dtype(column) or is_integer_dtype(column)):
+            frame.isetitem(at, cells := list(map(marked, _texts(column))))
             text += "".join(cells)
     # Text is also quoted for spreadsheets that split at another delimiter.
-    quoted = any(mark in text for mark in ',;\t"\r\n')
-    step = _CSV_CELLS // len(columns) + 1
+    rule = csv.QUOTE_NONNUMERIC if re.search('[,;\t"\r\n]', text) else csv.QUOTE_MINIMAL
     # Without a byte-order mark, Excel garbles all but ASCII.
     with path.open("w", encoding="utf-8" if text.isascii() else "utf-8-sig", newline="") as file:
-        writer = csv.writer(
-            file,
-            delimiter="\t" if path.suffix.lower() == ".tsv" else ",",
-            lineterminator="\n",
-            quoting=csv.QUOTE_NONNUMERIC if quoted else csv.QUOTE_MINIMAL,
-        )
-        writer.writerow(header)
-        for start in range(0, len(frame), step):
-            writer.writerows(zip(*(c[start : start + step].tolist() for c in columns), strict=True))
+        sep = "\t" if path.suffix.lower() == ".tsv" else ","
+        frame.to_csv(file, sep=sep, index=False, lineterminator="\n", quoting=rule)
 
 
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
     """A column of Parquet has one type, so ids of several types become text, as UUIDs do."""
     import pyarrow
 
-    frame = frame.rename(columns=str)
     for at, (_, column) in enumerate(frame.items()):
-        if column.dtype == object and any(isinstance(cell, UUID) for cell in column):
-            frame.isetitem(at, _texts(column))
-        elif column.dtype == object and infer_dtype(column) != "string":
-            try:
-                pyarrow.array(column, from_pandas=True)
-            except (pyarrow.ArrowException, OverflowError):
-                frame.isetitem(at, _texts(column))
-    frame.to_parquet(path, index=False)
+        with suppress(pyarrow.ArrowException, OverflowError):
+            if column.dtype != object or (UUID not in map(type, column) and pyarrow.array(column)):
+                continue
+        frame.isetitem(at, _texts(column))
+    frame.rename(columns=str).to_parquet(path, index=False)
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
@@ -144,10 +126,8 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     from openpyxl.styles import Alignment
 
     if len(frame) >= _EXCEL_ROWS or frame.shape[1] > _EXCEL_COLUMNS:
-        raise ValueError(
-            f"The table has {len(frame):,} rows and {frame.shape[1]:,} columns; Excel holds "
-            f"{_EXCEL_ROWS - 1:,} and {_EXCEL_COLUMNS:,}. Write it as .csv or .parquet."
-        )
+        limit = f"Excel holds {_EXCEL_ROWS - 1:,} rows and {_EXCEL_COLUMNS:,} columns"
+        raise ValueError(f"{limit}, and the table is {frame.shape}. Write it as .csv or .parquet.")
     header = [_workbook_text(str(name)) for name in frame.columns]
     columns = [_workbook_values(column) for _, column in frame.items()]
     book, guide = Workbook(write_only=True), frame.attrs.get("review_sheet")
@@ -187,15 +167,10 @@ def _lay_out(sheet: Any, header: list[str], columns: list[list[Any]], guide: Any
         longest = max(len(str(entry)) for entry in [name, *entries])
         sheet.column_dimensions[get_column_letter(at)].width = sorted([*_WIDTHS, longest + 4])[1]
     letter = get_column_letter(header.index("labels") + 1)
-    choice = DataValidation(
-        "list",
-        f"classes!$A$1:$A${len(guide['classes'])}",
-        sqref=f"{letter}2:{letter}{max(len(columns[0]), 1) + 1}",
-        allowBlank=True,
-        showErrorMessage=guide["one_class"],
-        errorStyle="warning",
-        error="That is not one of the classes.",
-    )
+    choice = DataValidation("list", f"classes!$A$1:$A${len(guide['classes'])}", allowBlank=True)
+    choice.add(f"{letter}2:{letter}{max(len(columns[0]), 1) + 1}")
+    choice.showErrorMessage, choice.errorStyle = guide["one_class"], "warning"
+    choice.error = "That is not one of the classes."
     sheet.data_validations.append(choice)
 
 
@@ -210,8 +185,5 @@ def _workbook_text(text: str) -> str:
     # `read_gold` removes the apostrophe here too, since a CSV file may be saved as a workbook.
     text = f"'{text}" if _MARKED.match(text) else text
     if len(text := _NOT_XML.sub(lambda odd: f"_x{ord(odd[0]):04X}_", text)) > _EXCEL_TEXT:
-        raise ValueError(
-            f"{shown([text])} is longer than the {_EXCEL_TEXT:,} characters of a cell in Excel. "
-            "Write the table as .csv or .parquet."
-        )
+        raise ValueError(f"{shown([text])} exceeds Excel's {_EXCEL_TEXT:,} characters. Write CSV.")
     return text
