@@ -52,12 +52,11 @@ def _parse(file: File, table: InputTable, split: bool) -> Export:
     if (name := table.first_of(*_LABELS)) is None or not table.matches("id"):
         raise KeyError("id" if name else "label")
     column = table.column(table.locate(name, "labels")).map(partial(_labels, split=split))
-    question, cells = Question(column, Kind.BOXES), column.values
     if len(table.column(table.locate("id", "item")).distinct().values) < len(table):
-        question.problem = "has several rows for an id. Name the columns with item= and annotator=."
-    if any(isinstance(p, list | dict) for cell in cells if isinstance(cell, list) for p in cell):
-        question.problem = "marks spans or boxes. Only labels of whole examples can be read."
-    return Export(table, {"label": question})
+        raise ValueError(f"{file.name} has several rows for an id. Pass item= and annotator=.")
+    if any(isinstance(p, list | dict) for c in column.values if isinstance(c, list) for p in c):
+        raise ValueError(f"{file.name} marks spans or boxes. Export labels of whole examples.")
+    return Export(table, {"label": Question(column, Kind.BOXES)})
 
 
 def _labels(cell: Any, split: bool) -> Any:

@@ -129,8 +129,7 @@ def _rows(
     elif checked is not None and (not is_sheet or table.matches("confidence")):
         _check_not_guessed(table, found[0])
     if not filled.any():
-        mark = " Mark each row that you have checked with an x." * bool(marks)
-        warn(f"There is no gold in {table.source}.{mark}")
+        warn(f"There is no gold in {table.source}." + " Mark checked rows with an x." * bool(marks))
     random = np.zeros(len(table), dtype=bool)
     if is_sheet:  # a row that someone added, and so has no entry, was picked
         random = table.holds(at := table.locate(DRAWN, DRAWN), {RANDOM})
@@ -143,7 +142,8 @@ def _rows(
         ids, cells = (Coded(c.codes, objects(map(unmarked, c.values))) for c in (ids, cells))
     # A delivered file has a column for each class, and a report of single labels has the vote.
     votes = table.matches("vote") if table.names[found[0]] == "label" else []
-    classes = set(map(_class_of, chain(table.names, *(table.column(v).values for v in votes))))
+    headers = chain(table.names, *(table.column(at).values for at in votes))
+    classes = {unmarked(str(name)).removeprefix("p_") for name in headers}
     at_pipes = is_sheet and settings.sep == "auto" and settings.classes is None
     cells = Coded(cells.codes, objects(_split(cell, classes, at_pipes) for cell in cells.values))
     gold = Coded.constant("gold", int(filled.sum()))
@@ -187,7 +187,7 @@ def marked_rows(table: InputTable, at: int) -> Array:
 def _edited(table: InputTable) -> Array:
     """The rows of a `to_frame` or an `item_report` whose labels belie their other columns."""
     names, unedited = table.names, np.zeros(len(table), dtype=bool)
-    classes = {_class_of(n): at for at, n in enumerate(names) if str(n).startswith("p_")}
+    classes = {str(n)[2:]: at for at, n in enumerate(names) if str(n).startswith("p_")}
     if len(labels := table.lookup("labels")) != 1:
         return unedited
     cells = table.column(labels[0])
@@ -224,11 +224,6 @@ def _numbers(column: Coded) -> Array:
     """NaN for a cell that holds none. A decimal comma is a point."""
     texts = pd.Series(column.values).astype(str).str.replace(",", ".")
     return pd.to_numeric(texts, errors="coerce").to_numpy(float)[column.codes]
-
-
-def _class_of(column: Any) -> str:
-    """The class whose probabilities a column holds."""
-    return unmarked(str(column)).removeprefix("p_")
 
 
 def _check_not_guessed(table: InputTable, labels: int) -> None:

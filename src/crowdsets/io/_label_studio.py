@@ -119,7 +119,7 @@ def _parse(file: File, table: InputTable, per_image: set[str], split: str | None
     if len(marks) == 2 and table.holds(marks[0], {"none"}).any():
         users, numbers = (table.column(at).at(...) for at in marks)
         table = table.with_column(marks[0], Coded.of(objects(map(_person, users, numbers))))
-    questions = _flat_questions(table, table.column(task[0]).distinct())
+    questions = _flat_questions(table, table.column(task[0]).distinct().codes)
     return Export(table, questions, table.first_of("updated_at", "created_at"))
 
 
@@ -164,7 +164,7 @@ def _person(user: Any, annotation: Any) -> Any:
     return unknown if user in (None, "None") else user
 
 
-def _flat_questions(table: InputTable, tasks: Coded) -> dict[Any, Question]:
+def _flat_questions(table: InputTable, tasks: Any) -> dict[Any, Question]:
     """JSON-MIN and CSV do not say which columns are controls and which are data."""
     questions, lists, drawn = {}, set(), False
     for at, name in enumerate(table.names):
@@ -179,7 +179,11 @@ def _flat_questions(table: InputTable, tasks: Coded) -> dict[Any, Question]:
             continue
         ticks = (cell and [t for result in cell for t in _ticks(result)] for cell in cells.values)
         said = cells_of(ticks).take(cells.codes)
-        questions[name] = Question(said, Kind.BOXES if marked else _unmarked_kind(said, tasks))
+        # Data is the same for all of a task's annotations, and free text seldom recurs.
+        n_said, varies = sum(c is not None for c in said.values), varies_within(tasks, said.codes)
+        kind = Kind.OTHER if not varies and n_said == tasks.max() + 1 else Kind.CHOICE
+        boxes = marked or (varies and 2 * n_said <= (~said.blank()).sum())
+        questions[name] = Question(said, Kind.BOXES if boxes else kind)
         # A list of names is a tick among nested choices, or one on each image or region. Paths form
         # a tree, in which no root is a step further down.
         paths = [listed(result) for result in results if isinstance(result, list | str)]
@@ -201,11 +205,3 @@ def _results(cell: Any, control: str) -> list[Any] | None:
             cell = (json.loads if cell.lstrip("[{")[0] == '"' else ast.literal_eval)(cell)
     several = isinstance(cell, list) and (not cell or {dict, list} & set(map(type, cell)))
     return None if is_blank(cell) else cell if several else [cell]
-
-
-def _unmarked_kind(said: Coded, tasks: Coded) -> Kind:
-    """Data is the same for all of a task's annotations, and free text seldom recurs."""
-    n_said = sum(cell is not None for cell in said.values)
-    if not varies_within(tasks.codes, said.codes):
-        return Kind.OTHER if n_said == len(tasks.values) else Kind.CHOICE
-    return Kind.BOXES if 2 * n_said <= (~said.blank()).sum() else Kind.CHOICE

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.boxes import BLANK, NO, TRUE_FALSE, YES, checked_states, name_cells
 from crowdsets._annotations.cells import json_cell
-from crowdsets._annotations.ids import Coded, is_blank, objects
+from crowdsets._annotations.ids import Coded, is_blank
 from crowdsets._annotations.options import Refusal, listed
 from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable, header_key
@@ -58,8 +57,12 @@ def read_mturk(
     question = question and re.sub(r"(?i)^answer\.|\.labels?$", "", question)
     if "{n}" not in str(question):
         return exports.answers(question, item, annotator)
-    slots = (_slot_records(export, str(question), item, annotator) for export in exports)
-    return exports.built(list(chain.from_iterable(slots)))
+    parts = []
+    for export in exports:
+        if not (numbers := _numbered(export.questions).get(str(question))):
+            raise ValueError(f"{export.table.source} has no numbered {question!r}. Mend question=.")
+        parts += [_slot(export, n, question, item, annotator) for n in sorted(numbers, key=int)]
+    return exports.built(parts)
 
 
 def _numbered(names: Iterable[Any]) -> dict[str, set[str]]:
@@ -84,17 +87,14 @@ def _check_one_item(exports: Exports) -> None:
         raise Refusal(f"A HIT in {table.source} may hold several items: {call} reads all.", *calls)
 
 
-def _slot_records(export: Export, question: str, item: Any, annotator: Any) -> Iterator[Records]:
-    """The answers in each slot of a HIT. Items that have no number are told apart by the slot's."""
-    if not (numbers := _numbered(export.questions).get(question)):
-        raise ValueError(f"{export.table.source} has no numbered question {question!r}. Mend it.")
-    for number in sorted(numbers, key=int):
-        name, *items = (str(n).replace("{n}", number) for n in (question, *listed(item)))
-        unused = export.table.column((keys := export.keys(items, annotator))[0][0]).blank()
-        export.questions[name].left_out = unused, "slots without an item"
-        records = export.records(name, keys)
-        ids = Coded(records.item.codes, objects((hit, number) for hit in records.item.values))
-        yield replace(records, item=ids) if items == listed(item) else records
+def _slot(export: Export, number: str, question: Any, item: Any, annotator: Any) -> Records:
+    """The answers in one slot of a HIT. Items that have no number are told apart by the slot's."""
+    name, *items = (str(n).replace("{n}", number) for n in (question, *listed(item)))
+    unused = export.table.column((keys := export.keys(items, annotator))[0][0]).blank()
+    export.questions[name].left_out = unused, "slots without an item"
+    records = export.records(name, keys)
+    records.item = records.item.map(lambda own: (own, number) if items == listed(item) else own)
+    return records
 
 
 def _parse(file: File, table: InputTable) -> Export:

@@ -135,7 +135,7 @@ def _split(text: str, delimiter: str, keys: set[str]) -> tuple[Any, int, int]:
     return (n_known, n_full, widths[at]), at, max(1, *widths)
 
 
-def workbook_table(file: File, keys: set[str]) -> InputTable:
+def workbook_table(file: File, keys: set[str], again: bool = False) -> InputTable:
     """The sheet that the user named, or the only one that could hold answers."""
     if not find_spec("python_calamine"):
         raise ImportError("Reading a workbook needs the extra: pip install 'crowdsets[excel]'.")
@@ -149,21 +149,16 @@ def workbook_table(file: File, keys: set[str]) -> InputTable:
         book = CalamineWorkbook.from_object(file.source())
         title, n_others = _choose_sheet(book, file, keys)
         table = _sheet_table(book, title, file, keys)
+        table.left_out["other sheets"] = n_others
+        return table
     except (CalamineError, KeyError, OverflowError, BadZipFile, ElementTree.ParseError) as error:
-        if isinstance(error, OverflowError) and parts and (plain := _unformatted(file)):
-            return workbook_table(replace(file, content=plain), keys)
-        raise ValueError(f"Cannot read {file.name} as a workbook: {error}.") from None
-    table.left_out["other sheets"] = n_others
-    return table
-
-
-def _unformatted(file: File) -> bytes | None:
-    """The workbook without the formats that Python's dates cannot hold, if it has any."""
-    with ZipFile(file.source()) as book, ZipFile(packed := io.BytesIO(), "w") as copy:
-        parts = {n: book.read(n) for n in book.namelist() if n.endswith((".xml", ".rels"))}
-        for name, xml in parts.items():
-            copy.writestr(name, _OVERFLOW.sub(b"", xml))
-    return packed.getvalue() if any(map(_OVERFLOW.search, parts.values())) else None
+        if again or not (isinstance(error, OverflowError) and parts):
+            raise ValueError(f"Cannot read {file.name} as a workbook: {error}.") from None
+        # Try it without the formats that Python's dates cannot hold.
+        with ZipFile(file.source()) as archive, ZipFile(packed := io.BytesIO(), "w") as copy:
+            for name in (p.filename for p in parts if p.filename.endswith((".xml", ".rels"))):
+                copy.writestr(name, _OVERFLOW.sub(b"", archive.read(name)))
+        return workbook_table(replace(file, content=packed.getvalue()), keys, again=True)
 
 
 def _scan(file: File, title: str) -> list[tuple[int, int]]:

@@ -88,8 +88,11 @@ def read_files(sources: list[File], keywords: dict[str, Any]) -> Annotations:
     for file in sources:
         table = read_table(file, wanted)
         if given.get("annotator_from_file"):
-            _check_one_person(table, given.get("annotator", "annotator"))
-            table.author = file.label
+            table.author, names = file.label, listed(given.get("annotator", "annotator"))
+            for column in (table.column(at) for name in names for at in table.lookup(name)):
+                if len(people := column.take(~column.blank()).distinct().values) > 1:
+                    cause = f"{file.name} is read as one annotator's, but names {shown(people, 3)}."
+                    warn(f"{cause} Leave out annotator_from_file to keep them apart.")
         if len(sources) > 1 and table.first_row:  # rows without ids differ between files
             table.prefix = f"{file.label}:"
         given["layout"] = _layout(table, given)  # the first file decides
@@ -122,13 +125,6 @@ def _read_export(reader: Any, sources: list[File], given: Any, options: Any) -> 
         cause = f"{sources[0].name} is an export for crowdsets.io.{reader.__name__}"
         raise ValueError(f"{cause}, to which {foreign[0]}= does not apply. Leave it out.")
     return reader(sources, **given | options)
-
-
-def _check_one_person(table: InputTable, annotator: Any) -> None:
-    for column in (table.column(at) for name in listed(annotator) for at in table.lookup(name)):
-        if len(people := column.take(~column.blank()).distinct().values) > 1:
-            cause = f"{table.source} is read as one annotator's, but names {shown(people, 3)}."
-            warn(f"{cause} Leave out annotator_from_file to keep them apart.")
 
 
 def _layout(table: InputTable, given: dict[str, Any]) -> str:
