@@ -206,3 +206,23 @@ def test_argilla_statuses_and_other_questions():
 def test_mturk_classifier_labels_that_look_like_boxes():
     rows = assignment("A", **{"kind.label": "0"}), assignment("B", **{"kind.label": "1"})
     assert sets(io.read_mturk(as_csv(*rows))) == [{"0"}, {"1"}]
+
+
+def test_prodigy_an_option_of_both_questions_names_neither():
+    lines = line(["cat", "dog", "other"], [0]), line(["day", "night", "other"], [0])
+    with pytest.raises(ValueError, match="several questions"):
+        io.read_prodigy(as_json(*lines), question="other")
+
+
+def test_prodigy_a_question_takes_the_versions_of_its_list():
+    lines = line(["cat", "dog"], [0]), line(["day", "night"], [0])
+    later = line(["cat", "dog", "fox"], [2], "B")
+    assert sets(io.read_prodigy(as_json(*lines, later), question="fox")) == [{"fox"}, {"cat"}]
+
+
+def test_the_shared_keywords_reach_a_platforms_reader(tmp_path):
+    row = assignment("A", pets="café") | {"Input.team": "red"}
+    (path := tmp_path / "ann.csv").write_text(as_csv(row).read(), encoding="cp1252")
+    for options, person in [({"annotator": "team"}, "red"), ({"annotator_from_file": True}, "ann")]:
+        for reader in (io.read_mturk, io.read_annotations):
+            assert as_dict(reader(path, encoding="cp1252", **options)) == {("H", person): {"café"}}

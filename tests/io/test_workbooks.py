@@ -160,3 +160,8 @@ def test_an_id_as_a_time_and_as_text(save):
     cells = {"A2": datetime.datetime(2025, 3, 1, 10, 5), "A3": "2025-03-01 10:05"}
     with pytest.raises(ValueError, match="and the text '2025-03-01 10:05'"):
         read_annotations(save(ROWS, cells))
+
+
+def test_dates_beside_other_days_as_text(save):
+    with pytest.raises(ValueError, match="and the text '13/3/2025'"):
+        read_annotations(save(ROWS, {"A2": datetime.datetime(2025, 1, 3), "A3": "13/3/2025"}))

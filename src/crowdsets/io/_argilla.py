@@ -1,7 +1,5 @@
 """Argilla 2: records exported flat or nested."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """What an expert judges an item by: its text, address or other fields."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """doccano: a file for each member of the project."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -1,14 +1,12 @@
 """What the readers of all platforms share: collecting answers, and choosing the question."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from inspect import cleandoc
 from itertools import chain, repeat
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -108,7 +106,7 @@ class Export:
     time: Any = None  # the column
 
     @classmethod
-    def of(cls, file: File, entries: Entries, *times: str) -> Export:
+    def of(cls, file: File, entries: Entries, *times: str) -> Self:
         found = list(entries)
         table = record_table([flattened(r) for r, _ in found if isinstance(r, dict)], file.name)
         table.left_out.update(row for row, _ in found if isinstance(row, str))

@@ -1,7 +1,5 @@
 """From paths to tables. Every reader comes through here."""
 
-from __future__ import annotations
-
 import bz2
 import codecs
 import gzip

@@ -1,7 +1,5 @@
 """Known truth from a table, such as a delivered file that an expert has corrected."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from itertools import chain

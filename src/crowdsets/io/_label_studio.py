@@ -1,7 +1,5 @@
 """Label Studio: JSON, JSON-MIN and CSV."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re

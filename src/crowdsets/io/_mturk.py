@@ -1,7 +1,5 @@
 """Amazon Mechanical Turk: batch results."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -27,12 +25,7 @@ _SLOT = re.compile(r"(.*?)[-_]?(\d+)$")
 
 @documented
 def read_mturk(
-    path: Any,
-    *,
-    question: str | None = None,
-    item: Any = "HITId",
-    annotator: Any = "WorkerId",
-    **options: Any,
+    path: Any, *, question: str | None = None, item: Any = "HITId", **options: Any
 ) -> Annotations:
     """Read MTurk batch results: joined labels, a true/false column per box, or JSON cells.
 
@@ -51,6 +44,7 @@ def read_mturk(
         The item's column. Name an ``Input.`` column to join batches, whose HIT ids differ.
     annotator : str, default="WorkerId"
     """
+    annotator = options.pop("annotator", "WorkerId")
     exports = Exports("MTurk", path, _parse, options)
     if question is None:
         _check_one_item(exports)

@@ -1,7 +1,5 @@
 """Prodigy: JSON Lines from the choice interface, and from tasks that accept or reject a label."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -24,12 +22,7 @@ _CHOICE, _BINARY = "options", "label"  # the questions, named after the lines' f
 
 @documented
 def read_prodigy(
-    path: Any,
-    *,
-    question: str | None = None,
-    item: Any = "_input_hash",
-    annotator: Any = None,
-    **options: Any,
+    path: Any, *, question: str | None = None, item: Any = "_input_hash", **options: Any
 ) -> Annotations:
     """Read the output of Prodigy's ``db-out`` for a choice task, or an accept-or-reject task.
 
@@ -51,6 +44,7 @@ def read_prodigy(
         The field that names the annotator. By default the named session, or the file's name
         where sessions have no name. Sessions of one name in several datasets are one annotator.
     """
+    annotator = options.pop("annotator", None)
     sources = files(path, options.get("encoding", "utf-8"))
     classes = set(map(spelling, listed(options.get("classes"))))
     parse = partial(_parse, people=_people(sources), classes=classes)

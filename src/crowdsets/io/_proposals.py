@@ -3,8 +3,6 @@
 Each guess is a set of keywords with a score: higher is likelier, and 1 is a clear sign.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator

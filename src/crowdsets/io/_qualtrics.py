@@ -1,7 +1,5 @@
 """Qualtrics: a row per response, below the columns' names, their titles and their import ids."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -53,13 +51,7 @@ def header_rows(table: InputTable) -> int:
 
 @documented
 def read_qualtrics(
-    path: Any,
-    *,
-    items: Any = None,
-    question: str | None = None,
-    annotator: Any = "ResponseId",
-    encoding: str = "utf-8",
-    **options: Any,
+    path: Any, *, items: Any = None, question: str | None = None, **options: Any
 ) -> Annotations:
     """Read a Qualtrics export (CSV, TSV or Excel) in which each question is an item.
 
@@ -80,6 +72,7 @@ def read_qualtrics(
     encoding : str, default="utf-8"
         Qualtrics writes TSV files in ``"utf-16"``.
     """
+    annotator, encoding = options.pop("annotator", "ResponseId"), options.pop("encoding", "utf-8")
     settings = Options.of({"repeats": "last", **options})
     tables = (read_table(file, ["ResponseId"]) for file in files(path, encoding))
     parts = [_records(table, items, question, annotator, settings) for table in tables]

@@ -1,7 +1,5 @@
 """The two calls for any file of answers: one reads it, and one ranks the readings that work."""
 
-from __future__ import annotations
-
 import shlex
 import warnings
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Reading files by the layout that the keywords give, or by their platform's own reader."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from inspect import signature
 from typing import Any
@@ -118,6 +116,7 @@ def _records(table: InputTable, given: dict[str, Any], settings: Options) -> Rec
 
 def _read_export(reader: Any, sources: list[File], given: Any, options: Any) -> Annotations:
     own = [*signature(reader).parameters, *["annotator_from_file"] * (reader is not read_qualtrics)]
+    own += ["annotator"] * (reader not in (read_argilla, read_label_studio))
     given = {key: value for key, value in given.items() if key != "layout" and value is not None}
     if "labels" in given and "question" in own:
         given["question"] = given.pop("labels")

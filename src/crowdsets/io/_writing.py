@@ -1,7 +1,5 @@
 """Writing a table so that a spreadsheet shows the user's text as text."""
 
-from __future__ import annotations
-
 import csv
 import os
 import re

@@ -1,7 +1,5 @@
 """Zooniverse: the classifications export."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
