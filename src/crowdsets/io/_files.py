@@ -117,7 +117,7 @@ def _json_table(records: list[dict[str, Any]], name: str) -> InputTable:
     table, first = record_table(records, name), dict[str, str]()
     for key in table.names:
         other = first.setdefault(defaults.get(header_key(key), header_key(key)), key)
-        if not any(key in record and other in record for record in records):
+        if other != key and not any(key in record and other in record for record in records):
             raise ValueError(f"Some rows of {name} have {other!r} and others {key!r}. Use one.")
     return table
 
