@@ -11,11 +11,12 @@ TUTORIAL = ROOT / "docs" / "tutorial.ipynb"
 CHECKS = """
 assert (annotators["flagged"] == (crowd.annotator_types != "honest")).all()
 assert shares["true"].between(shares["low"], shares["high"]).sum() >= 9
-assert after["low"].iloc[0] < 1 - wrong.mean() < after["high"].iloc[0]
-assert wrong.iloc[:60].mean() > 2 * wrong.mean()
-assert (delivered["labels"] == true_labels).mean() > (first["labels"] == true_labels).mean() + 0.02
-assert read_gold(folder / "labels.csv").sort_index().equals(gold.sort_index())
-assert classifier.score(features[1200:], truth[1200:].astype(str)) > 0.85
+right = (model.predict(answers) == true_labels).mean()
+assert quality["low"].iloc[0] < right < quality["high"].iloc[0]
+assert right > (first["labels"] == true_labels).mean() + 0.02
+assert 0 < len(doubtful) < 300 and model.to_review(answers, gold, accuracy=0.95).empty
+assert (delivered["labels"] == true_labels).mean() >= 0.95
+assert read_gold(folder / "labels.csv").to_dict() == gold["labels"].to_dict()
 """
 
 
