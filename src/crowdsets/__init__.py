@@ -4,11 +4,7 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from crowdsets._estimators import cluster
-
 __version__ = version("crowdsets")
-
-cluster.register(lambda: import_module("crowdsets.distributed._estimators"))
 
 # Each name is imported on first use, so that the command starts at once.
 _SUBPACKAGES = ["custom", "datasets", "io", "metrics", "plot"]

@@ -278,3 +278,12 @@ def test_a_wrapper_gets_one_row_per_item_if_its_classifier_takes_no_weights():
 def test_precomputed_distances_are_refused():
     with pytest.raises(ValueError, match="features, not a precomputed"):
         quick(KNeighborsClassifier(metric="precomputed")).fit(abs(X @ X.T), ANSWERS)
+
+
+@pytest.mark.parametrize(
+    ("n_items", "shuffled", "warns"), [(100, True, True), (100, False, False), (99, True, False)]
+)
+def test_features_that_predict_nothing_get_a_warning(n_items, shuffled, warns, recwarn):
+    rows = np.random.default_rng(0).permutation(n_items) if shuffled else np.arange(n_items)
+    quick().fit(X[rows], ANSWERS[:n_items])
+    assert sum("features predict nothing" in str(each.message) for each in recwarn) == warns

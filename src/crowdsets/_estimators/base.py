@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,17 +25,9 @@ from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
-from crowdsets._estimators import cluster
-from crowdsets._estimators.cluster import is_distributed
-from crowdsets._estimators.inputs import (
-    as_annotations,
-    fitted_input,
-    item_weights,
-    training_input,
-    with_gold,
-)
+from crowdsets._estimators import inputs
+from crowdsets._estimators.inputs import fitted_input, is_distributed
 from crowdsets._estimators.measuring import Measuring
-from crowdsets._estimators.parameters import Rule
 from crowdsets._estimators.reports import Reports
 from crowdsets._gold.matching import carries_ids, find
 from crowdsets._storage.pickles import VersionCheck, require_version
@@ -46,11 +37,9 @@ SAVED_AS: dict[str, type[Aggregator]] = {}
 _VERSIONS = "_version", "_crowdsets_version"  # in a pickle
 
 
-def plan_of(aggregator: Aggregator) -> Plan:
-    """How an aggregator would learn, once its parameters are checked."""
-    for name, rule in aggregator._rules.items():
-        rule.check(f"{name} of {type(aggregator).__name__}", getattr(aggregator, name))
-    return aggregator._plan()
+def _cluster() -> Any:
+    """What fits, predicts and scores on Dask, which is imported only once such answers turn up."""
+    return import_module("crowdsets.distributed._estimators")
 
 
 class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
@@ -62,7 +51,6 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
 
     multilabel: ClassVar[bool]  # whether several labels can be true
     refusals: ClassVar[dict[str, str]] = {}  # the error for "offers" or "confidence" in answers
-    _rules: ClassVar[dict[str, Rule]] = {}
     classes: Any
     n_jobs: int | None = None
     warm_start: bool = False
@@ -75,15 +63,8 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
             SAVED_AS[saved_as] = cls
 
     def _plan(self) -> Plan:
+        """How it would learn, once its parameters are checked."""
         raise NotImplementedError
-
-    @contextmanager
-    def _draft(self) -> Iterator[Self]:
-        """A copy to fit. It replaces this estimator's state only if nothing interrupts it."""
-        draft = object.__new__(type(self))
-        draft.__dict__ = copy(self.__dict__)
-        yield draft
-        self.__dict__ = draft.__dict__
 
     @property
     def _fitted(self) -> Fitted:
@@ -124,22 +105,25 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
         return self._fit(X, y, self.classes)
 
     def _fit(self, X: Any, y: Any, classes: Any) -> Self:
-        plan, start = plan_of(self), vars(self).get("fitted_") if self.warm_start else None
-        with self._draft() as draft:
-            if is_distributed(X):
-                draft.__dict__.pop("n_features_in_", None)
-                draft.fitted_ = cluster.backend().fit(plan, X, y, classes, start)
-                return self
-            answers, gold, _ = given = training_input(draft, X, y, classes)
+        plan, start = self._plan(), vars(self).get("fitted_") if self.warm_start else None
+        draft = copy(self)  # it replaces this estimator's state only if nothing interrupts it
+        if is_distributed(X):
+            draft.__dict__.pop("n_features_in_", None)
+            draft.fitted_ = _cluster().fit(plan, X, y, classes, start)
+        else:
+            answers, gold, _ = given = inputs.training_input(draft, X, y, classes)
             with in_blocks(answers._answers, gold, self.n_jobs, answers.item_ids) as data:
                 fitted = plan.fit(data, answers.classes, answers.annotator_ids, start=start)
-                decided = data.stack(fitted.decisions)
-            by_position = hasattr(draft, "n_features_in_")
-            draft.fitted_ = replace(fitted, by_position=by_position, decided=decided).noting(given)
+                draft._keep(fitted, data.stack(fitted.decisions), given)
+        self.__dict__ = draft.__dict__
         return self
 
+    def _keep(self, fitted: Fitted, decided: Array, given: Given) -> None:
+        by_position = hasattr(self, "n_features_in_")
+        self.fitted_ = replace(fitted, by_position=by_position, decided=decided).noting(given)
+
     def _with_batch(self, given: Given) -> Fitted:
-        plan, before = plan_of(self), self.fitted_.noting(given)
+        plan, before = self._plan(), self.fitted_.noting(given)
         if changed := plan.changes(before):
             raise ValueError(
                 f"The model was fitted with {changed}, and partial_fit cannot turn it into "
@@ -186,14 +170,14 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
             )
         if not hasattr(self, "fitted_"):
             return self._fit(X, y, classes if settled is None else settled)
-        answers = as_annotations(self, X, self.classes_, reset=False)
-        self.fitted_ = self._with_batch(with_gold(answers, X, y, self.multilabel))
+        answers = inputs.as_annotations(self, X, self.classes_, reset=False)
+        self.fitted_ = self._with_batch(inputs.with_gold(answers, X, y, self.multilabel))
         return self
 
     def _per_item(self, X: Any, decide: bool) -> Any:
         fitted = self._fitted
         if is_distributed(X):
-            return cluster.backend().predict(fitted, X, decide)
+            return _cluster().predict(fitted, X, decide)
         with in_blocks(fitted.arrays(fitted_input(self, X).answers), None, self.n_jobs) as data:
             function = fitted.predict if decide else fitted.proba
             # On a block of its own, whose matrices are let go at once.
@@ -245,9 +229,8 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
                 "Call predict_proba(X), which gives a Dask DataFrame."
             )
         if output == "pandas" and carries_ids(X) and not isinstance(X, pd.Series | pd.DataFrame):
-            return pd.DataFrame(
-                proba, index=id_index(fitted_input(self, X).answers.item_ids, "item")
-            )
+            ids = fitted_input(self, X).answers.item_ids
+            return pd.DataFrame(proba, index=id_index(ids, "item"))
         return proba
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
@@ -273,9 +256,9 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
             given. Models and votes are on one scale.
         """
         if is_distributed(X):
-            return cluster.backend().score(self._fitted, X, sample_weight)
+            return _cluster().score(self._fitted, X, sample_weight)
         answers = self._fitted.arrays(fitted_input(self, X).answers)
-        weights = item_weights(sample_weight, answers.n_items)
+        weights = inputs.item_weights(sample_weight, answers.n_items)
         total = weights @ answers.per_item()
         if not total > 0:
             raise ValueError("X holds no answers with weight, so there is nothing to score.")
@@ -329,7 +312,7 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        inputs = tags.input_tags
-        inputs.categorical = inputs.positive_only = inputs.allow_nan = True
-        inputs.sparse = self.classes is not None
+        taken = tags.input_tags
+        taken.categorical = taken.positive_only = taken.allow_nan = True
+        taken.sparse = self.classes is not None
         return tags

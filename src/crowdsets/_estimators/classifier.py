@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from copy import copy
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -14,47 +14,43 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from crowdsets._aggregation.fitted import Fitted
+from crowdsets._aggregation.given import Given
+from crowdsets._aggregation.plan import Plan
 from crowdsets._aggregation.threads import in_blocks
 from crowdsets._engine.answers import Array
 from crowdsets._engine.rows import row_sums
+from crowdsets._estimators import features
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.base import Aggregator, plan_of
-from crowdsets._estimators.features import (
-    are_answers,
-    as_answers,
-    as_features,
-    feature_rows,
-    is_answer_matrix,
-    names_items,
-    take_rows,
-)
+from crowdsets._estimators.base import Aggregator
+from crowdsets._estimators.features import as_answers, as_features, feature_rows, take_rows
 from crowdsets._estimators.inputs import fitted_input, item_weights, training_input
-from crowdsets._estimators.learner import Learner, last_step, needs_label_matrix
+from crowdsets._estimators.learner import (
+    Learner,
+    draw_folds,
+    last_step,
+    needs_label_matrix,
+    out_of_fold,
+)
 from crowdsets._estimators.multilabel import BMMB
 from crowdsets._estimators.one_class import CandidateEM
-from crowdsets._estimators.rounds import OutOfFold, alternate, draw_folds
+from crowdsets._estimators.parameters import Rule, parameter
+from crowdsets._fit.feature_evidence import FeatureEvidence, decisive
 from crowdsets._gold.forms import as_gold
 from crowdsets._gold.matching import ITEM
 
 TELLING_ITEMS = 100  # on fewer, useful features may show no gain either
-RULES = {
-    "estimator": rules.Rule(
-        lambda v: isinstance(v, BaseEstimator) and is_classifier(v), "a scikit-learn classifier"
-    ),
-    "aggregator": rules.NONE
-    | rules.Rule(lambda v: isinstance(v, Aggregator), "an aggregator, such as BMMB()"),
-    "cv": rules.Rule(lambda v: rules.COUNT.accepts(v) and v > 1, "a whole number from 2 up"),
-    "max_iter": rules.COUNT,
-    "tol": rules.NON_NEGATIVE,
-    "random_state": rules.SEED,
-    "n_jobs": rules.JOBS,
-}
+CLASSIFIER = Rule(
+    lambda v: isinstance(v, BaseEstimator) and is_classifier(v), "a scikit-learn classifier"
+)
+AGGREGATOR = rules.NONE | Rule(lambda v: isinstance(v, Aggregator), "an aggregator, such as BMMB()")
+FOLDS = Rule(lambda v: rules.COUNT.accepts(v) and v > 1, "a whole number from 2 up")
 
 
 def _from_aggregator(name: str) -> property:
     return property(lambda self: getattr(self.aggregator_, name), doc=f"``aggregator_.{name}``.")
 
 
+@dataclass(eq=False, repr=False)
 class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier and the annotators' rates, each learned with the help of the other.
 
@@ -117,25 +113,19 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     True
     """
 
+    estimator: Any = field(metadata={"rule": CLASSIFIER})
+    aggregator: Any = parameter(None, AGGREGATOR)
+    _: KW_ONLY
+    cv: int = parameter(5, FOLDS)
+    max_iter: int = parameter(5, rules.COUNT)
+    tol: float = parameter(0.01, rules.NON_NEGATIVE)
+    item: Any = ITEM
+    random_state: Any = parameter(0, rules.SEED)
+    n_jobs: int | None = parameter(None, rules.JOBS)
+
     annotator_ids_ = _from_aggregator("annotator_ids_")
     hit_rate_ = _from_aggregator("hit_rate_")
     false_tick_rate_ = _from_aggregator("false_tick_rate_")
-
-    def __init__(
-        self,
-        estimator: Any,
-        aggregator: Any = None,
-        *,
-        cv: int = 5,
-        max_iter: int = 5,
-        tol: float = 0.01,
-        item: Any = ITEM,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.estimator, self.aggregator, self.item = estimator, aggregator, item
-        self.cv, self.max_iter, self.tol = cv, max_iter, tol
-        self.random_state, self.n_jobs = random_state, n_jobs
 
     def fit(self, X: Any, y: Any, gold: Any = None) -> Self:
         """Learn from the items' features and answers.
@@ -154,8 +144,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         self
         """
-        for name, rule in RULES.items():
-            rule.check(f"{name} of CrowdClassifier", getattr(self, name))
+        rules.check_parameters(self)
         draft = copy(self)  # it replaces this estimator's state only if nothing interrupts it
         draft._fit(X, as_answers(y), gold)
         self.__dict__ = draft.__dict__
@@ -171,7 +160,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
         return clone(self.aggregator)
 
-    def _fit(self, X: Any, y: Any, given_gold: Any) -> None:
+    def _fit(self, X: Any, y: Any, gold: Any) -> None:
         if get_tags(self.estimator).input_tags.pairwise:
             raise ValueError(
                 "CrowdClassifier takes features, not a precomputed kernel or distances. Let "
@@ -180,32 +169,15 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         X, ids, n_items = as_features(X, self.item)
         validate_data(self, X, skip_check_array=True)
         self.aggregator_ = aggregator = self._new_aggregator()
-        plan = plan_of(aggregator)
-        answers, gold, _ = given = training_input(aggregator, y, given_gold, aggregator.classes)
-        if (rows := feature_rows(ids, n_items, answers.item_ids, names_items(y))) is not None:
+        plan = aggregator._plan()
+        answers, _, _ = given = training_input(aggregator, y, gold, aggregator.classes)
+        if (rows := feature_rows(ids, n_items, answers.item_ids, y)) is not None:
             X = take_rows(X, rows)
         if n_items < 2:
             raise ValueError("There is only 1 sample. Out-of-fold predictions need several items.")
         self.classes_, self.item_ids_ = answers.classes, answers.item_ids
-        folds = draw_folds(n_items, self.cv, self.random_state)
-        out_of_fold = OutOfFold(self._learn, X, folds, self.n_jobs)
-        names, n_jobs = (answers.classes, answers.annotator_ids), aggregator.n_jobs
-
-        def refit(fitted: Fitted, outside: Array) -> Fitted:
-            if not plan.resumes:  # a vote, or matrices over sets, stay as the answers gave them
-                return fitted
-            with in_blocks(answers._answers, gold, n_jobs, outside=outside) as data:
-                return plan.fit(data, *names, start=fitted)
-
-        with in_blocks(answers._answers, gold, n_jobs) as data:
-            self._alone = plan.fit(data, *names)
-            outcome = alternate(self._alone, refit, data, out_of_fold, self.max_iter, self.tol)
-        fitted, self.label_proba_, self._features_say, self.n_iter_, self.converged_ = outcome
-        decided, by_position = (
-            fitted.target.coded(self.label_proba_),
-            hasattr(aggregator, "n_features_in_"),
-        )
-        aggregator.fitted_ = replace(fitted, by_position=by_position, decided=decided).noting(given)
+        fitted = self._take_turns(X, plan, given)
+        aggregator._keep(fitted, fitted.target.coded(self.label_proba_), given)
         self.labels_ = aggregator.labels_
         if not self._features_say.power and n_items >= TELLING_ITEMS:
             warnings.warn(
@@ -215,6 +187,29 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 stacklevel=3,
             )
         self._learner = self._learn(X, self.label_proba_)
+
+    def _take_turns(self, X: Any, plan: Plan, given: Given) -> Fitted:
+        """Fit the annotators again with the classifier's evidence, until few labels change."""
+        (answers, gold, _), n_jobs = given, self.aggregator_.n_jobs
+        names = answers.classes, answers.annotator_ids
+        folds = draw_folds(len(answers), self.cv, self.random_state)
+        with in_blocks(answers._answers, gold, n_jobs) as data:
+            self._alone = fitted = plan.fit(data, *names)
+            target, belief = fitted.target, data.stack(fitted.known_belief)
+            proba, self.n_iter_, self.converged_ = decisive(belief, target), 0, False
+            while self.n_iter_ < self.max_iter and not self.converged_:
+                guess = out_of_fold(self._learn, X, proba, folds, self.n_jobs)
+                if plan.resumes:  # a vote, or matrices over sets, stay as the answers gave them
+                    outside = FeatureEvidence.fit(guess, belief, target).evidence(guess)
+                    with in_blocks(answers._answers, gold, n_jobs, outside=outside) as helped:
+                        fitted = plan.fit(helped, *names, start=fitted)
+                    belief = data.stack(fitted.known_belief)
+                self._features_say = FeatureEvidence.fit(guess, belief, target)
+                before, proba = target.coded(proba), self._features_say.combine(guess, belief)
+                self.converged_ = bool(np.mean(target.coded(proba) != before) < self.tol)
+                self.n_iter_ += 1
+        self.label_proba_ = proba
+        return fitted
 
     def _learn(self, X: Any, proba: Array) -> Learner:
         return Learner.fit(self.estimator, X, proba, self.classes_, self.aggregator_.multilabel)
@@ -227,10 +222,8 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     @property
     def estimator_(self) -> Any:
         """The fitted classifier, if there is just one."""
-        if len(self.estimators_) != 1:
-            raise AttributeError(
-                f"{len(self.estimators_)} classifiers were fitted: see estimators_."
-            )
+        if (n := len(self.estimators_)) != 1:
+            raise AttributeError(f"{n} classifiers were fitted: see estimators_.")
         return self.estimators_[0]
 
     def annotator_report(self, *given: Any, **options: Any) -> pd.DataFrame:
@@ -248,7 +241,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _belief(self, fitted: Fitted, y: Any, ids: Array | None, n_items: int) -> Array:
         """The posterior from the answers alone, in the order of the features."""
         answers = fitted_input(self.aggregator_, y).answers
-        rows = feature_rows(ids, n_items, answers.item_ids, names_items(y))
+        rows = feature_rows(ids, n_items, answers.item_ids, y)
         with in_blocks(fitted.arrays(answers), None, self.aggregator_.n_jobs) as data:
             belief = data.stack(fitted.belief)
         return belief if rows is None else belief[np.argsort(rows)]
@@ -305,7 +298,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         target = self.aggregator_.fitted_.target
         said = target.decide(self.predict_proba(X))
         width = getattr(self.aggregator_, "n_features_in_", None)
-        if are_answers(y) or is_answer_matrix(y, len(self.classes_), width):
+        if features.are_answers(y) or features.is_answer_matrix(y, len(self.classes_), width):
             belief = self._belief(judge, y, ids, n_items)
             right = row_sums(target.options(said * 1.0) * target.options(belief)).mean(axis=1)
             return float(np.average(right, weights=weights))

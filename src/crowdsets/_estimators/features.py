@@ -13,18 +13,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import is_blank, objects, shown
 from crowdsets._engine.answers import Array
-from crowdsets._estimators.cluster import is_distributed
-from crowdsets._estimators.inputs import holds_cells
+from crowdsets._estimators.inputs import holds_cells, is_distributed
 from crowdsets._gold.matching import carries_ids, find, split_ids
 
 
 class Labelled(Annotations):
     """Plain labels as answers. Their items have only positions, no ids."""
-
-
-def names_items(y: Any) -> bool:
-    """Whether these answers can be matched to features by id."""
-    return carries_ids(y) and not isinstance(y, Labelled)
 
 
 def as_features(X: Any, item: Any) -> tuple[Any, Array | None, int]:
@@ -46,9 +40,8 @@ def take_rows(X: Any, rows: Array) -> Any:
         return [X[row] for row in rows]
     if isinstance(X, pd.DataFrame | pd.Series):
         return X.iloc[rows]
-    return nw.to_native(
-        nw.from_native(X, allow_series=True, pass_through=True)[rows], pass_through=True
-    )
+    taken = nw.from_native(X, allow_series=True, pass_through=True)[rows]
+    return nw.to_native(taken, pass_through=True)
 
 
 def are_answers(y: Any) -> bool:
@@ -87,9 +80,9 @@ def as_answers(y: Any) -> Any:
     return Labelled.from_array(codes[:, None], classes)
 
 
-def feature_rows(ids: Array | None, n_rows: int, item_ids: Array, named: bool) -> Array | None:
-    """The row of features for each item of the answers, or None if they are in order already."""
-    if ids is None or not named:
+def feature_rows(ids: Array | None, n_rows: int, item_ids: Array, y: Any) -> Array | None:
+    """The row of features for each item of the answers `y`, or None if they are in order."""
+    if ids is None or not carries_ids(y) or isinstance(y, Labelled):
         if n_rows != len(item_ids):
             raise ValueError(
                 f"There are {n_rows:,} rows of features for {len(item_ids):,} items with answers. "

@@ -16,9 +16,12 @@ from crowdsets._aggregation.given import Given
 from crowdsets._annotations import Annotations, Row
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
-from crowdsets._estimators.cluster import is_distributed
 from crowdsets._gold.forms import as_gold, with_gold_classes
 from crowdsets._gold.matching import carries_ids, find
+
+
+def is_distributed(X: Any) -> bool:
+    return hasattr(X, "npartitions")
 
 
 def holds_cells(X: Any) -> bool:
@@ -151,9 +154,8 @@ def training_input(estimator: Any, X: Any, y: Any, classes: Any) -> Given:
 def with_gold(answers: Annotations, X: Any, y: Any, multilabel: bool) -> Given:
     """The answers that `X` held, and the gold of `y` among them."""
     named = carries_ids(X)
-    return Given(
-        answers, as_gold(y, answers.item_ids, answers.classes, multilabel, named=named), named
-    )
+    gold = as_gold(y, answers.item_ids, answers.classes, multilabel, named=named)
+    return Given(answers, gold, named)
 
 
 def fitted_input(estimator: Any, X: Any, y: Any = None) -> Given:

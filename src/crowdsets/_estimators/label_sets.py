@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -10,35 +10,30 @@ import numpy as np
 from crowdsets._annotations import positions
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array
-from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.model import ModelAggregator
+from crowdsets._estimators.model import ModelAggregator, Solver
 from crowdsets._estimators.multilabel import PAPER
+from crowdsets._estimators.parameters import POSITIVE_PAIR, Pair, Rule, one_of, parameter
 from crowdsets._fit import label_groups
-from crowdsets._fit.crowd import Crowd, Solution
+from crowdsets._fit.crowd import Crowd
 from crowdsets._models.annotators.set_matrix import Diagonal
 from crowdsets._models.truths.categorical import Categorical
 from crowdsets._models.truths.states import Sets
 
-PAIRS = rules.Rule(
-    lambda pairs: (
-        isinstance(pairs, list | tuple | np.ndarray)
-        and all(isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2 for pair in pairs)
-    ),
-    "a list of pairs of labels",
-)
+
+def _are_pairs(pairs: Any) -> bool:
+    kinds = list, tuple, np.ndarray
+    return isinstance(pairs, kinds) and all(isinstance(p, kinds) and len(p) == 2 for p in pairs)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _SetIBCC(ModelAggregator):
     multilabel = True
-    _rules: ClassVar = ModelAggregator._rules | {
-        "prior": rules.one_of("pooled") | rules.POSITIVE_PAIR,
-    }
+    prior: str | Pair = parameter("pooled", one_of("pooled") | POSITIVE_PAIR)
     refusals: ClassVar = {
         what: f"The answers have {noun}, which matrices over sets of labels cannot hold. Use "
         f"BMMB(), or X.drop_{what}() to go without them."
         for what, noun in {"offers": "offers", "confidence": "confidences"}.items()
     }
-    prior: Any
 
     @classmethod
     def from_paper(cls, **params: Any) -> Self:
@@ -59,7 +54,7 @@ class _SetIBCC(ModelAggregator):
     def _pairs(self, crowd: Crowd) -> list[list[int]] | None:
         return None
 
-    def _solver(self) -> tuple[Callable[[Crowd], Solution], bool]:
+    def _solver(self) -> Solver:
         fixed = None if isinstance(self.prior, str) else Diagonal(*self.prior)
         return lambda crowd: label_groups.fit_sets(crowd, self._pairs(crowd), fixed), False
 
@@ -105,26 +100,6 @@ class PowersetIBCC(_SetIBCC, saved_as="powerset_ibcc"):
     (8, 3)
     """
 
-    def __init__(
-        self,
-        classes: Any = None,
-        *,
-        prior: str | tuple[float, float] = "pooled",
-        calibrate: bool = True,
-        init: str = "vote",
-        stop: str = "objective",
-        max_iter: int = 200,
-        tol: float = 1e-5,
-        n_init: int = 1,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            classes, calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
-        )
-        self.prior = prior
-
     @property
     def label_set_prior_(self) -> Array:
         """The probability of each of `label_sets_` before any answer is seen."""
@@ -137,6 +112,7 @@ class PowersetIBCC(_SetIBCC, saved_as="powerset_ibcc"):
         return states.members[np.argsort(-prior)].toarray().astype(int)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PairwiseIBCC(_SetIBCC, saved_as="pairwise_ibcc"):
     """Several true labels per item, decided two at a time.
 
@@ -166,28 +142,7 @@ class PairwiseIBCC(_SetIBCC, saved_as="pairwise_ibcc"):
     [(0, 2)]
     """
 
-    _rules: ClassVar = _SetIBCC._rules | {"pairs": rules.one_of("auto") | PAIRS}
-
-    def __init__(
-        self,
-        classes: Any = None,
-        *,
-        pairs: Any = "auto",
-        prior: str | tuple[float, float] = "pooled",
-        calibrate: bool = True,
-        init: str = "vote",
-        stop: str = "objective",
-        max_iter: int = 200,
-        tol: float = 1e-5,
-        n_init: int = 1,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            classes, calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
-        )
-        self.pairs, self.prior = pairs, prior
+    pairs: Any = parameter("auto", one_of("auto") | Rule(_are_pairs, "a list of pairs of labels"))
 
     def _pairs(self, crowd: Crowd) -> list[list[int]]:
         label_groups.check_pairs(crowd.summary)

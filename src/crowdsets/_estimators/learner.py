@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,10 @@ from pandas.api.types import infer_dtype
 from scipy.special import expit, softmax
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
 from crowdsets._annotations import positions
@@ -23,6 +25,8 @@ from crowdsets._estimators.features import take_rows
 NEGLIGIBLE = 0.05  # beside an item's likeliest class; such classes get no training row
 CUTS = (np.arange(5) + 0.5) / 5  # the thresholds at which soft labels become sets of labels
 
+Folds = list[tuple[Array, Array]]
+Learn = Callable[[Any, Array], "Learner"]
 Rows = tuple[Array, Array, Array]  # for each training row: its item, its target and its weight
 
 
@@ -112,7 +116,7 @@ class Learner:
     models: list[Any]
     columns: list[Array]
     constant: Array
-    kind: str  # what a model predicts: "classes", one "label", or several "labels"
+    of_matrix: bool = False  # whether a model was fitted on a 0/1 matrix
 
     @classmethod
     def fit(cls, estimator: Any, X: Any, proba: Array, classes: Array, multilabel: bool) -> Learner:
@@ -127,9 +131,9 @@ class Learner:
         names = classes if usable else np.arange(len(classes))
         best = proba.argmax(axis=1)
         if (best == best[0]).all():
-            return cls([], [], proba.mean(axis=0), "classes")
+            return cls([], [], proba.mean(axis=0))
         model = _fit(clone(estimator), X, names[best], _class_rows(proba, names))
-        return cls([model], [positions(model.classes_, names)], np.zeros(len(names)), "classes")
+        return cls([model], [positions(model.classes_, names)], np.zeros(len(names)))
 
     @classmethod
     def _of_labels(cls, estimator: Any, X: Any, proba: Array) -> Learner:
@@ -139,20 +143,37 @@ class Learner:
         can_take_matrix = len(varied) > 1 and tags is not None and tags.multi_label
         if can_take_matrix or (len(varied) and needs_label_matrix(estimator)):
             model = _fit(clone(estimator), X, hard[:, varied], _set_rows(proba[:, varied]))
-            return cls([model], [varied], mean, "labels")
+            return cls([model], [varied], mean, of_matrix=True)
         pairs = (np.column_stack([1 - proba[:, j], proba[:, j]]) for j in varied)
         models = [
             _fit(clone(estimator), X, hard[:, j], _class_rows(pair, np.arange(2)))
             for j, pair in zip(varied, pairs, strict=True)
         ]
-        return cls(models, list(varied[:, None]), mean, "label")
+        return cls(models, list(varied[:, None]), mean)
 
     def proba(self, X: Any, n_items: int) -> Array:
         """Items x classes. Without `predict_proba` they are only scores between 0 and 1."""
         proba = np.tile(self.constant, (n_items, 1))
         for model, columns in zip(self.models, self.columns, strict=True):
-            if self.kind == "labels":
+            if self.of_matrix:
                 proba[:, columns] = _label_proba(model, X)
             else:
                 proba[:, columns] = _class_proba(model, X)[:, -len(columns) :]
         return proba
+
+
+def draw_folds(n_items: int, n_folds: int, seed: Any) -> Folds:
+    if isinstance(seed, np.random.Generator):
+        seed = int(seed.integers(2**31))
+    splitter = KFold(min(n_folds, n_items), shuffle=True, random_state=seed)
+    return list(splitter.split(np.arange(n_items)))
+
+
+def _fold(learn: Learn, X: Any, proba: Array, train: Array, test: Array) -> Array:
+    return learn(take_rows(X, train), proba[train]).proba(take_rows(X, test), len(test))
+
+
+def out_of_fold(learn: Learn, X: Any, proba: Array, folds: Folds, n_jobs: int | None) -> Array:
+    """From training probabilities to what classifiers trained on the other items say."""
+    parts = Parallel(n_jobs)(delayed(_fold)(learn, X, proba, *fold) for fold in folds)
+    return np.concatenate(parts)[np.argsort(np.concatenate([test for _, test in folds]))]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar, cast
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -12,10 +13,14 @@ from crowdsets._aggregation.plan import Plan
 from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.base import Aggregator
+from crowdsets._estimators.parameters import one_of, parameter
 from crowdsets._fit.crowd import Crowd, Solution
 from crowdsets._fit.method import Method, Model
 from crowdsets._fit.search import STOP_RULES, Search
 from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS
+
+# What runs EM, and whether it weighs the answers under priors pooled from the crowd.
+Solver = tuple[Callable[[Crowd], Solution], bool]
 
 
 def plain(value: Any) -> Any:
@@ -23,41 +28,23 @@ def plain(value: Any) -> Any:
     return tuple(map(plain, value)) if isinstance(value, list | tuple | np.ndarray) else value
 
 
+@dataclass(eq=False, repr=False)
 class ModelAggregator(Aggregator):
     """An annotator model joined to a truth model. Subclasses say which, in `_solver`."""
 
-    _rules: ClassVar = {
-        "calibrate": rules.FLAG,
-        "init": rules.one_of("vote", "random"),
-        "stop": rules.one_of(*STOP_RULES),
-        "max_iter": rules.COUNT,
-        "tol": rules.NON_NEGATIVE,
-        "n_init": rules.COUNT,
-        "warm_start": rules.FLAG,
-        "random_state": rules.SEED,
-        "n_jobs": rules.JOBS,
-        "verbose": rules.LEVEL,
-    }
+    classes: Any = None
+    _: KW_ONLY
+    calibrate: bool = parameter(True, rules.FLAG)
+    init: str = parameter("vote", one_of("vote", "random"))
+    stop: str = parameter("objective", one_of(*STOP_RULES))
+    max_iter: int = parameter(200, rules.COUNT)
+    tol: float = parameter(1e-5, rules.NON_NEGATIVE)
+    n_init: int = parameter(1, rules.COUNT)
+    random_state: Any = parameter(None, rules.SEED)
+    n_jobs: int | None = parameter(None, rules.JOBS)
+    verbose: int = parameter(0, rules.LEVEL)
 
-    def __init__(
-        self,
-        classes: Any,
-        calibrate: bool,
-        init: str,
-        stop: str,
-        max_iter: int,
-        tol: float,
-        n_init: int,
-        random_state: Any,
-        n_jobs: int | None,
-        verbose: int,
-    ) -> None:
-        self.classes, self.calibrate, self.init, self.n_init = classes, calibrate, init, n_init
-        self.stop, self.max_iter, self.tol = stop, max_iter, tol
-        self.random_state, self.n_jobs, self.verbose = random_state, n_jobs, verbose
-
-    def _solver(self) -> tuple[Callable[[Crowd], Solution], bool]:
-        """What runs EM, and whether it weighs the answers under priors pooled from the crowd."""
+    def _solver(self) -> Solver:
         raise NotImplementedError
 
     def _seeds(self) -> tuple[int, ...]:
@@ -69,9 +56,10 @@ class ModelAggregator(Aggregator):
         return tuple(check_random_state(source).randint(2**31 - 1, size=self.n_init))
 
     def _plan(self) -> Plan:
+        rules.check_parameters(self)
         target, (solve, pooled) = SEVERAL_LABELS if self.multilabel else ONE_CLASS, self._solver()
         search = Search(self.max_iter, self.tol, self.stop, self.init == "vote", self._seeds())
-        searching = {"classes", *ModelAggregator._rules} - {"calibrate"}
+        searching = {"warm_start", *(f.name for f in fields(ModelAggregator))} - {"calibrate"}
         chosen = {k: plain(v) for k, v in self.get_params(deep=False).items() if k not in searching}
         method = Method(target, solve, search, pooled, self.calibrate)
         name, resumes = type(self).__name__, hasattr(self, "partial_fit")

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.rows import TINY
-from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.model import ModelAggregator, plain
+from crowdsets._estimators.model import ModelAggregator, Solver, plain
+from crowdsets._estimators.parameters import COUNT, FLAG, POSITIVE_PAIR, Pair, one_of, parameter
 from crowdsets._fit import labels
-from crowdsets._fit.crowd import Crowd, Solution
 from crowdsets._gold.forms import as_gold
 
 PAPER: dict[str, Any] = {
@@ -29,6 +27,7 @@ PAPER: dict[str, Any] = {
 }
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BNC(ModelAggregator, saved_as="bnc"):
     """Several true labels per item, each on its own: `BMMB` with one component.
 
@@ -36,38 +35,12 @@ class BNC(ModelAggregator, saved_as="bnc"):
     """
 
     multilabel = True
-    _rules: ClassVar = ModelAggregator._rules | {
-        "annotator_model": rules.one_of("auto", *labels.ANNOTATOR_MODELS),
-        "rate_prior": rules.one_of("pooled", "by_answers") | rules.POSITIVE_PAIR,
-        "label_prior": rules.one_of("pooled") | rules.POSITIVE_PAIR,
-        "inference": rules.one_of("exact", "mean_field"),
-    }
-    n_components: Any = 1
-
-    def __init__(
-        self,
-        classes: Any = None,
-        *,
-        annotator_model: str = "auto",
-        rate_prior: str | tuple[float, float] = "pooled",
-        label_prior: str | tuple[float, float] = "pooled",
-        inference: str = "exact",
-        calibrate: bool = True,
-        init: str = "vote",
-        stop: str = "objective",
-        max_iter: int = 200,
-        tol: float = 1e-5,
-        n_init: int = 1,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            classes, calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
-        )
-        self.annotator_model, self.inference = annotator_model, inference
-        self.rate_prior, self.label_prior, self.warm_start = rate_prior, label_prior, warm_start
+    n_components = cast(Any, 1)  # a parameter only of `BMMB`
+    annotator_model: str = parameter("auto", one_of("auto", *labels.ANNOTATOR_MODELS))
+    rate_prior: str | Pair = parameter("pooled", one_of("pooled", "by_answers") | POSITIVE_PAIR)
+    label_prior: str | Pair = parameter("pooled", one_of("pooled") | POSITIVE_PAIR)
+    inference: str = parameter("exact", one_of("exact", "mean_field"))
+    warm_start: bool = parameter(False, FLAG)
 
     @classmethod
     def from_paper(cls, **params: Any) -> Self:
@@ -78,11 +51,9 @@ class BNC(ModelAggregator, saved_as="bnc"):
         """
         return cls(**(PAPER | params))
 
-    def _solver(self) -> tuple[Callable[[Crowd], Solution], bool]:
+    def _solver(self) -> Solver:
         given = self.annotator_model, self.n_components, self.rate_prior, self.label_prior
-        chosen: Any = [
-            None if isinstance(v, str) and v in ("auto", "pooled") else plain(v) for v in given
-        ]
+        chosen: Any = [None if v in ("auto", "pooled") else v for v in map(plain, given)]
         choices = replace(labels.Choices(*chosen), mean_field=self.inference == "mean_field")
         return partial(labels.fit_labels, choices=choices), choices.rate_prior is None
 
@@ -135,6 +106,7 @@ class BNC(ModelAggregator, saved_as="bnc"):
         return proba
 
 
+@dataclass(eq=False, repr=False)
 class BMMB(BNC, saved_as="bmmb"):
     """Several true labels per item, with a mixture for the labels that go together.
 
@@ -199,46 +171,8 @@ class BMMB(BNC, saved_as="bmmb"):
     (300, 6)
     """
 
-    _rules: ClassVar = BNC._rules | {"n_components": rules.one_of("auto") | rules.COUNT}
-
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        *,
-        classes: Any = None,
-        annotator_model: str = "auto",
-        rate_prior: str | tuple[float, float] = "pooled",
-        label_prior: str | tuple[float, float] = "pooled",
-        inference: str = "exact",
-        calibrate: bool = True,
-        init: str = "vote",
-        stop: str = "objective",
-        max_iter: int = 200,
-        tol: float = 1e-5,
-        n_init: int = 1,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            classes,
-            calibrate=calibrate,
-            init=init,
-            stop=stop,
-            max_iter=max_iter,
-            tol=tol,
-            n_init=n_init,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            verbose=verbose,
-            annotator_model=annotator_model,
-            rate_prior=rate_prior,
-            label_prior=label_prior,
-            inference=inference,
-            warm_start=warm_start,
-        )
-        self.n_components = n_components
+    n_components: int | str = parameter("auto", one_of("auto") | COUNT)
+    classes: Any = field(default=None, kw_only=True)
 
     @classmethod
     def from_paper(cls, **params: Any) -> Self:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -14,14 +14,16 @@ from crowdsets._annotations.ids import distinct_ids
 from crowdsets._engine.answers import Array
 from crowdsets._engine.protocols import AnnotatorModel, Rates
 from crowdsets._estimators import parameters as rules
-from crowdsets._estimators.model import ModelAggregator
+from crowdsets._estimators.model import ModelAggregator, Solver
+from crowdsets._estimators.parameters import Pair, one_of, parameter
 from crowdsets._fit import one_class
-from crowdsets._fit.crowd import Crowd, Solution
 from crowdsets._reports.box_counts import BoxCounts
 
+NAMED_MODEL = one_of("auto", *one_class.ANNOTATOR_MODELS)
 OWN_MODEL = rules.Rule(lambda value: isinstance(value, AnnotatorModel), "an annotator model")
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CandidateEM(ModelAggregator, saved_as="candidate_em"):
     """One true class per item, from the sets of classes that annotators thought possible.
 
@@ -100,33 +102,9 @@ class CandidateEM(ModelAggregator, saved_as="candidate_em"):
     """
 
     multilabel = False
-    _rules: ClassVar = ModelAggregator._rules | {
-        "annotator_model": rules.one_of("auto", *one_class.ANNOTATOR_MODELS) | OWN_MODEL,
-        "smoothing": rules.one_of("pooled") | rules.NON_NEGATIVE,
-    }
-
-    def __init__(
-        self,
-        classes: Any = None,
-        *,
-        annotator_model: str | AnnotatorModel = "auto",
-        smoothing: str | float = "pooled",
-        calibrate: bool = True,
-        init: str = "vote",
-        stop: str = "objective",
-        max_iter: int = 200,
-        tol: float = 1e-5,
-        n_init: int = 1,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            classes, calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
-        )
-        self.annotator_model, self.smoothing = annotator_model, smoothing
-        self.warm_start = warm_start
+    annotator_model: str | AnnotatorModel = parameter("auto", NAMED_MODEL | OWN_MODEL)
+    smoothing: str | float = parameter("pooled", one_of("pooled") | rules.NON_NEGATIVE)
+    warm_start: bool = parameter(False, rules.FLAG)
 
     @classmethod
     def from_paper(cls, **params: Any) -> Self:
@@ -175,10 +153,8 @@ class CandidateEM(ModelAggregator, saved_as="candidate_em"):
         class_values = distinct_ids(range(hits.shape[1]) if classes is None else classes, "classes")
         ids = range(len(hits)) if annotator_ids is None else annotator_ids
         shape = len(ids := distinct_ids(ids, "annotator_ids")), len(class_values)
-        hits, false_ticks = (
-            _probabilities(name, rate, shape)
-            for name, rate in {"hit_rate": hits, "false_tick_rate": false_tick_rate}.items()
-        )
+        hits = _probabilities("hit_rate", hits, shape)
+        false_ticks = _probabilities("false_tick_rate", false_tick_rate, shape)
         even = np.full(shape[1], 1 / shape[1])
         prior = even if class_prior is None else _probabilities("class_prior", class_prior)
         if prior.shape != even.shape or not np.isclose(prior.sum(), 1):
@@ -189,7 +165,7 @@ class CandidateEM(ModelAggregator, saved_as="candidate_em"):
         model.fitted_ = Fitted(class_values, ids, known, boxes, rates, known.predictor.prior)
         return model
 
-    def _solver(self) -> tuple[Callable[[Crowd], Solution], bool]:
+    def _solver(self) -> Solver:
         name = self.annotator_model
         if not isinstance(name, str):
             return partial(one_class.fit_own, annotators=name), name.pooled
@@ -215,6 +191,7 @@ def _probabilities(name: str, values: ArrayLike, shape: tuple[int, int] | None =
     return np.broadcast_to(array.reshape(shape[0], -1), shape)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class IBCC(ModelAggregator, saved_as="ibcc"):
     """Bayesian Dawid-Skene: one true class, and a confusion matrix for each annotator.
 
@@ -242,38 +219,15 @@ class IBCC(ModelAggregator, saved_as="ibcc"):
     """
 
     multilabel = False
-    _rules: ClassVar = ModelAggregator._rules | {
-        "prior": rules.one_of("pooled", "flat") | rules.POSITIVE_PAIR,
-        "inference": rules.one_of("map", "variational"),
-    }
+    prior: str | Pair = parameter("pooled", one_of("pooled", "flat") | rules.POSITIVE_PAIR)
+    inference: str = parameter("map", one_of("map", "variational"))
+    warm_start: bool = parameter(False, rules.FLAG)
     refusals: ClassVar = {
         "offers": "IBCC's matrices take every class to be on offer, but some boxes were not shown. "
         "Use CandidateEM(), or X.drop_offers() to read those boxes as left blank."
     }
 
-    def __init__(
-        self,
-        classes: Any = None,
-        *,
-        prior: str | tuple[float, float] = "pooled",
-        inference: str = "map",
-        calibrate: bool = True,
-        init: str = "vote",
-        stop: str = "objective",
-        max_iter: int = 200,
-        tol: float = 1e-5,
-        n_init: int = 1,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            classes, calibrate, init, stop, max_iter, tol, n_init, random_state, n_jobs, verbose
-        )
-        self.prior, self.inference, self.warm_start = prior, inference, warm_start
-
-    def _solver(self) -> tuple[Callable[[Crowd], Solution], bool]:
+    def _solver(self) -> Solver:
         named = {"pooled": None, "flat": (1.0, 1.0)}
         prior = named[self.prior] if isinstance(self.prior, str) else self.prior
         variational = self.inference == "variational"

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import field, fields
 from math import isfinite
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+
+Pair = tuple[float, float]
 
 
 class Rule(NamedTuple):
@@ -23,6 +26,17 @@ class Rule(NamedTuple):
     def check(self, name: str, value: Any) -> None:
         if not self.accepts(value):
             raise ValueError(f"{name} must be {self.wording}; got {value!r}.")
+
+
+def parameter(default: Any, rule: Rule) -> Any:
+    """A field of an estimator that is a dataclass. As in scikit-learn, only a fit checks it."""
+    return field(default=default, metadata={"rule": rule})
+
+
+def check_parameters(estimator: Any) -> None:
+    for each in fields(estimator):
+        if rule := each.metadata.get("rule"):
+            rule.check(f"{each.name} of {type(estimator).__name__}", getattr(estimator, each.name))
 
 
 def one_of(*options: str) -> Rule:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from crowdsets._aggregation.plan import Plan
@@ -9,12 +10,11 @@ from crowdsets._estimators.base import Aggregator
 from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS
 
 
+@dataclass(eq=False, repr=False)
 class _Voting(Aggregator):
     multilabel = False
     _weighting: ClassVar[str] = "one"
-
-    def __init__(self, classes: Any = None) -> None:
-        self.classes = classes
+    classes: Any = None
 
     def _plan(self) -> Plan:
         target = SEVERAL_LABELS if self.multilabel else ONE_CLASS

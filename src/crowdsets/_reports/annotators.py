@@ -58,7 +58,8 @@ class AnnotatorReport:
         columns: dict[str, Any] = {}
         for name, (rate, outcomes) in rates.items():
             worth = self.counts.proven[:, None] if self.with_gold else 1
-            low, high = (exact if self.with_gold else wilson)(*outcomes * worth, level)
+            yes, no = outcomes * worth
+            low, high = (exact if self.with_gold else wilson)(yes, no, level)
             parts = {"": rate, "_low": np.minimum(low, rate), "_high": np.maximum(high, rate)}
             columns |= {name + end: np.broadcast_to(x, shape).ravel() for end, x in parts.items()}
         codes = np.full(shape[0] * shape[1], self.with_gold, dtype=np.int8)

@@ -12,7 +12,7 @@ from crowdsets._annotations import positions
 from crowdsets._annotations.ids import objects, shown
 from crowdsets._engine.answers import Array
 from crowdsets._engine.gold import Gold
-from crowdsets._estimators.cluster import is_distributed
+from crowdsets._estimators.inputs import is_distributed
 from crowdsets._gold.forms import _entries, as_gold, as_sheet
 from crowdsets._gold.matching import find
 from crowdsets.distributed._loading import DistributedAnnotations
