@@ -6,7 +6,7 @@ from scipy import stats
 
 from crowdsets._aggregation.item_keys import item_keys
 from crowdsets._annotations.ids import objects
-from crowdsets._engine.draws import gamma
+from crowdsets._engine.hashing import gamma
 
 
 @pytest.mark.parametrize("shape", [0.05, 0.5, 1.0, 30.0])

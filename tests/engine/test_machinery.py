@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from crowdsets._engine import data as blocks
-from crowdsets._engine.answers import Answers, Offers
+from crowdsets._engine.answers import Answers, Offers, pointers
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks
 from crowdsets._engine.rows import logistic, softmax_rows
@@ -52,7 +52,10 @@ def random_answers(seed, offers):
     offered = offers and Offers(
         shown.indptr, shown.indices, np.full(len(given), offers == "closed")
     )
-    return given, Answers.from_codes(*np.reshape(list(given), (-1, 2)).T, ticks, (4, 3), offered)
+    item, who = np.reshape(list(given), (-1, 2)).astype(np.int32).T
+    item_ptr = pointers(np.bincount(item, minlength=4))
+    unsorted = Answers(item_ptr, who, ticks.indptr, ticks.indices, 3, 7, offered)
+    return given, unsorted.subset(item_ptr, np.lexsort((who, item)))
 
 
 @pytest.mark.parametrize("offers", [None, "open", "closed"])

@@ -6,7 +6,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import crowdsets as cs
 from crowdsets._engine import data as blocks
-from crowdsets._engine import loop
+from crowdsets._fit import loop
 from crowdsets.datasets import make_candidate_crowd
 from tests.helpers import answers
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 import crowdsets as cs
 from crowdsets._aggregation.fitted import Fitted
-from crowdsets._engine import loop
+from crowdsets._fit import loop
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 from tests.helpers import answers
 

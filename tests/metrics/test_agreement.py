@@ -10,8 +10,8 @@ from crowdsets import Annotations
 from crowdsets.datasets import make_candidate_crowd, make_multilabel_crowd
 from crowdsets.metrics import (
     _distances,
-    _meetings,
     _overlaps,
+    _pairs,
     agreement_report,
     class_agreement,
     krippendorff_alpha,
@@ -222,7 +222,7 @@ def test_pairs_keep_ids_and_can_be_chosen():
 
 def test_too_many_pairs_are_refused():
     answers = make_candidate_crowd(1, 11_000, 2, random_state=0).answers
-    with pytest.raises(ValueError, match=f"{_meetings._MAX_ROWS:,}.*annotators="):
+    with pytest.raises(ValueError, match=f"{_pairs._MAX_ROWS:,}.*annotators="):
         pairwise_agreement(answers)
 
 

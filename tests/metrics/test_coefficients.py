@@ -12,7 +12,7 @@ from crowdsets import Annotations
 from crowdsets.datasets import make_multilabel_crowd
 from crowdsets.metrics import (
     _distances,
-    _meetings,
+    _pairs,
     agreement_report,
     cohen_kappa,
     fleiss_kappa,
@@ -139,7 +139,7 @@ def test_intervals_match_the_jackknife_with_partial_overlap(function):
 
 @pytest.mark.parametrize("weights", [None, "linear", "quadratic"])
 def test_cohens_kappa_equals_scikit_learn_and_its_interval_statsmodels(monkeypatch, weights):
-    monkeypatch.setattr(_meetings, "_AT_ONCE", 150)
+    monkeypatch.setattr(_pairs, "_AT_ONCE", 150)
     codes = noisy(120, 5, 5, gaps=0.3)
     table = cohen_kappa(Annotations.from_array(codes), weights)
     for (a, b), row in zip(combinations(range(5), 2), table.itertuples(index=False), strict=True):

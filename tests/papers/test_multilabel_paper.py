@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from crowdsets import BMMB, BNC
-from crowdsets._engine import loop
+from crowdsets._fit import loop
 from crowdsets.datasets import make_multilabel_crowd
 from tests.papers import plain
 

@@ -18,9 +18,9 @@ from crowdsets._annotations import positions
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Data, with_random_gold, without_gold
-from crowdsets._engine.loop import Iterate
 from crowdsets._engine.protocols import Rates
 from crowdsets._engine.summary import Summary
+from crowdsets._fit.loop import Iterate
 from crowdsets._fit.method import Method, Model
 from crowdsets._fit.predictor import Voting
 from crowdsets._fit.vote import Vote

@@ -1,12 +1,11 @@
 """Answers as integer arrays: the one form that the container and the models share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import sparse
 
 Array = NDArray
@@ -34,9 +33,8 @@ def gather(offsets: Array, runs: Array) -> tuple[Array, Array]:
 
 
 def _indicator(offsets: Array, columns: Array, n_columns: int) -> sparse.csr_array:
-    return sparse.csr_array(
-        (np.ones(len(columns)), columns, offsets), (len(offsets) - 1, n_columns)
-    )
+    shape = len(offsets) - 1, n_columns
+    return sparse.csr_array((np.ones(len(columns)), columns, offsets), shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,26 +50,18 @@ class Offers:
     closed: Array  # (n_answers,) bool
 
     @classmethod
-    def of_everything(cls, n_answers: int, n_classes: int) -> Offers:
+    def of_everything(cls, n_answers: int, n_classes: int) -> Self:
         """What answers without offers stand for."""
         box = np.tile(np.arange(n_classes, dtype=np.int32), n_answers)
         return cls(np.arange(n_answers + 1) * n_classes, box, np.zeros(n_answers, dtype=bool))
 
-    @classmethod
-    def concat(cls, parts: Sequence[Offers]) -> Offers:
-        return cls(
-            pointers(np.concatenate([np.diff(part.ptr) for part in parts])),
-            np.concatenate([part.box for part in parts]),
-            np.concatenate([part.closed for part in parts]),
-        )
-
-    def take(self, answers: Array) -> Offers:
+    def take(self, answers: Array) -> Self:
         ptr, boxes = gather(self.ptr, answers)
-        return Offers(ptr, self.box[boxes], self.closed[answers])
+        return type(self)(ptr, self.box[boxes], self.closed[answers])
 
-    def span(self, first: int, last: int) -> Offers:
+    def span(self, first: int, last: int) -> Self:
         ptr = self.ptr[first : last + 1]
-        return Offers(ptr - ptr[0], self.box[ptr[0] : ptr[-1]], self.closed[first:last])
+        return type(self)(ptr - ptr[0], self.box[ptr[0] : ptr[-1]], self.closed[first:last])
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,44 +81,16 @@ class Answers:
     confidence: Array | None = None  # (n_answers,) float on any scale, NaN where missing
 
     @classmethod
-    def from_codes(
-        cls,
-        item: ArrayLike,
-        annotator: ArrayLike,
-        ticks: sparse.csr_array,
-        shape: tuple[int, int],
-        offers: Offers | None = None,
-        confidence: Array | None = None,
-    ) -> Answers:
-        """Sort answers given in any order.
-
-        `ticks` is answers x classes, and each stored entry is a tick. `shape` is
-        (n_items, n_annotators). The (item, annotator) pairs must be distinct.
-        """
-        item, annotator = np.asarray(item, dtype=np.int64), np.asarray(annotator, dtype=np.int32)
-        if not ticks.has_canonical_format:
-            ticks = ticks.copy()
-            ticks.sum_duplicates()
-        item_ptr = pointers(np.bincount(item, minlength=shape[0]))
-        tick = ticks.indices.astype(np.int32, copy=False)
-        sizes = shape[1], ticks.shape[1]
-        given = cls(item_ptr, annotator, ticks.indptr, tick, *sizes, offers, confidence)
-        return given.subset(item_ptr, np.argsort(item * shape[1] + annotator, kind="stable"))
-
-    @classmethod
-    def concat(cls, parts: Sequence[Answers]) -> Answers:
+    def concat(cls, parts: Sequence[Self]) -> Self:
         """The parts' items end to end. They must number annotators and classes alike."""
         offers, confidence, n_classes = None, None, parts[0].n_classes
         if any(part.offers for part in parts):
             each = [p.offers or Offers.of_everything(p.n_answers, n_classes) for p in parts]
-            offers = Offers.concat(each)
+            ptr = pointers(np.concatenate([np.diff(own.ptr) for own in each]))
+            box = np.concatenate([own.box for own in each])
+            offers = Offers(ptr, box, np.concatenate([own.closed for own in each]))
         if any(part.confidence is not None for part in parts):
-            confidence = np.concatenate(
-                [
-                    np.full(p.n_answers, np.nan) if p.confidence is None else p.confidence
-                    for p in parts
-                ]
-            )
+            confidence = np.concatenate([part._confidence_or_nan() for part in parts])
         return cls(
             pointers(np.concatenate([part.per_item() for part in parts])),
             np.concatenate([part.annotator for part in parts]),
@@ -139,6 +101,9 @@ class Answers:
             offers,
             confidence,
         )
+
+    def _confidence_or_nan(self) -> Array:
+        return np.full(self.n_answers, np.nan) if self.confidence is None else self.confidence
 
     @property
     def n_items(self) -> int:
@@ -174,7 +139,7 @@ class Answers:
         offers = self.offers or Offers.of_everything(self.n_answers, self.n_classes)
         return _indicator(offers.ptr, offers.box, self.n_classes)
 
-    def span(self, start: int, stop: int) -> Answers:
+    def span(self, start: int, stop: int) -> Self:
         """Items `start` to `stop`, sharing memory where it can."""
         first, last = self.item_ptr[start], self.item_ptr[stop]
         return replace(
@@ -187,15 +152,15 @@ class Answers:
             confidence=None if self.confidence is None else self.confidence[first:last],
         )
 
-    def take(self, rows: Array) -> Answers:
+    def take(self, rows: Array) -> Self:
         """The items at the given non-negative positions."""
         return self.subset(*gather(self.item_ptr, rows))
 
-    def keep(self, mask: Array) -> Answers:
+    def keep(self, mask: Array) -> Self:
         """All items, with only the answers where `mask` is true."""
         return self.subset(pointers(mask)[self.item_ptr], np.flatnonzero(mask))
 
-    def of_classes(self, classes: Array) -> Answers:
+    def of_classes(self, classes: Array) -> Self:
         """With only the boxes of these classes, which are numbered in the order given."""
 
         def columns(boxes: sparse.csr_array) -> tuple[Array, Array]:
@@ -206,7 +171,7 @@ class Answers:
         offers = self.offers and Offers(*columns(self.offer_matrix()), self.offers.closed)
         return replace(self, tick_ptr=tick_ptr, tick=tick, n_classes=len(classes), offers=offers)
 
-    def subset(self, item_ptr: Array, answers: Array) -> Answers:
+    def subset(self, item_ptr: Array, answers: Array) -> Self:
         """The answers at these positions, grouped into items by `item_ptr`."""
         tick_ptr, ticks = gather(self.tick_ptr, answers)
         return replace(

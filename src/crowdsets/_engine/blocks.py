@@ -8,12 +8,11 @@ from itertools import pairwise
 from typing import Self, TypeVar
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from crowdsets._engine.answers import Answers, Array, pointers
 from crowdsets._engine.gold import Gold
-from crowdsets._engine.hashing import content_keys
+from crowdsets._engine.hashing import content_keys, numbered
 from crowdsets._engine.layout import Layout, Operator, twin
 from crowdsets._engine.rows import TINY, column_sums, row_sums
 from crowdsets._engine.statistics import ANSWERS, Statistic, Tables
@@ -60,23 +59,19 @@ class Block:
     def layout(self) -> Layout:
         return Layout(self.answers)
 
-    def _twin(self) -> Self:
-        """A copy that shares the matrices."""
+    def _with(self, **fields: object) -> Self:
+        """A copy with other fields, which shares the matrices."""
         new = twin(self)
-        new.layout = self.layout
+        vars(new).update({"layout": self.layout} | fields)
         return new
 
     def weighted(self, weights: Array | None) -> Self:
         """The same with these weights of the answers, or with none."""
-        new = self._twin()
-        new.weights = weights
-        return new
+        return self._with(weights=weights)
 
     def knowing(self, gold: Gold | None = None, outside: Array | None = None) -> Self:
         """The same with just this knowledge beside the answers."""
-        new = self._twin()
-        new.gold, new.outside = gold, outside
-        return new
+        return self._with(gold=gold, outside=outside)
 
     def of_classes(self, classes: Array) -> Self:
         """The same items without gold, and with only the boxes of these classes."""
@@ -106,8 +101,7 @@ class Block:
         if self.gold or self.copies is not None or self.layout.options is not None:
             return self
         if self.answers.offers and (layout := self.layout.narrowed) is not self.layout:
-            new = twin(self)
-            new.layout, new.shape = layout, (self.shape[0], layout.width)
+            new = self._with(layout=layout, shape=(self.shape[0], layout.width))
             if self.outside is not None and layout.classes is not None:
                 new.outside = np.take_along_axis(self.outside, layout.classes, axis=1)
             return new
@@ -115,9 +109,7 @@ class Block:
 
     def distinct(self) -> Block:
         """Each set of equal items as one row, where that saves work. It serves to count."""
-        new = self._merged_or_self()._twin()
-        new._rows = None
-        return new
+        return self._merged_or_self()._with(_rows=None)
 
     def _merged_or_self(self) -> Block:
         extras = self.gold, self.outside, self.weights, self.copies
@@ -129,9 +121,7 @@ class Block:
             return None
         if len(np.unique(content_keys(self.answers.span(0, PROBE_ITEMS)))) > 0.75 * PROBE_ITEMS:
             return None
-        rows, keys = pd.factorize(content_keys(self.answers))
-        example = np.empty(len(keys), dtype=np.intp)
-        example[rows] = np.arange(len(rows))
+        rows, example = numbered(content_keys(self.answers))
         merged = Block(self.answers.take(example))
         merged.copies, merged._rows = np.bincount(rows) * 1.0, rows
         return merged
@@ -149,10 +139,6 @@ class Block:
     def answer_copies(self) -> Array:
         """For each answer, the items that its row stands for."""
         return np.repeat(self.counted(np.ones(self.shape[0])), self.n_answers)
-
-    def by_column(self, by_class: Array) -> Array:
-        """A value for each class, laid out so that it broadcasts to items x columns."""
-        return by_class if self.layout.classes is None else by_class[self.layout.classes]
 
     def class_sums(self, values: Array) -> Array:
         """The sum of an items x columns array for each class."""

@@ -1,7 +1,5 @@
 """The blocks of a data set, and the mapping of one function over them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
@@ -17,6 +15,7 @@ from crowdsets._engine.statistics import padded
 
 T = TypeVar("T")
 Sums = dict[Any, Any]  # numbers and arrays that add over blocks, key by key
+Step = tuple[Sums, Any]  # with what is handed to the next step
 
 # Items x classes in a block: enough to hide the cost of a call, and still within the cache.
 BLOCK_CELLS = 2**18
@@ -62,10 +61,9 @@ class Data(Protocol):
 
     def sum(self, function: Callable[..., Sums], *args: Any) -> Sums:
         """The sum of ``function(block, *args)`` over the blocks."""
+        return add_up(self.map(function, *args))
 
-    def step(
-        self, function: Callable[..., tuple[Sums, Any]], states: Any, *args: Any
-    ) -> tuple[Sums, Any]:
+    def step(self, function: Callable[..., Step], states: Any, *args: Any) -> Step:
         """Like `sum` for ``function(block, state, *args) -> (sums, new state)``.
 
         The states stay with the blocks. The caller only hands them back, or None at first.
@@ -131,12 +129,7 @@ class Blocks(Data):
     def map(self, function: Callable[..., T], *args: Any) -> Iterable[T]:
         return self._map(lambda block: function(block, *args), self.blocks)
 
-    def sum(self, function: Callable[..., Sums], *args: Any) -> Sums:
-        return add_up(self.map(function, *args))
-
-    def step(
-        self, function: Callable[..., tuple[Sums, Any]], states: Any, *args: Any
-    ) -> tuple[Sums, Any]:
+    def step(self, function: Callable[..., Step], states: Any, *args: Any) -> Step:
         results = self._map(
             lambda block, state: function(block, state, *args), self.blocks, states or repeat(None)
         )
@@ -179,27 +172,22 @@ class View(Data):
     def sum(self, function: Callable[..., Sums], *args: Any) -> Sums:
         return self.data.sum(self._through(run=function), *args)
 
-    def step(
-        self, function: Callable[..., tuple[Sums, Any]], states: Any, *args: Any
-    ) -> tuple[Sums, Any]:
+    def step(self, function: Callable[..., Step], states: Any, *args: Any) -> Step:
         return self.data.step(self._through(run=function), states, *args)
 
     def map_starts(self, run: Callable[[Any], T], starts: Iterable[Any]) -> Iterable[T]:
         return self.data.map_starts(run, starts)
 
 
-def _without_gold(block: Block) -> Block:
-    return block.knowing(None, block.outside)
-
-
-def _with_random_gold(block: Block) -> Block:
-    return block.knowing(block.gold and block.gold.random(), block.outside)
+def _knowing(block: Block, random_gold: bool) -> Block:
+    gold = block.gold.random() if block.gold and random_gold else None
+    return block.knowing(gold, block.outside)
 
 
 def without_gold(data: Data) -> Data:
-    return View(data, _without_gold)
+    return View(data, partial(_knowing, random_gold=False))
 
 
 def with_random_gold(data: Data) -> Data:
     """Without the gold that was picked, which must move no other item."""
-    return View(data, _with_random_gold)
+    return View(data, partial(_knowing, random_gold=True))

@@ -1,8 +1,7 @@
 """Known truth, matched to the rows of some answers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -29,20 +28,20 @@ class Gold:
         """Whether each item's truth is known in full."""
         return np.asarray(self.mask.all(axis=1))
 
-    def only(self, kept: Array) -> Gold | None:
+    def only(self, kept: Array) -> Self | None:
         """Without the gold items that are false in `kept`."""
         taken = self.take(self.rows[kept])
         return taken and replace(taken, rows=self.rows[kept])
 
-    def scorable(self) -> Gold | None:
+    def scorable(self) -> Self | None:
         """Without the items whose one class is only narrowed down."""
         return self.only(self.complete) if self.exclusive else self
 
-    def random(self) -> Gold | None:
+    def random(self) -> Self | None:
         """Without the items that were picked. Gold with no record of its draw counts as random."""
         return self if self.drawn is None else self.only(self.drawn)
 
-    def take(self, rows: Array) -> Gold | None:
+    def take(self, rows: Array) -> Self | None:
         """The gold of the items `rows`, renumbered by their place in it."""
         found = np.minimum(np.searchsorted(self.rows, rows), len(self.rows) - 1)
         held = self.rows[found] == rows

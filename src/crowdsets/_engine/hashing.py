@@ -1,10 +1,18 @@
-"""64-bit keys of numbers and of sets, which stand in for them when grouping or drawing."""
+"""64-bit keys of numbers and of sets, which stand in for them when grouping or drawing.
 
-from __future__ import annotations
+So a random number depends only on a seed and the item, however items are ordered or cut.
+"""
+
+from functools import cache
 
 import numpy as np
+import pandas as pd
+from scipy.special import gammaincinv
 
 from crowdsets._engine.answers import Answers, Array
+from crowdsets._engine.rows import TINY
+
+LEVELS = 256  # a draw is one of this many quantiles, which is ample for a starting point
 
 
 def mix(values: Array) -> Array:
@@ -19,6 +27,14 @@ def mix(values: Array) -> Array:
 def uniform(keys: Array) -> Array:
     """A number from 0 to 1 for each key."""
     return mix(keys) / 2.0**64
+
+
+def numbered(keys: Array) -> tuple[Array, Array]:
+    """A number for each key, equal for equal keys, and a position that has each number."""
+    codes, distinct = pd.factorize(keys)
+    example = np.empty(len(distinct), dtype=np.intp)
+    example[codes] = np.arange(len(codes))
+    return codes, example
 
 
 def _run_sums(keys: Array, offsets: Array) -> Array:
@@ -55,3 +71,19 @@ def content_keys(
     keys = answer_keys(answers, class_keys)
     keys *= (annotator_keys | np.uint64(1)).take(answers.annotator)
     return set_keys(keys, answers.item_ptr)
+
+
+@cache
+def _quantiles(shape: float) -> Array:
+    return np.maximum(gammaincinv(shape, (np.arange(LEVELS) + 0.5) / LEVELS), TINY)
+
+
+def gamma(shape: Array, item_keys: Array, seed: int) -> Array:
+    """Items x columns: standard gamma draws with these positive shapes, in half precision."""
+    codes = shape.astype(np.float16).view(np.uint16)
+    used = np.bincount(codes.ravel()) > 0
+    shapes = np.flatnonzero(used).astype(np.uint16).view(np.float16).tolist()
+    words = np.arange(-(-shape.shape[1] // 8), dtype=np.uint64)  # each gives eight levels
+    levels = mix(mix(mix(item_keys) + np.uint64(seed))[:, None] + words).view(np.uint8)
+    cells = ((np.cumsum(used) - 1) * LEVELS).take(codes) + levels[:, : shape.shape[1]]
+    return np.array([_quantiles(value) for value in shapes]).take(cells)

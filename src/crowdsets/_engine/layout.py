@@ -59,11 +59,9 @@ class Layout:
     @cached_property
     def distinct_sizes(self) -> Array:
         low, high = self.sizes.min(initial=self.answers.n_classes), self.sizes.max(initial=0)
-        return (
-            np.array([high])
-            if low == high
-            else np.flatnonzero(np.bincount(self.sizes, minlength=1))
-        )
+        if low == high:
+            return np.array([high])
+        return np.flatnonzero(np.bincount(self.sizes, minlength=1))
 
     def repeat(self, values: Array, kind: str) -> Array:
         """Each answer's value, once for each of its entries in the matrix of that kind."""
@@ -96,9 +94,8 @@ class Layout:
         if self.options is None:
             return None
         classes = np.full((self.answers.n_items, self.width), -1)
-        classes[np.arange(self.width) < np.diff(self.options.indptr)[:, None]] = (
-            self.options.indices
-        )
+        listed = np.arange(self.width) < np.diff(self.options.indptr)[:, None]
+        classes[listed] = self.options.indices
         return classes
 
     def cells(self, offsets: Array, classes: Array) -> Array:

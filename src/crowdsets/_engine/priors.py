@@ -3,8 +3,6 @@
 Counts and pseudo-counts have the outcomes on their first axis: (successes, failures) for a rate.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, Self

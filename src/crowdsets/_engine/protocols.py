@@ -1,18 +1,8 @@
-"""What the loop asks of an annotator model and of a truth model.
-
-Both are immutable values: an update returns a new one. A *state* is what the truth of an item can
-be: a class, a sub-type of one or a set of labels. Evidence is items x states, a log-likelihood for
-each. Where labels are decided one by one, it is items x labels, a log-likelihood ratio for each.
-"""
-
-from __future__ import annotations
+"""What the loop asks of an annotator model, an immutable value, and gets from a truth model."""
 
 from typing import NamedTuple, Protocol, Self, runtime_checkable
 
-import numpy as np
-
 from crowdsets._engine.answers import Array
-from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
 from crowdsets._engine.statistics import Statistic, Tables, by_annotator, padded
 
@@ -69,44 +59,3 @@ class Posterior(NamedTuple):
     log_likelihood: float  # of all the items, on the scale of the evidence
     counts: Sums  # what the truth model's own M-step needs
     carry: Array | None = None  # handed to the next E-step on the same items
-
-
-class TruthModel(Protocol):
-    """From evidence, which it may overwrite, to a posterior."""
-
-    @property
-    def prior(self) -> Array:
-        """The probability of each class before any answer is seen."""
-
-    @property
-    def penalty(self) -> float:
-        """The prior's term of the objective."""
-
-    def m_step(self, counts: Sums) -> Self: ...
-
-    def start(self, guess: Array, block: Block) -> Posterior:
-        """Take `guess`, shaped like the evidence, as the posterior to start from."""
-
-    def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
-        """The E-step, which heeds the block's gold."""
-
-    def scores(self, evidence: Array, block: Block) -> Array:
-        """The posterior as logarithms, or as log-odds of labels, from the evidence alone."""
-
-    def proba(self, scores: Array, block: Block) -> Array:
-        """The classes' probabilities, from `scores`, which it overwrites, and the options."""
-
-    def to_states(self, by_class: Array) -> Array:
-        """Evidence for classes, shaped like the evidence that it takes."""
-        return by_class
-
-    def from_classes(self, proba: Array) -> Array:
-        """A guess of the classes as one that `start` takes."""
-        return proba
-
-    def expected_log_prior(self, counts: Sums) -> float:
-        """What items that are known only by their counts add to the objective."""
-
-    def components(self) -> tuple[Array, Array]:
-        """The prior as a mixture: its weights, and components x classes."""
-        return np.ones(1), self.prior[None]

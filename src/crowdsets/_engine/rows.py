@@ -1,7 +1,5 @@
 """Row-wise arithmetic on items x classes arrays, where NumPy's own is slow along a short axis."""
 
-from __future__ import annotations
-
 from functools import reduce
 from typing import Any
 
@@ -26,14 +24,6 @@ def column_sums(matrix: Array) -> Array:
 
 def row_maxima(matrix: Array) -> Array:
     return matrix.max(axis=1) if matrix.shape[1] > 24 else reduce(np.maximum, matrix.T).copy()
-
-
-def whole_power(values: Array, power: int) -> Array:
-    """``values ** power`` by squaring, which is several times faster."""
-    if power == 1:
-        return values.copy()
-    result = np.square(values if power < 4 else whole_power(values, power // 2))
-    return result * values if power % 2 else result
 
 
 def by_column(operation: np.ufunc, row: Array, matrix: Array) -> None:

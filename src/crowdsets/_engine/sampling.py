@@ -4,8 +4,6 @@ A sample depends on the answers' content alone. Names, the order of rows and the
 play no part, so a renamed, shuffled or distributed copy of the data gives the same fit.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 

@@ -5,8 +5,6 @@ A model's log-likelihood for item ``i`` and class ``c`` is a sum of table entrie
 transposed products with the posterior.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 

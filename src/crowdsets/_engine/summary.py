@@ -1,8 +1,7 @@
 """What a fit counts in its answers before any model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -23,16 +22,11 @@ class Summary:
     by_size: Array  # answers with 0, 1, ... ticks
 
     @classmethod
-    def of(cls, data: Data) -> Summary:
+    def of(cls, data: Data) -> Self:
         return cls(**data.sum(_count))
 
-    @classmethod
-    def of_nothing(cls, n_annotators: int, n_classes: int) -> Summary:
-        sizes = n_annotators, n_classes, n_classes, n_classes + 1
-        return cls(0, np.zeros(3), *(np.zeros(size, dtype=int) for size in sizes))
-
-    def plus(self, batch: Summary) -> Summary:
-        return Summary(**add_batch(vars(self), vars(batch)))
+    def plus(self, batch: Self) -> Self:
+        return type(self)(**add_batch(vars(self), vars(batch)))
 
     @property
     def n_answers(self) -> int:

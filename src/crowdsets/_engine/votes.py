@@ -1,12 +1,10 @@
 """Votes: the baselines' scores, and the models' starting points."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.draws import gamma
+from crowdsets._engine.hashing import gamma
 from crowdsets._engine.rows import row_sums
 
 

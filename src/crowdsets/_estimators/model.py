@@ -15,8 +15,8 @@ from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.base import Aggregator
 from crowdsets._estimators.parameters import one_of, parameter
 from crowdsets._fit.crowd import Crowd, Solution
+from crowdsets._fit.loop import STOP_RULES, Search
 from crowdsets._fit.method import Method, Model
-from crowdsets._fit.search import STOP_RULES, Search
 from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS
 
 # What runs EM, and whether it weighs the answers under priors pooled from the crowd.
@@ -104,7 +104,7 @@ class ModelAggregator(Aggregator):
     @property
     def threshold_(self) -> float:
         """With several labels, the probability above which one is given. Gold may lower it."""
-        return self._fitted.target.threshold  # type: ignore[attr-defined]
+        return self._fitted.target.threshold  # type: ignore[union-attr]
 
     @property
     def lower_bounds_(self) -> Array:

@@ -1,32 +1,27 @@
 """Answers made ready for EM: their weights, who answered, and the vote that a fit starts from."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from crowdsets._engine import loop
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Data, Sums, View, add_batch, without_gold
-from crowdsets._engine.loop import Context, Guess, Iterate
-from crowdsets._engine.protocols import AnnotatorModel, Rates, TruthModel
+from crowdsets._engine.protocols import AnnotatorModel, Rates
 from crowdsets._engine.sampling import Sampler
 from crowdsets._engine.statistics import varying
 from crowdsets._engine.summary import Summary
-from crowdsets._fit import moments
-from crowdsets._fit.confidence import ConfidenceCurve
+from crowdsets._fit import loop, moments
 from crowdsets._fit.copies import Copies
+from crowdsets._fit.loop import Context, Guess, Iterate, Search
 from crowdsets._fit.predictor import Member
-from crowdsets._fit.search import Search
 from crowdsets._fit.vote import SharpVote, Vote
-from crowdsets._fit.weights import AnswerWeights
+from crowdsets._fit.weights import AnswerWeights, ConfidenceCurve
 from crowdsets._fit.who_answered import PriorShift, box_totals, heard_boxes, tally
 from crowdsets._models.annotators.boxes import Boxes, pooled_priors
-from crowdsets._models.annotators.two_rates import TwoRates
+from crowdsets._models.annotators.rate import TwoRates
 from crowdsets._models.constants import (
     BELIEF,
     LABEL_POOLING,
@@ -36,6 +31,7 @@ from crowdsets._models.constants import (
     WINNER_POWER,
 )
 from crowdsets._models.targets import Target
+from crowdsets._models.truths import TruthModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,33 +59,8 @@ class Solution(NamedTuple):
     n_mixed: float = 0.0  # the sampled items of this batch that a mixture was fitted to
 
 
-@dataclass(frozen=True, eq=False)
-class PooledContext(Context):
-    target: Target
-    weights: AnswerWeights
-    shift: PriorShift | None = None
-
-    def weighted(self, block: Block) -> Block:
-        return self.weights(block)
-
-    def offset(self, block: Block) -> Array | None:
-        return self.shift(block, self.target.multilabel) if self.shift else None
-
-    def counted(self, block: Block) -> Array | None:
-        """A lone answer would confirm itself, unless gold or a classifier bears on it."""
-        company = block.cached_array("company", None, partial(self.target.company, block))
-        if block.outside is not None or company.min(initial=2) > 1.5:
-            return None
-        checked = 1.0 * (company > 1.5)
-        if block.gold:
-            checked[block.gold.rows] = 1
-        return checked
-
-
 def _posterior(block: Block, member: Member, context: Context) -> Array:
-    evidence = member.evidence(view := context.weighted(block))
-    if (offset := context.offset(block)) is not None:
-        evidence += member.truth.to_states(offset)
+    evidence, view = context.evidence(block, member.tables, member.truth)
     return member.truth.proba(member.truth.scores(evidence, view), view)
 
 
@@ -102,19 +73,13 @@ def find_copies(data: Data, target: Target) -> Copies:
     """Among some answers, whichever aggregator asks."""
     summary, compact = Summary.of(data), View(without_gold(data), target.compact)
     judge = SharpVote(target, AnswerWeights(), Vote.of(summary, target), 2)
-    return Copies.find(
-        Sampler(compact, summary),
-        judge,
-        compact.sum(box_totals, _affords(summary, summary.n_classes)),
-    )
+    boxes = compact.sum(box_totals, _affords(summary, summary.n_classes))
+    return Copies.find(Sampler(compact, summary), judge, boxes)
 
 
 def _size_totals(block: Block) -> Sums:
-    sizes = block.layout.sizes
-    return {
-        "ticks": block.answer_counts(sizes),
-        "raised": block.answer_counts(np.maximum(sizes, 1)),
-    }
+    ticks, raised = block.layout.sizes, np.maximum(block.layout.sizes, 1)
+    return {"ticks": block.answer_counts(ticks), "raised": block.answer_counts(raised)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +91,7 @@ class Crowd:
     calibrate: bool
     classes: Array  # the user's, unused ones included
     items: Data  # with a row for each item, which random starts need
-    batch: Summary
+    sampler: Sampler  # of the same in the least space
     before: History | None = None
     earlier: Member | None = None  # the solution for the batches before, or for a warm start
     earlier_counts: Sums | None = None
@@ -134,16 +99,14 @@ class Crowd:
     copies: Copies | None = None
     context: Context = loop.PLAIN
     start: Guess | None = None  # by default, the shares of the vote
-    sampler: Sampler = None  # type: ignore[assignment]  # set at once
-
-    def __post_init__(self) -> None:
-        if self.sampler is None:
-            object.__setattr__(self, "sampler", Sampler(self.data, self.batch))
 
     @property
     def data(self) -> Data:
-        """In the least space."""
-        return View(self.items, self.target.compact)
+        return self.sampler.data
+
+    @property
+    def batch(self) -> Summary:
+        return self.sampler.summary
 
     @cached_property
     def summary(self) -> Summary:
@@ -177,31 +140,25 @@ class Crowd:
     @property
     def vote(self) -> Vote:
         by_label = self.target.multilabel and self.per_class and self.calibrate
-        return replace(
-            Vote.of(self.summary, self.target), heard=heard_boxes(self.sums) if by_label else None
-        )
+        heard = heard_boxes(self.sums) if by_label else None
+        return replace(Vote.of(self.summary, self.target), heard=heard)
 
     def two_rates(self, per_class: bool) -> TwoRates:
         """The default's pooled rates, by each box's own class."""
-        pooling, belief = (
-            LABEL_POOLING if self.target.multilabel else 1,
-            BELIEF if self.calibrate else 1,
-        )
-        return TwoRates.for_labels(
-            *pooled_priors(self.summary.n_classes, pooling, belief), per_class
-        )
+        pooling = LABEL_POOLING if self.target.multilabel else 1
+        priors = pooled_priors(self.summary.n_classes, pooling, BELIEF if self.calibrate else 1)
+        return TwoRates.for_labels(*priors, per_class)
 
-    def plus(self, sums: Sums) -> Crowd:
+    def plus(self, sums: Sums) -> Self:
         """With these sums of the batch, added to those of the batches before."""
-        return replace(
-            self, sums=self.sums | add_batch(self.before.sums if self.before else {}, sums)
-        )
+        added = add_batch(self.before.sums if self.before else {}, sums)
+        return replace(self, sums=self.sums | added)
 
-    def with_boxes(self) -> Crowd:
+    def with_boxes(self) -> Self:
         known = "ticks" in self.sums
         return self if known else self.plus(self.data.sum(box_totals, self.per_class))
 
-    def with_sizes(self) -> Crowd:
+    def with_sizes(self) -> Self:
         """With the sums of how far each answer's size is from its annotator's usual one."""
         if np.count_nonzero(self.batch.by_size) == 1 or self.target.multilabel:
             chance = self.batch.n_answers * (1 - self.batch.tick_rate)
@@ -218,32 +175,27 @@ class Crowd:
         """A large set says less, as far as annotators agree on which items need one."""
         if (shared := moments.correlation(self.sums["sizes"])[0]) <= 0:
             return None
-        by_size = self.summary.by_size
-        weights = np.maximum(np.arange(len(by_size)), 1) ** -(
-            shared / (shared + TYPICAL_CORRELATION)
-        )
+        by_size, power = self.summary.by_size, shared / (shared + TYPICAL_CORRELATION)
+        weights = np.maximum(np.arange(len(by_size)), 1) ** -power
         return weights * by_size.sum() / (by_size @ weights)
 
-    def with_weights(self, curve: ConfidenceCurve | None) -> Crowd:
+    def with_weights(self, curve: ConfidenceCurve | None) -> Self:
         """An earlier confidence `curve` stands, unless the batch outweighs all before it."""
         target, summary = self.target, self.summary
-        if self.batch.confidence_varies and (
-            2 * self.batch.n_answers > summary.n_answers or not curve
-        ):
+        outweighs = 2 * self.batch.n_answers > summary.n_answers
+        if self.batch.confidence_varies and (outweighs or not curve):
             sample = self.sample(SAMPLE_ANSWERS[0]).answers
             curve = ConfidenceCurve.fit(self.data, sample, summary.tick_rate)
         weights = AnswerWeights(curve, self._size_weights())
         judge = SharpVote(target, weights, self.vote, 2)
-        copies = Copies.find(
-            self.sampler, judge, self.sums, self.before.copies if self.before else None
-        )
-        context = PooledContext(target, replace(weights, likeness=copies.likeness))
+        known = self.before.copies if self.before else None
+        copies = Copies.find(self.sampler, judge, self.sums, known)
+        context = Context(target, replace(weights, likeness=copies.likeness))
         return replace(self, copies=copies, context=context)
 
-    def with_start(self) -> Crowd:
+    def with_start(self) -> Self:
         """A pooled fit starts from the vote, which also says what to make of who answered."""
         target, context = self.target, self.context
-        assert isinstance(context, PooledContext)
         vote = replace(self.vote, smoothing=1e-6)
         start = SharpVote(target, context.weights, vote, 1 if target.multilabel else WINNER_POWER)
         if not (self.calibrate and self.per_class):
@@ -252,8 +204,8 @@ class Crowd:
         shift = PriorShift.of(new.sums, target.multilabel)
         return replace(new, context=replace(context, shift=shift), start=start)
 
-    def starting_from(self, member: Member) -> Crowd:
-        return replace(self, start=partial(_posterior, member=member, context=self.context))
+    def guess_of(self, member: Member) -> Guess:
+        return partial(_posterior, member=member, context=self.context)
 
     def begin(
         self, annotators: AnnotatorModel, truth: TruthModel, random: Guess | None = None

@@ -1,7 +1,5 @@
 """One measure of how far a model is to be doubted, and what that does to its probabilities."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Self
 
@@ -32,9 +30,8 @@ def voices(rates: Rates, prior: Array, workload: Array) -> Array:
     Or adversaries would cancel the agreement of the others, and a sound fit would be doubted.
     """
     variance = prior * (1 - prior)
-    skill = ((rates.hit - rates.false_tick)[: len(workload)] * variance).sum(axis=1) / (
-        variance.sum() + TINY
-    )
+    lead = (rates.hit - rates.false_tick)[: len(workload)]
+    skill = (lead * variance).sum(axis=1) / (variance.sum() + TINY)
     typical = np.sqrt(workload @ skill**2 / workload.sum()) + TINY
     return np.clip(2 * skill / typical, -1, 1)
 
@@ -50,9 +47,8 @@ def doubt_moments(
     """Of the errors given the truth, and of the ticks beyond the `own` and the crowd's rates."""
     proba = predictor.on_view(predictor.weights(sample))
     states = [(proba, rates.hit), *[(1 - proba, rates.false_tick)] * predictor.target.multilabel]
-    sums = {
-        "errors": moments.of_errors(copies_once(sample, predictor.weights), states, LEAST_VARIANCE)
-    }
+    once = copies_once(sample, predictor.weights)
+    sums = {"errors": moments.of_errors(once, states, LEAST_VARIANCE)}
     read = voices(rates, predictor.prior, summary.by_annotator)
     everyone = summary.by_class / np.maximum(summary.shown_by_class, 1)
     crowd = np.broadcast_to(everyone, own.shape) if own.shape[1] > 1 else own

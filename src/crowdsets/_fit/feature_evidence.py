@@ -4,9 +4,8 @@ Inside, probabilities are items x decisions x options: one decision among all cl
 decision between two options for each label.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -17,9 +16,7 @@ from crowdsets._models.targets import Target
 
 DOUBT = 0.01  # the share of even odds mixed in, so that no classifier can veto a class
 MAX_POWER = 10.0
-POWER_PENALTY = (
-    0.003  # of the gain, for each unit of power: among powers that do as well, the lowest
-)
+POWER_PENALTY = 0.003  # of the gain, per unit of power: among powers that do as well, the lowest
 SAMPLE_CELLS = 2**18
 
 
@@ -55,7 +52,7 @@ class FeatureEvidence:
     usual: Array
 
     @classmethod
-    def fit(cls, proba: Array, belief: Array, target: Target) -> FeatureEvidence:
+    def fit(cls, proba: Array, belief: Array, target: Target) -> Self:
         """The power under which the features best predict the answers.
 
         `proba` must be out of fold. `belief` is the posterior from the answers alone. A classifier

@@ -1,7 +1,5 @@
 """Fitting matrices over sets of labels: the groups, their limits, the priors and the starts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,21 +10,20 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit, rel_entr, softmax
 
-from crowdsets._engine import loop
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Blocks, Data, Sums
-from crowdsets._engine.draws import gamma
-from crowdsets._engine.loop import Iterate
+from crowdsets._engine.hashing import gamma
 from crowdsets._engine.priors import GUARD, normalised
 from crowdsets._engine.protocols import Rates
 from crowdsets._engine.rows import softmax_rows
 from crowdsets._engine.summary import Summary
 from crowdsets._engine.votes import class_shares, label_shares
-from crowdsets._fit.crowd import Crowd, PooledContext, Solution
+from crowdsets._fit import loop
+from crowdsets._fit.crowd import Crowd, Solution
 from crowdsets._fit.labels import fit_labels
+from crowdsets._fit.loop import Iterate
 from crowdsets._fit.predictor import Member
-from crowdsets._fit.weights import AnswerWeights
 from crowdsets._models.annotators.set_matrix import (
     COLUMN,
     Centred,
@@ -89,10 +86,8 @@ def check_pairs(summary: Summary) -> None:
 
 def _sets_that_occur(whole: Block) -> Sets:
     gold = [sparse.csr_array(whole.gold.labels.astype(float))] if whole.gold else []
-    sets, scope = (
-        sparse.vstack([whole.answers.tick_matrix(), *gold], "csr"),
-        np.arange(whole.shape[1]),
-    )
+    sets = sparse.vstack([whole.answers.tick_matrix(), *gold], "csr")
+    scope = np.arange(whole.shape[1])
     states = Sets(sets[np.unique(label_set_keys(sets, scope), return_index=True)[1]], scope)
     _check("distinct sets of labels in the answers", states.members.shape[0], MAX_SETS)
     n_columns = len(UsedColumns.of(whole.answers, states).keys)
@@ -116,11 +111,7 @@ def _jittered(block: Block, guess: Callable[[Block], Array], seed: int) -> Array
 
 
 def _fit_group(
-    crowd: Crowd,
-    whole: Block,
-    states: Sets,
-    fixed: Diagonal | None,
-    by_label: Solution | None,
+    crowd: Crowd, whole: Block, states: Sets, fixed: Diagonal | None, by_label: Solution | None
 ) -> Iterate:
     """The usual loop on recoded answers, under a `fixed` prior or one centred on `by_label`."""
     columns, n_states = UsedColumns.of(whole.answers, states), states.members.shape[0]
@@ -158,7 +149,7 @@ def fit_sets(crowd: Crowd, pairs: list[list[int]] | None, fixed: Diagonal | None
         alone = [[label] for label in sorted(set(range(c)).difference(*pairs))]
         spaces = [_all_sets(labels, c) for labels in pairs + alone]
     once = replace(crowd.search, from_vote=True, seeds=(0,))
-    pooled = replace(crowd, search=once, context=PooledContext(crowd.target, AnswerWeights()))
+    pooled = replace(crowd, search=once, context=loop.Context(crowd.target))
     by_label = None if fixed else fit_labels(pooled)
     ends = [_fit_group(crowd, whole, states, fixed, by_label) for states in spaces]
     n_iter = max(len(end.bounds) for end in ends)

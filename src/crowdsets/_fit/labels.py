@@ -1,29 +1,31 @@
-"""Fitting several true labels per item: the annotator models, the mixtures and the starts."""
+"""Fitting several true labels per item: the annotator models, the mixtures and the starts.
 
-from __future__ import annotations
+Mixtures are grown by splitting components: on a sample, and with no randomness.
+"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import expit, softmax
 
-from crowdsets._engine import loop
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.draws import gamma
-from crowdsets._engine.loop import Guess, Iterate
+from crowdsets._engine.data import Sums
+from crowdsets._engine.hashing import gamma
 from crowdsets._engine.priors import Fixed
 from crowdsets._engine.protocols import AnnotatorModel
+from crowdsets._engine.rows import logistic
 from crowdsets._engine.statistics import padded, varying
 from crowdsets._engine.summary import Summary
 from crowdsets._engine.votes import label_shares
-from crowdsets._fit.components import averaged, grow, refitted
+from crowdsets._fit import loop
 from crowdsets._fit.crowd import Crowd, Solution
 from crowdsets._fit.doubt import voices
+from crowdsets._fit.loop import Guess, Iterate
 from crowdsets._models.annotators.boxes import Averaged, Boxes
-from crowdsets._models.annotators.symmetric import Symmetric
-from crowdsets._models.annotators.two_rates import TwoRates
+from crowdsets._models.annotators.rate import Symmetric, TwoRates
 from crowdsets._models.constants import (
     EVIDENCE_ANSWERS,
     HABIT,
@@ -34,9 +36,88 @@ from crowdsets._models.constants import (
     SWEEPS,
 )
 from crowdsets._models.pooled import Pooled
+from crowdsets._models.truths import TruthModel
 from crowdsets._models.truths.labels import Labels, unseen_cells
+from crowdsets._models.truths.mixture_step import MixtureStep, tiles
 
+SLIGHT = 0.01  # a weight that is not worth a mixture's time
 ANNOTATOR_MODELS = "two_rates", "symmetric"
+
+
+def _main_axis(centred: Array, shares: Array) -> tuple[float, Array]:
+    """The weighted rows' variance along their first principal axis, and their place on it."""
+    _, sizes, axes = np.linalg.svd(np.sqrt(shares)[:, None] * centred, full_matrices=False)
+    return float(sizes[0] ** 2), centred @ axes[0]
+
+
+def _split(truth: Labels, evidence: Array, unseen: Array | None, n_components: int) -> Sums:
+    """Counts for more components: the most varied ones are each cut in two."""
+    proba = truth.infer(evidence.copy()).proba
+    shares, seen = truth.responsibilities(proba, unseen)[0].T, 1.0 if unseen is None else ~unseen
+    axes = [_main_axis((proba - own @ proba / (own.sum() + 1e-12)) * seen, own) for own in shares]
+    widest = np.argsort([-variance for variance, _ in axes], kind="stable")
+    halves = []
+    for k in widest[: n_components - len(shares)]:
+        place = axes[k][1]
+        halves.append(shares[k] * expit(4 * place / (place.std() + 1e-12)))
+        shares[k] -= halves[-1]
+    shares = np.vstack([shares, *halves])
+    hidden = 0 if unseen is None else shares @ unseen
+    return {"labels": shares @ (proba * seen), "unseen": hidden, "components": shares.sum(axis=1)}
+
+
+def _sweep(truth: Labels, sample: list[tuple[slice, Array]], unseen: Array | None) -> MixtureStep:
+    step = MixtureStep(truth.rates, truth.weights)
+    for rows, tile in sample:
+        step.add(tile, None if unseen is None else unseen[rows])
+    return step
+
+
+def grow(
+    truth: Labels, evidence: Array, unseen: Array | None, limit: int, make: Callable[[int], Labels]
+) -> Iterator[tuple[Labels, float]]:
+    """`truth`, then mixtures of 2, 4, 8, ... and `limit` components, with their log-likelihoods."""
+    sample = list(tiles(logistic(evidence.copy())[0]))
+
+    def fit(counts: Sums) -> tuple[Labels, float]:
+        truth = make(len(counts["components"]))
+        for _ in range(SWEEPS):
+            truth = truth.m_step(counts)
+            counts = (step := _sweep(truth, sample, unseen)).counts
+        return truth, step.log_likelihood
+
+    # Fitted like its rivals, or a better prevalence alone would pass for a second component.
+    yield truth, fit(_sweep(truth, sample, unseen).counts)[1]
+    while (k := len(truth.weights)) < limit:
+        truth, log_likelihood = fit(_split(truth, evidence, unseen, min(2 * k, limit)))
+        yield truth, log_likelihood
+
+
+def refitted(truth: TruthModel, n_items: float, evidence: Array, unseen: Array | None) -> Labels:
+    """A mixture that rests on `n_items`, after one step of EM with further items added."""
+    held = Labels.held(*truth.components(), n_items)
+    return held.m_step(held.infer(evidence, unseen).counts)
+
+
+def averaged(
+    mixtures: Iterator[tuple[Labels, float]], softness: float, share: float
+) -> tuple[Labels, Labels]:
+    """The mixtures while they gain, as one, and the heaviest of them.
+
+    They are weighted by Akaike's criterion over `softness`, and all but `share` of that weight goes
+    to the first, which has one component.
+    """
+    found, fits = [], []
+    for truth, log_likelihood in mixtures:
+        found.append(truth)
+        fits.append((log_likelihood - truth.rates.size) / softness)
+        if fits[-1] < max(fits) or share < SLIGHT:
+            break
+    shares = np.maximum(share * softmax(fits) + (1 - share) * np.eye(len(fits))[0] - SLIGHT, 0)
+    kept = [(own, truth) for own, truth in zip(shares, found, strict=True) if own > 0]
+    weights = np.concatenate([own / shares.sum() * truth.weights for own, truth in kept])
+    rates = np.vstack([truth.rates for _, truth in kept])
+    return Labels.held(weights, rates, 1.0), found[shares.argmax()]
 
 
 @dataclass(frozen=True)
@@ -79,21 +160,17 @@ def _annotators(crowd: Crowd, choices: Choices) -> AnnotatorModel:
         summary.require(summary.n_classes, "rates per annotator and label")
         right, wrong = prior_by_answers(summary) if isinstance(prior, str) else prior
         hit, false = (Fixed.beta(*p, choices.mean_field) for p in [(right, wrong), (wrong, right)])
-        return (
-            Symmetric.under(hit, True)
-            if name == "symmetric"
-            else TwoRates.for_labels(hit, false, True)
-        )
+        if name == "symmetric":
+            return Symmetric.under(hit, True)
+        return TwoRates.for_labels(hit, false, True)
     boxes = Boxes(crowd.two_rates(crowd.per_class))
     symmetric = Symmetric.under(Pooled(HIT_GUESS, LABEL_POOLING), crowd.per_class)
     if name:
         return symmetric if name == "symmetric" else boxes
     # Two answers on a box always look symmetric: either may be the wrong one.
     shown = crowd.sample(SAMPLE_ANSWERS[0]).shown()
-    most, softness = (
-        np.clip(np.vdot(shown, shown) / shown.sum() - 2, 0, 1),
-        _softness(summary.n_answers),
-    )
+    most = np.clip(np.vdot(shown, shown) / shown.sum() - 2, 0, 1)
+    softness = _softness(summary.n_answers)
     return Averaged(boxes.two_rates, symmetric=symmetric, softness=softness, most=most)
 
 
@@ -106,9 +183,7 @@ def _name(model: AnnotatorModel) -> str:
 def _sample_evidence(crowd: Crowd, fit: Iterate) -> tuple[Array, Array | None]:
     """What the answers of a sample say under the fit's annotators, and its unseen cells."""
     sample, tables = crowd.sample(SAMPLE_ANSWERS[0]), fit.annotators.m_step(fit.counts)[0]
-    evidence = crowd.context.weighted(sample).evidence(varying(tables))
-    if (offset := crowd.context.offset(sample)) is not None:
-        evidence += offset
+    evidence, _ = crowd.context.evidence(sample, varying(tables), fit.truth)
     return evidence, unseen_cells(sample.knowing())
 
 
@@ -146,9 +221,8 @@ def _independent(crowd: Crowd, choices: Choices, annotators: AnnotatorModel) -> 
 
     def random(seed: int) -> Iterate:
         # One component has no symmetry to break, so BMMB then equals BNC.
-        return first(
-            None if seed == crowd.search.seeds[0] else partial(_jittered_shares, seed=seed)
-        )
+        jittered = partial(_jittered_shares, seed=seed)
+        return first(None if seed == crowd.search.seeds[0] else jittered)
 
     return crowd.search.converge(crowd.data, crowd.batch, first, random)
 
@@ -165,7 +239,7 @@ def _sparser(crowd: Crowd, choices: Choices, end: Iterate) -> Iterate:
     read = voices(found.box_rates, end.truth.prior, workload)
     if crowd.before or workload @ read > workload @ np.abs(read) / 3:
         return end
-    start = partial(_mirrored, guess=crowd.starting_from(found.members[0]).start)
+    start = partial(_mirrored, guess=crowd.guess_of(found.members[0]))
     return _independent(replace(crowd, start=start), choices, end.annotators)
 
 
@@ -217,8 +291,7 @@ def fit_labels(crowd: Crowd, choices: Choices = INDEPENDENT) -> Solution:
         truth = main = refitted(crowd.earlier.truth, n_old, *sample)
     else:
         softness = _softness(n_new * crowd.batch.n_answers / crowd.batch.n_items)
-        truth, main = averaged(
-            _mixtures(choices, end.truth, sample, MAX_COMPONENTS), softness, _habitless(crowd)
-        )
+        mixtures = _mixtures(choices, end.truth, sample, MAX_COMPONENTS)
+        truth, main = averaged(mixtures, softness, _habitless(crowd))
     member = replace(found.members[0], truth=replace(truth, mean_field=choices.mean_field))
     return found._replace(members=(member,), components=main.components(), n_mixed=n_new)

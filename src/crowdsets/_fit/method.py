@@ -1,7 +1,5 @@
 """A whole fit, in four steps: weights, who answered, one EM, and doubt."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,16 +9,15 @@ import numpy as np
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Data, Sums, View
-from crowdsets._engine.loop import Context
 from crowdsets._engine.protocols import Rates
+from crowdsets._engine.sampling import Sampler
 from crowdsets._engine.statistics import box_statistics, by_annotator
 from crowdsets._engine.summary import Summary
-from crowdsets._fit.crowd import Crowd, History, PooledContext, Solution
+from crowdsets._fit.crowd import Crowd, History, Solution
 from crowdsets._fit.doubt import Doubt, doubt, doubt_moments
+from crowdsets._fit.loop import Context, Search
 from crowdsets._fit.predictor import Predictor
-from crowdsets._fit.search import Search
 from crowdsets._fit.vote import Vote
-from crowdsets._fit.weights import AnswerWeights
 from crowdsets._fit.who_answered import tick_rates
 from crowdsets._models.constants import SAMPLE_ANSWERS
 from crowdsets._models.targets import Target
@@ -43,17 +40,17 @@ class Model:
         return self.predictor.target
 
 
-def _box_counts(block: Block, predictor: Predictor, context: Context, per_class: bool) -> Sums:
+def _box_counts(block: Block, predictor: Predictor, per_class: bool) -> Sums:
     tick, shown, *totals = box_statistics(per_class)
-    proba, worth = predictor.on_view(view := context.weighted(block)), context.counted(block)
+    view, worth = predictor.weights(block), Context(predictor.target).counted(block)
+    proba = predictor.on_view(view)
     counts = view.expected_counts([tick, shown], proba if worth is None else proba * worth)
     return counts | view.totals(totals, worth)
 
 
 def _box_rates(crowd: Crowd, predictor: Predictor) -> Rates:
     """The default's rates, for a model that has other parameters."""
-    context = PooledContext(crowd.target, predictor.weights)
-    counts = crowd.data.sum(_box_counts, predictor, context, crowd.per_class)
+    counts = crowd.data.sum(_box_counts, predictor, crowd.per_class)
     return crowd.two_rates(crowd.per_class).learn(counts).rates(counts)
 
 
@@ -99,33 +96,25 @@ class Method:
         if warm and not np.array_equal(warm[0].predictor.used, used):  # type: ignore[arg-type]
             warm = None
         earlier = before or (warm[0] if warm else None)
-        crowd = Crowd(
-            target,
-            self.search,
-            self.calibrate,
-            classes,
-            data,
-            summary,
-            before.history if before else None,
-        )
+        sampler = Sampler(View(data, target.compact), summary)
+        past = before.history if before else None
+        crowd = Crowd(target, self.search, self.calibrate, classes, data, sampler, past)
         if earlier:
             search = replace(self.search, from_vote=True, seeds=(0,))
             member, counts = earlier.predictor.members[0], earlier.history.counts
             crowd = replace(crowd, search=search, earlier=member, earlier_counts=counts)
         crowd = crowd.with_boxes() if self.pooled or self.calibrate else crowd
         if self.pooled:
-            crowd = replace(crowd.with_sizes(), context=PooledContext(target, AnswerWeights()))
+            crowd = replace(crowd.with_sizes(), context=Context(target))
             if self.calibrate:
                 crowd = crowd.with_weights(before.predictor.weights.confidence if before else None)
             crowd = crowd.with_start()
         if warm:
             tables = member.tables | {s: t[warm[1]] for s, t in by_annotator(member.tables).items()}
-            crowd = crowd.starting_from(replace(member, tables=tables))
+            crowd = replace(crowd, start=crowd.guess_of(replace(member, tables=tables)))
 
-        found = self.solve(crowd)
-        predictor = Predictor(target, found.members, vote, used)
-        if isinstance(context := crowd.context, PooledContext):
-            predictor = replace(predictor, weights=context.weights, shift=context.shift)
+        found, context = self.solve(crowd), crowd.context
+        predictor = Predictor(target, found.members, vote, used, context.weights, context.shift)
         if self.calibrate:
             rates, own = found.box_rates or _box_rates(crowd, predictor), tick_rates(crowd.sums)
             sample = target.compact(crowd.sample(SAMPLE_ANSWERS[1]))

@@ -1,7 +1,5 @@
 """How far the residuals of two answers on one item go together, in sums that add over batches."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

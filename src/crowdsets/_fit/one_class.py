@@ -1,33 +1,33 @@
 """Fitting one true class per item: the annotator models by name."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
+from scipy import sparse
 
 from crowdsets._engine.answers import Array
-from crowdsets._engine.loop import Iterate
 from crowdsets._engine.priors import FLAT, GUARD, Fixed
 from crowdsets._engine.protocols import AnnotatorModel, Rates
 from crowdsets._engine.statistics import Statistic, varying
 from crowdsets._engine.summary import Summary
 from crowdsets._engine.votes import dirichlet_start
 from crowdsets._fit.crowd import Crowd, History, Solution
+from crowdsets._fit.loop import Iterate
 from crowdsets._fit.method import Model
 from crowdsets._fit.predictor import Member, Predictor
 from crowdsets._fit.vote import Vote
-from crowdsets._models.annotators.boxes import Boxes, pooled_priors
-from crowdsets._models.annotators.confusions import (
+from crowdsets._models.annotators.boxes import (
     CROWD_PAIR,
     PAIR,
+    Boxes,
     CrowdConfusions,
     OwnConfusions,
+    pooled_priors,
 )
 from crowdsets._models.annotators.matrix import Matrix
-from crowdsets._models.annotators.two_rates import TwoRates
+from crowdsets._models.annotators.rate import TwoRates
 from crowdsets._models.constants import MAX_CONFUSED
 from crowdsets._models.targets import ONE_CLASS
 from crowdsets._models.truths.categorical import Categorical
@@ -60,7 +60,7 @@ def _subtypes(crowd: Crowd) -> Iterate:
             f"annotator_model='subtypes' is for two classes, not {c}: with "
             "more, the sub-types take over what the classes mean. Use 'auto'."
         )
-    states = ClearOrContested.of(2)
+    states = ClearOrContested(sparse.csr_array(np.tile(np.eye(2), (2, 1))), np.arange(2))
     pseudo = np.where(states.members.toarray().T, SUBTYPE_PRIOR, 1.0)[:, None, :]
     # Sharing an answer among its ticks weakens it, so the mean size is the likelihood's power.
     matrix = Matrix(pseudo, True, crowd.summary.mean_size)
@@ -79,9 +79,7 @@ def fit_pooled(crowd: Crowd, name: str) -> Solution:
     freedom = crowd.freedom if name == "auto" else float(name.startswith("rates"))
     boxes = Boxes(crowd.two_rates(per_class), freedom)
     if name != "choice" and per_class and 2 < c <= MAX_CONFUSED:
-        own = CROWD_PAIR not in crowd.history and crowd.affords(
-            c * c * (1 - (PAIR in crowd.history))
-        )
+        own = CROWD_PAIR not in crowd.history and (PAIR in crowd.history or crowd.affords(c * c))
         boxes = replace(boxes, confusions=OwnConfusions(freedom) if own else CrowdConfusions())
     if name == "auto":
         name = ("rates" if freedom > 0.5 else "choice") + "+confusion" * bool(boxes.confusions)
@@ -116,9 +114,8 @@ def fit_matrices(crowd: Crowd, prior: tuple[float, float] | None, variational: b
         pseudo = np.where(np.eye(c, dtype=bool), *prior)[:, None, :] - (not variational)
         matrix = Matrix(np.maximum(pseudo, GUARD), variational, summary.mean_size)
         end = _converge(crowd, matrix, Categorical(np.full(c, variational or GUARD), variational))
-        matrices = matrix.matrices(matrix.with_newcomer(end.used or {}, summary.by_annotator > 0))[
-            :-1
-        ]
+        counts = matrix.with_newcomer(end.used or {}, summary.by_annotator > 0)
+        matrices = matrix.matrices(counts)[:-1]
     return crowd.solution("matrix", end)._replace(matrices=matrices)
 
 
@@ -136,6 +133,6 @@ def known_model(rates: Rates, class_prior: Array) -> tuple[Model, Rates]:
     own = annotators.with_newcomer(counts, np.ones(m, dtype=bool))
     truth = Categorical(np.full(c, GUARD)).m_step(counts)
     member = Member(truth, varying(annotators.m_step(own)[0]))
-    history = History(Summary.of_nothing(m, c), counts, {})
+    nothing = Summary(0, np.zeros(3), *(np.zeros(size, dtype=int) for size in (m, c, c, c + 1)))
     predictor = Predictor(ONE_CLASS, (member,), Vote(1.0, None))
-    return Model(predictor, history, "rates"), annotators.rates(own)
+    return Model(predictor, History(nothing, counts, {}), "rates"), annotators.rates(own)

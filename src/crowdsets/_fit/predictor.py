@@ -1,7 +1,5 @@
 """The tables and numbers that predict. Nothing here reads a chosen constant."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Protocol
@@ -10,7 +8,6 @@ import numpy as np
 
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.protocols import TruthModel
 from crowdsets._engine.rows import TINY, row_sums
 from crowdsets._engine.statistics import Tables
 from crowdsets._engine.votes import class_shares, label_shares, only_possible
@@ -19,6 +16,7 @@ from crowdsets._fit.weights import AnswerWeights
 from crowdsets._fit.who_answered import PriorShift
 from crowdsets._models.annotators.set_matrix import SetMatrix
 from crowdsets._models.targets import Target
+from crowdsets._models.truths import TruthModel
 
 
 class Calibration(Protocol):
@@ -123,9 +121,8 @@ class Predictor:
         """A class that the fit never saw ticked is left to the vote, in full once it has a tick."""
         assert self.calibration
         unused = self.vote(block)
-        unused *= np.where(
-            block.votes() > 0.5, 1, self.calibration.vote_share * (block.shown() > 0.5)
-        )
+        share = self.calibration.vote_share * (block.shown() > 0.5)
+        unused *= np.where(block.votes() > 0.5, 1, share)
         unused[:, self.used] = 0
         proba = self.widened(proba, block.shape[1])
         if self.target.multilabel:

@@ -1,7 +1,5 @@
 """The smoothed vote: where a fit starts, what doubt falls back on, and what gold corrects."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Self
 
@@ -33,9 +31,8 @@ class Vote:
     def of(cls, summary: Summary, target: Target) -> Self:
         if target.multilabel:
             return cls(1.0, (summary.by_class + 0.5) / (summary.shown_by_class + 1))
-        return cls(
-            max(summary.by_class.sum() / max(summary.n_answers, 1), 1.0), None, summary.tick_rate
-        )
+        size = max(summary.by_class.sum() / max(summary.n_answers, 1), 1.0)
+        return cls(size, None, summary.tick_rate)
 
     def _of_labels(self, block: Block, rates: Array) -> Array:
         if self.heard is None:
@@ -54,9 +51,8 @@ class Vote:
         votes = np.maximum(votes := block.votes(), 0, out=votes)
         even: Array | float = 1 / block.shape[1]
         if block.answers.offers:
-            votes += only_possible(
-                self.unshown * np.maximum(block.total_weight() - block.shown(), 0), block
-            )
+            hidden = np.maximum(block.total_weight() - block.shown(), 0)
+            votes += only_possible(self.unshown * hidden, block)
             even = even_shares(block)
         votes += self.size * self.smoothing * even
         if self.size > 1:

@@ -4,8 +4,6 @@ Teams get items of their own, and a rule fires on those of its class. Without th
 such annotators would look biased.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,8 +13,8 @@ from scipy.special import logit
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
-from crowdsets._engine.loop import Guess
 from crowdsets._engine.statistics import Statistic, box_statistics, padded
+from crowdsets._fit.vote import SharpVote
 from crowdsets._models.constants import FEW, STEEP
 from crowdsets._models.pooled import clip
 
@@ -27,7 +25,7 @@ def box_totals(block: Block, per_class: bool) -> Sums:
     return dict(zip(("ticks", "shown"), totals.values(), strict=True))
 
 
-def tally(block: Block, vote: Guess, per_class: bool) -> Sums:
+def tally(block: Block, vote: SharpVote, per_class: bool) -> Sums:
     """The `vote` on each annotator's boxes, and on all boxes that were shown."""
     proba, own = vote(block), box_statistics(per_class)[1]
     seen = np.broadcast_to(block.shown() > 0, block.shape) * 1.0
@@ -51,9 +49,8 @@ def _constancy(sums: Sums) -> Array:
 
 def _always(sums: Sums) -> Array:
     """Annotators x 1: near 1 for those who have many answers, all with the same ticks."""
-    return (
-        _constancy(sums) * (sums["ticks"] / (sums["shown"] + 2)).max(axis=1, keepdims=True) ** STEEP
-    )
+    rates = sums["ticks"] / (sums["shown"] + 2)
+    return _constancy(sums) * rates.max(axis=1, keepdims=True) ** STEEP
 
 
 def rule_likeness(sums: Sums) -> Array:
@@ -95,6 +92,5 @@ class PriorShift:
         n = np.maximum(block.shown() if multilabel else block.n_answers[:, None], 1)
         if n.size and n.min() == n.max():
             return block.evidence({statistic: self.summed + self.averaged / n.max()})
-        return block.evidence({statistic: self.averaged}) / n + block.evidence(
-            {statistic: self.summed}
-        )
+        averaged = block.evidence({statistic: self.averaged}) / n
+        return averaged + block.evidence({statistic: self.summed})

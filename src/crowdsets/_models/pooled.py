@@ -1,7 +1,5 @@
 """Beta priors that are learned from the crowd: the one estimate of an annotator's rates."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Self
 

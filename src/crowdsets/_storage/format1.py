@@ -25,13 +25,12 @@ from crowdsets._engine.protocols import Rates
 from crowdsets._engine.statistics import Statistic, Tables, box_statistics, padded, varying
 from crowdsets._engine.summary import Summary
 from crowdsets._engine.votes import even_shares, only_possible
-from crowdsets._fit.confidence import ConfidenceCurve
 from crowdsets._fit.copies import Copies
 from crowdsets._fit.crowd import History
 from crowdsets._fit.method import Model
 from crowdsets._fit.predictor import Calibration, Member, Predictor, Voting
 from crowdsets._fit.vote import Vote
-from crowdsets._fit.weights import AnswerWeights
+from crowdsets._fit.weights import AnswerWeights, ConfidenceCurve
 from crowdsets._fit.who_answered import PriorShift
 from crowdsets._gold.correction import Correction, GoldMap
 from crowdsets._gold.picking import Picking

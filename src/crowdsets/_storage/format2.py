@@ -11,17 +11,16 @@ from crowdsets._aggregation.fitted import Fitted
 from crowdsets._aggregation.item_keys import Seen
 from crowdsets._annotations.ids import objects
 from crowdsets._engine.answers import Array
-from crowdsets._engine.protocols import Rates, TruthModel
+from crowdsets._engine.protocols import Rates
 from crowdsets._engine.statistics import Statistic
 from crowdsets._engine.summary import Summary
-from crowdsets._fit.confidence import ConfidenceCurve
 from crowdsets._fit.copies import Copies
 from crowdsets._fit.crowd import History
 from crowdsets._fit.doubt import Doubt
 from crowdsets._fit.method import Model
 from crowdsets._fit.predictor import Calibration, Member, Predictor, Voting
 from crowdsets._fit.vote import Vote
-from crowdsets._fit.weights import AnswerWeights
+from crowdsets._fit.weights import AnswerWeights, ConfidenceCurve
 from crowdsets._fit.who_answered import PriorShift
 from crowdsets._gold.correction import Correction, GoldMap
 from crowdsets._gold.picking import Picking
@@ -34,6 +33,7 @@ from crowdsets._models.annotators.set_matrix import (
     UsedColumns,
 )
 from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS, Target
+from crowdsets._models.truths import TruthModel
 from crowdsets._models.truths.categorical import Categorical
 from crowdsets._models.truths.labels import Labels
 from crowdsets._models.truths.states import Classes, Sets

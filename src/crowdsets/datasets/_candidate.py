@@ -1,7 +1,5 @@
 """Crowds that tick candidates for an item's one true class."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from crowdsets._engine.answers import Array, Offers, owners
-from crowdsets.datasets import _crowd, _shown
+from crowdsets.datasets import _crowd
 from crowdsets.datasets._checks import check_count, check_fits_truth, check_number, check_shape
 from crowdsets.datasets._sampling import Seed, allot, coin_flips, generator, indicator
 
@@ -130,7 +128,7 @@ def make_candidate_crowd(
     types = _crowd.draw_types(rng, n_annotators, spammers)
     if single_label and labels_per_answer is not None:
         raise ValueError("Questions per label cannot promise one tick. Leave out single_label.")
-    sizes = n_classes, _shown.n_options(options_per_item, n_classes)
+    sizes = n_classes, _crowd.n_options(options_per_item, n_classes)
     hit, false_tick = _draw_rates(rng, skill, types, *sizes, per_class, single_label)
     item, annotator = _crowd.draw_design(
         rng, n_items, n_annotators, answers_per_item, answers_per_annotator, workload_skew
@@ -139,7 +137,7 @@ def make_candidate_crowd(
     decoy = np.where(is_hard, _other_class(rng, codes, n_classes), codes)
     twin = _crowd.twins(n_classes)
     labels = indicator(np.arange(n_items), codes, (n_items, n_classes))
-    offers = _shown.draw_offers(rng, item, labels, options_per_item, labels_per_answer)
+    offers = _crowd.draw_offers(rng, item, labels, options_per_item, labels_per_answer)
 
     def draw(item: Array, annotator: Array, shown: Offers | None) -> sparse.csr_array:
         seen = np.where(rng.random(len(item)) < _crowd.MISREAD_RATE, decoy[item], codes[item])
@@ -160,7 +158,7 @@ def make_candidate_crowd(
     set_sizes = hit.mean(axis=1) + (n_classes - 1) * false_tick.mean(axis=1)
     answers = _crowd.draw_answers(item, annotator, labels.shape, offers, set_sizes, draw)
     return CandidateCrowd(
-        answers=_crowd.numbered(_shown.with_confidence(rng, answers, labels, confidence), classes),
+        answers=_crowd.numbered(_crowd.with_confidence(rng, answers, labels, confidence), classes),
         truth=classes[codes],
         hit_rate=hit,
         false_tick_rate=false_tick,

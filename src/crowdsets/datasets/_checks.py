@@ -1,7 +1,5 @@
 """Checks of the generators' parameters."""
 
-from __future__ import annotations
-
 from numbers import Integral, Real
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Crowds that tick every label that an item has."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from crowdsets._engine.answers import Array, Offers, owners
-from crowdsets.datasets import _checks, _crowd, _shown
+from crowdsets.datasets import _checks, _crowd
 from crowdsets.datasets._sampling import Seed, allot, coin_flips, generator, indicator
 
 _RELIABILITY = {"reliable": (0.85, 0.99), "normal": (0.66, 0.85), "random": (0.5, 0.5)}
@@ -147,7 +145,7 @@ def make_multilabel_crowd(
     types, reliability = _draw_reliability(rng, planted, ratio, shape)
     hit = _checks.check_number("hit_scale", hit_scale) * reliability
     false_tick = _checks.check_number("false_tick_scale", false_tick_scale) * (1 - reliability)
-    true_share = class_prior.mean() * (n_classes / _shown.n_options(options_per_item, n_classes))
+    true_share = class_prior.mean() * (n_classes / _crowd.n_options(options_per_item, n_classes))
     _crowd.plant_spammers(planted, hit, false_tick, min(true_share, 1))
     ceiling = false_tick.max(axis=1)
     hit, false_tick, reliability = (
@@ -160,7 +158,7 @@ def make_multilabel_crowd(
     )
     is_hard = _crowd.draw_hard_items(rng, n_items, hard_items)
     decoy = np.where(is_hard, rng.integers(n_items, size=n_items), np.arange(n_items))
-    offers = _shown.draw_offers(rng, item, labels, options_per_item, labels_per_answer)
+    offers = _crowd.draw_offers(rng, item, labels, options_per_item, labels_per_answer)
 
     def draw(item: Array, annotator: Array, shown: Offers | None) -> sparse.csr_array:
         item = np.where(rng.random(len(item)) < _crowd.MISREAD_RATE, decoy[item], item)
@@ -182,7 +180,7 @@ def make_multilabel_crowd(
     set_sizes = class_prior.sum() + n_classes * false_tick.mean(axis=1)
     answers = _crowd.draw_answers(item, annotator, labels.shape, offers, set_sizes, draw)
     return MultilabelCrowd(
-        answers=_crowd.numbered(_shown.with_confidence(rng, answers, labels, confidence), classes),
+        answers=_crowd.numbered(_crowd.with_confidence(rng, answers, labels, confidence), classes),
         sparse_truth=labels.astype(int),
         hit_rate=hit,
         false_tick_rate=false_tick,

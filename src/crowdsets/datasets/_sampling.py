@@ -1,7 +1,5 @@
 """Random draws whose cost follows what is drawn, not the table it is drawn from."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

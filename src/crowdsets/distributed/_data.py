@@ -1,11 +1,9 @@
 """The engine's `Data`, with the blocks on a cluster's workers."""
 
-from __future__ import annotations
-
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any, TypeVar
 
 from dask.sizeof import sizeof
@@ -15,7 +13,8 @@ from crowdsets._aggregation.item_keys import item_keys
 from crowdsets._engine.answers import Answers
 from crowdsets._engine.data import Blocks, Data, Sums, add_up
 from crowdsets._engine.gold import Gold
-from crowdsets.distributed._tasks import broadcast, fold_by_worker, gather, homes, submit
+from crowdsets.distributed import _tasks
+from crowdsets.distributed._tasks import broadcast, fold, gather, homes, submit
 
 T = TypeVar("T")
 Call = tuple[Callable[..., Any], tuple[Any, ...]]
@@ -108,23 +107,24 @@ class ClusterData(Data):
         ends: dict[tuple[str | None, int], Future] = {}
         given: Counter[str | None] = Counter()
         kept, workers = [], homes(client, self.partitions)
-        for worker, part, state in zip(
-            workers, self.partitions, states or repeat(None), strict=False
-        ):
+        states = states or [None] * len(workers)
+        for worker, part, state in zip(workers, self.partitions, states, strict=True):
             lane = worker, given[worker] % threads.get(worker, len(self.partitions))
             given[worker] += 1
             ends[lane] = submit(client, worker, task, part, shared, ends.get(lane), state)
             if task is _step:
                 kept.append(submit(client, worker, _states_of, ends[lane], priority=1))
-        totals = fold_by_worker(client, _add, list(ends.values()), [worker for worker, _ in ends])
+        own = defaultdict(list)  # each worker combines its results first, so that it sends one
+        for (worker, _), end in ends.items():
+            own[worker].append(end)
+        totals = [fold(client, _add, group, worker) for worker, group in own.items()]
+        totals = totals if len(totals) <= _tasks.FAN_IN else [fold(client, _add, totals)]
         return _add(*gather(client, totals))[0], kept
 
     def sum(self, function: Callable[..., Sums], *args: Any) -> Sums:
         return self._add_up(_sum, (function, args))[0]
 
-    def step(
-        self, function: Callable[..., tuple[Sums, Any]], states: Any, *args: Any
-    ) -> tuple[Sums, Any]:
+    def step(self, function: Callable[..., Result], states: Any, *args: Any) -> Result:
         sums, states = self._add_up(_step, (function, args), states)
         # A state ties a pass to all before it, which the scheduler must then remember.
         return sums, states if sums.pop(_STATEFUL) else None

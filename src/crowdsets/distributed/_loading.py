@@ -1,7 +1,5 @@
 """Answers on a cluster, and the two ways to put them there."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """Reading each partition of a frame on its own, and agreeing on annotators and classes."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Bringing all rows of an item to one worker, where they become answers as they do in memory."""
 
-from __future__ import annotations
-
 import pickle
 from collections import Counter
 from dataclasses import dataclass

@@ -2,9 +2,8 @@
 
 from crowdsets.metrics._alpha import AgreementReport, agreement_report, krippendorff_alpha
 from crowdsets.metrics._classes import Coefficient, class_agreement, fleiss_kappa, gwet_ac1
-from crowdsets.metrics._folds import GoldKFold
 from crowdsets.metrics._pairs import cohen_kappa, pairwise_agreement
-from crowdsets.metrics._scorers import gold_scorer
+from crowdsets.metrics._scorers import GoldKFold, gold_scorer
 from crowdsets.metrics._types import annotator_types
 
 __all__ = [

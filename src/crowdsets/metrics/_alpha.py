@@ -1,7 +1,5 @@
 """Krippendorff's alpha, and a report that helps to read it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from html import escape
 
@@ -11,8 +9,7 @@ from sklearn.utils import check_random_state
 from crowdsets._annotations import Annotations
 from crowdsets._engine.answers import Array
 from crowdsets._estimators.parameters import COUNT
-from crowdsets.metrics._boxes import Boxes
-from crowdsets.metrics._disagreement import Disagreement, alpha_from
+from crowdsets.metrics._boxes import Boxes, Disagreement, alpha_from
 from crowdsets.metrics._distances import DistanceLike, make_measure, set_distance
 from crowdsets.metrics._inputs import CONFIDENCE, pairable
 from crowdsets.metrics._overlaps import jaccard

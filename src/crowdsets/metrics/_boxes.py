@@ -1,20 +1,50 @@
-"""Disagreement box by box: each class of each item is a yes-or-no question.
+"""Observed and expected disagreement, box by box: each class of an item is a yes-or-no question.
 
 Alpha, Fleiss' kappa and Gwet's AC1 differ only in how they weigh a box that n answers were shown,
 and in the disagreement that they expect of a class. With one tick an answer, two answers that
 differ do so on two boxes, so the sums over classes give the coefficients for categories.
 """
 
-from __future__ import annotations
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from crowdsets._engine.answers import Answers, Array, owners
-from crowdsets.metrics._disagreement import Disagreement, share
 from crowdsets.metrics._inputs import NothingToCompareError
 
 _FEW_ITEMS = 10
+
+
+class Disagreement(NamedTuple):
+    """Each item's part of the two totals whose ratio is one minus the coefficient.
+
+    Expected disagreement is not a sum over items. An item's part is what the total gains, to first
+    order, from one more such item, so that the parts add up and items can be resampled.
+    """
+
+    observed: Array
+    expected: Array
+
+
+def alpha_from(observed: Array | float, expected: Array | float) -> Array:
+    """One minus observed over expected disagreement; 1 where all answers are the same (0/0)."""
+    return 1 - observed / np.where(np.greater(expected, 0), expected, np.inf)
+
+
+def share(part: Array | float, whole: Array | float) -> Array:
+    """The ratio, or NaN of nothing."""
+    return part / np.where(np.greater(whole, 0), whole, np.nan)
+
+
+def with_bounds(ratio: Array, expected: Array, squares: Array, quantile: Array) -> list[Array]:
+    """One minus `ratio` and its bounds by the delta method, which stay from -1 to 1 if it does.
+
+    `squares` sums the items' squared residuals: observed less `ratio` times expected disagreement.
+    """
+    estimate, margin = 1 - ratio, quantile * share(np.sqrt(squares), expected)
+    low = np.maximum(estimate - margin, np.where(estimate < -1, -np.inf, -1))
+    return [estimate, low, np.minimum(estimate + margin, 1)]
 
 
 def too_rare(times_shown: Array, n_items: Array | int) -> Array:

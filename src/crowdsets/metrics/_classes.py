@@ -1,7 +1,5 @@
 """Agreement on categories and on each class: alpha, Fleiss' kappa and Gwet's AC1."""
 
-from __future__ import annotations
-
 from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
@@ -11,8 +9,7 @@ from scipy.special import stdtrit
 from crowdsets._annotations import Annotations
 from crowdsets._engine.answers import Answers
 from crowdsets._table import Table
-from crowdsets.metrics._boxes import Boxes
-from crowdsets.metrics._disagreement import alpha_from, share, with_bounds
+from crowdsets.metrics._boxes import Boxes, alpha_from, share, with_bounds
 from crowdsets.metrics._inputs import CONFIDENCE, comparable, is_single_choice, with_empty_as_class
 
 

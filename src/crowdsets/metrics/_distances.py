@@ -1,9 +1,8 @@
 """Distances between whole answers: two sets, two points of a scale, or the user's function."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -14,9 +13,8 @@ from scipy.spatial.distance import squareform
 
 from crowdsets._annotations import Annotations
 from crowdsets._engine.answers import Answers, Array, owners
-from crowdsets._engine.hashing import mix, set_keys
-from crowdsets.metrics._boxes import Boxes
-from crowdsets.metrics._disagreement import Disagreement
+from crowdsets._engine.hashing import mix, numbered, set_keys
+from crowdsets.metrics._boxes import Boxes, Disagreement
 from crowdsets.metrics._inputs import has_offers, is_single_choice, scale_points
 from crowdsets.metrics._overlaps import Similarity, exact, jaccard, masi, overlap_sums
 
@@ -31,11 +29,13 @@ _AT_ONCE = 2**18
 _SAMPLED_PAIRS = 4 * 10**6
 
 
+@dataclass(eq=False)
 class Distance(ABC):
     """Compares answers by their codes. `exact` turns false once it has sampled pairs."""
 
-    def __init__(self, answers: Answers, codes: Array) -> None:
-        self.answers, self.codes, self.exact = answers, codes, True
+    answers: Answers
+    codes: Array
+    exact = True
 
     @abstractmethod
     def between(self, first: Array, second: Array) -> Array:
@@ -80,12 +80,11 @@ class SquaredDistance(Distance):
         return codes.shape[1] * squares + squares.sum(axis=1, keepdims=True)
 
 
+@dataclass(eq=False)
 class TableDistance(Distance):
     """Any distance among few distinct answers."""
 
-    def __init__(self, answers: Answers, codes: Array, table: Array) -> None:
-        super().__init__(answers, codes)
-        self.table = table
+    table: Array
 
     def between(self, first: Array, second: Array) -> Array:
         return self.table.take(first * len(self.table) + second)
@@ -170,9 +169,7 @@ def make_measure(
 def _distinct_sets(answers: Answers) -> tuple[Array, sparse.csr_array]:
     """A code for each answer, and the ticks of each code."""
     keys = set_keys(mix(np.arange(answers.n_classes))[answers.tick], answers.tick_ptr)
-    codes, distinct = pd.factorize(keys)
-    example = np.empty(len(distinct), dtype=np.int64)
-    example[codes] = np.arange(answers.n_answers)
+    codes, example = numbered(keys)
     return codes, answers.tick_matrix()[example].astype(np.float32)
 
 

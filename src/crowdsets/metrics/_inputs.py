@@ -1,7 +1,5 @@
 """What the coefficients need of the answers, checked."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 

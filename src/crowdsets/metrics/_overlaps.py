@@ -7,8 +7,6 @@ that hold it: 2^size steps a set, however many sets there are. Sets too large fo
 directly with all the others.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
@@ -56,10 +54,8 @@ def overlap_sums(
     by_subsets = _STEPS_PER_SUBSET * 2.0 ** np.minimum(sizes, _MAX_SUBSET_SIZE)
     by_pairs = _STEPS_PER_PAIR * (len(sizes) + sets.nnz / 10)
     small = (sizes <= _MAX_SUBSET_SIZE) & (by_subsets < by_pairs) | (sizes == 0)
-    if (
-        np.where(small, by_subsets, by_pairs).sum()
-        > part * _FREE_STEPS + _STEPS_PER_TICK * sets.nnz
-    ):
+    affordable = part * _FREE_STEPS + _STEPS_PER_TICK * sets.nnz
+    if np.where(small, by_subsets, by_pairs).sum() > affordable:
         return None
     sums = _by_pairs(sets, weight, similarity, small)
     if sizes[small].any():

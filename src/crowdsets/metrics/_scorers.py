@@ -1,21 +1,22 @@
-"""Scorers for scikit-learn's searches, where the truth of only some items is known."""
-
-from __future__ import annotations
+"""Scorers and folds for scikit-learn's searches, where the truth of only some items is known."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import metrics
+from sklearn.model_selection import BaseCrossValidator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from crowdsets._aggregation.item_keys import text_keys
 from crowdsets._annotations import Annotations, positions
-from crowdsets._annotations.ids import shown
+from crowdsets._annotations.ids import objects, shown
 from crowdsets._engine.answers import Array
 from crowdsets._engine.gold import Gold
 from crowdsets._estimators.inputs import item_weights
@@ -131,3 +132,51 @@ def gold_scorer(metric: str | Callable[..., Any] = "accuracy") -> Callable[..., 
     if not callable(metric) and not (isinstance(metric, str) and metric in names):
         raise ValueError(f"metric must be a function or one of {shown(names)}; got {metric!r}.")
     return _GoldScorer(metric)
+
+
+def _has_gold(y: Any) -> Array:
+    def holds(cell: Any) -> bool:
+        if isinstance(cell, list | tuple | np.ndarray) and len(cell):
+            return any(map(holds, cell))
+        return pd.isna(cell) is not True and not (np.isscalar(cell) and cell in (-1, ""))
+
+    cells = np.asarray(y, dtype=object) if hasattr(y, "columns") else y
+    return np.fromiter(map(holds, objects(cells)), dtype=bool)
+
+
+class GoldKFold(BaseCrossValidator):
+    """K folds of items that share the gold evenly, however it lies among the items.
+
+    Plain folds may lack gold, and `gold_scorer` then has nothing to score.
+
+    Parameters
+    ----------
+    n_splits : int, default=5
+    random_state : int or RandomState, default=0
+        Draws the folds.
+
+    Examples
+    --------
+    >>> gold = ["cat", "dog", None, None, None, None]
+    >>> [sum(gold[row] is not None for row in test) for _, test in GoldKFold(2).split(gold, gold)]
+    [1, 1]
+    """
+
+    def __init__(self, n_splits: int = 5, *, random_state: Any = 0) -> None:
+        self.n_splits, self.random_state = n_splits, random_state
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of folds."""
+        return self.n_splits
+
+    def _iter_test_indices(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Array]:
+        has_gold = _has_gold([] if y is None else y)
+        if has_gold.sum() < self.n_splits:
+            raise ValueError(
+                f"{self.n_splits} folds need as many gold items, but y holds {has_gold.sum()}. "
+                "Give y an entry per item, with None where the truth is unknown."
+            )
+        order = check_random_state(self.random_state).permutation(len(has_gold))
+        order = order[np.argsort(~has_gold[order], kind="stable")]
+        for fold in range(self.n_splits):
+            yield order[fold :: self.n_splits]

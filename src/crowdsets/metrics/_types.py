@@ -1,7 +1,5 @@
 """The multi-label paper's three types of annotator."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,9 +1,12 @@
-"""The default: two pooled rates for each annotator and box, and with one class its confusions."""
+"""The default: two pooled rates for each annotator and box, and with one class its confusions.
 
-from __future__ import annotations
+Those say which wrong boxes get ticked, beyond what each box's own rate foretells. The rate of a
+false tick is the annotator's on that box, times their factor for the true class (the candidate
+paper's beta), times the crowd's factor for the pair of classes.
+"""
 
 from dataclasses import dataclass, replace
-from typing import Protocol, Self, cast
+from typing import Self, cast
 
 import numpy as np
 from scipy.special import betaln, expit
@@ -11,19 +14,15 @@ from scipy.special import betaln, expit
 from crowdsets._engine.answers import Array
 from crowdsets._engine.data import add_up
 from crowdsets._engine.protocols import AnnotatorModel, Rates
+from crowdsets._engine.rows import row_sums
 from crowdsets._engine.statistics import Statistic, Tables, box_statistics
-from crowdsets._models.annotators.rate import Rate
-from crowdsets._models.annotators.symmetric import Symmetric
-from crowdsets._models.annotators.two_rates import TwoRates
-from crowdsets._models.constants import HIT_GUESS
-from crowdsets._models.pooled import Pooled
+from crowdsets._models.annotators.rate import Rate, Symmetric, TwoRates
+from crowdsets._models.constants import FEW, HIT_GUESS
+from crowdsets._models.pooled import Pooled, clip, fit_strength, shrink
 
-
-def pooled_priors(
-    n_classes: int, pooling: float = 1.0, belief: float = 1.0
-) -> tuple[Pooled, Pooled]:
-    """Of the hit rates and the false-tick rates."""
-    return Pooled(HIT_GUESS, pooling, belief), Pooled((1 - HIT_GUESS) / n_classes, pooling, belief)
+PAIR, SHOWN_PAIR, CROWD_PAIR = Statistic("pair"), Statistic("shown_pair"), Statistic("crowd_pair")
+ANSWER, SIZE = Statistic("answer"), Statistic("answer", "size")
+HITS = Statistic("tick", "any")  # counted anew, since earlier batches may have had no confusions
 
 
 def log_likelihood(rates: Array, freedom: float) -> tuple[Array, Array]:
@@ -38,15 +37,74 @@ def log_likelihood(rates: Array, freedom: float) -> tuple[Array, Array]:
     return np.log(rates) - blank, blank - (1 - freedom) * rates
 
 
-class Confusions(Protocol):
-    """How false ticks depend on the true class, relative to the rates `false` of each box."""
+def _factor(found: Array, expected: Array) -> Array:
+    return (np.maximum(found, 0) + 2) / (expected + 2)
 
-    @property
-    def statistics(self) -> tuple[Statistic, ...]: ...
 
-    def learn(self, counts: Tables, false: Array) -> Self: ...
+@dataclass(frozen=True, eq=False)
+class OwnConfusions:
+    """Each annotator's own rate for a pair is shrunk towards that product.
 
-    def tables(self, counts: Tables, false: Array) -> Tables: ...
+    On single labels this is Dawid and Skene's model. Arrays are annotators x box x true class.
+    """
+
+    freedom: float
+    strength: float = FEW
+    statistics = PAIR, SHOWN_PAIR
+
+    def _counts(self, counts: Tables, false: Array) -> tuple[Array, Array, Array]:
+        """False ticks, false boxes, and the rates that the product gives them."""
+        wrong = 1 - np.eye(false.shape[1])
+        ticks, shown = np.maximum(counts[PAIR], 0) * wrong, counts[SHOWN_PAIR] * wrong
+        by_truth = _factor(np.einsum("akt->at", ticks), np.einsum("akt,ak->at", shown, false))
+        centre = false[:, :, None] * by_truth[:, None, :]
+        centre *= _factor(ticks.sum(axis=0), np.einsum("akt,akt->kt", shown, centre))
+        return ticks, shown, clip(centre)
+
+    def learn(self, counts: Tables, false: Array) -> Self:
+        return replace(self, strength=fit_strength(*self._counts(counts, false)))
+
+    def rates(self, counts: Tables, false: Array) -> Array:
+        """The diagonal has the rates `false`, which the hit rates replace."""
+        rates, own = shrink(*self._counts(counts, false), self.strength), np.arange(false.shape[1])
+        rates[:, own, own] = false
+        return rates
+
+    def tables(self, counts: Tables, false: Array) -> Tables:
+        tick, shown = log_likelihood(self.rates(counts, false), self.freedom)
+        usual = log_likelihood(false[:, :, None], self.freedom)
+        return {PAIR: tick - usual[0], SHOWN_PAIR: shown - usual[1]}
+
+
+@dataclass(frozen=True)
+class CrowdConfusions:
+    """Just the product, for too many annotators to have a matrix each. Ticks are Poisson counts."""
+
+    statistics = CROWD_PAIR, ANSWER, SIZE, HITS
+
+    def learn(self, counts: Tables, false: Array) -> Self:
+        return self
+
+    def tables(self, counts: Tables, false: Array) -> Tables:
+        shown = box_statistics(True)[3]
+        answers, wrong = counts[ANSWER], 1 - np.eye(false.shape[1])
+        # An answer's false ticks on each box, which some answers were not shown.
+        habit = false * np.minimum((counts[shown] + 1) / (row_sums(answers)[:, None] + 1), 1)
+        by_truth = _factor(counts[SIZE] - counts[HITS], answers * (usual := habit @ wrong))
+        by_pair = _factor(counts[CROWD_PAIR][0], habit.T @ (answers * by_truth))
+        return {
+            CROWD_PAIR: (np.log(by_pair) * wrong)[None],
+            SIZE: (log_factor := np.log(by_truth)),
+            HITS: -log_factor,
+            ANSWER: usual - by_truth * (habit @ (by_pair * wrong)),
+        }
+
+
+def pooled_priors(
+    n_classes: int, pooling: float = 1.0, belief: float = 1.0
+) -> tuple[Pooled, Pooled]:
+    """Of the hit rates and the false-tick rates."""
+    return Pooled(HIT_GUESS, pooling, belief), Pooled((1 - HIT_GUESS) / n_classes, pooling, belief)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +113,13 @@ class Boxes(AnnotatorModel):
 
     two_rates: TwoRates
     freedom: float = 1.0
-    confusions: Confusions | None = None
+    confusions: OwnConfusions | CrowdConfusions | None = None
+    pooled = True
 
     @property
     def statistics(self) -> tuple[Statistic, ...]:
         further = self.confusions.statistics if self.confusions else ()
         return tuple(dict.fromkeys(self.two_rates.statistics + further))
-
-    @property
-    def pooled(self) -> bool:
-        return True
 
     def learn(self, counts: Tables) -> Self:
         new = replace(self, two_rates=self.two_rates.learn(counts))
@@ -82,8 +137,7 @@ class Boxes(AnnotatorModel):
         terms = true[0] - false[0], true[1] - false[1], *false
         tables = dict(zip(box_statistics(self.statistics[0].per_class), terms, strict=True))
         if self.confusions:
-            further = self.confusions.tables(counts, rates.false_tick)
-            tables = add_up([tables, further])
+            tables = add_up([tables, self.confusions.tables(counts, rates.false_tick)])
         return tables, 0.0
 
 

@@ -1,7 +1,5 @@
 """Dawid and Skene's confusion matrix per annotator. A set is one answer, shared by its ticks."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,10 +19,7 @@ class Matrix(AnnotatorModel):
     pseudo: Array  # ticked x 1 x states
     variational: bool = False
     power: float = 1.0  # of the likelihood
-
-    @property
-    def statistics(self) -> tuple[Statistic]:
-        return (PAIRS,)
+    statistics = (PAIRS,)
 
     def m_step(self, counts: Tables) -> tuple[Tables, float]:
         ticks = np.maximum(counts[PAIRS], 0).swapaxes(0, 1)

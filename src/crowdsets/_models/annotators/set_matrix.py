@@ -4,11 +4,9 @@ Only the columns that an annotator used are stored, so the size follows the answ
 usual loop, on answers whose "annotator" is the number of their (annotator, set) column.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +15,7 @@ from scipy.special import gammaln
 
 from crowdsets._engine.answers import Answers, Array, pointers
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.hashing import mix, set_keys
+from crowdsets._engine.hashing import mix, numbered, set_keys
 from crowdsets._engine.priors import estimate
 from crowdsets._engine.protocols import AnnotatorModel, Rates
 from crowdsets._engine.rows import TINY
@@ -47,17 +45,15 @@ class UsedColumns(NamedTuple):
     of_answer: Array
 
     @classmethod
-    def of(cls, answers: Answers, states: Sets) -> UsedColumns:
+    def of(cls, answers: Answers, states: Sets) -> Self:
         ticks = answers.tick_matrix()
         sets = label_set_keys(ticks, states.scope)
-        of_answer, keys = pd.factorize(sets + answers.annotator.astype(np.uint64))
-        example = np.empty(len(keys), dtype=np.intp)
-        example[of_answer] = np.arange(len(of_answer))
+        of_answer, example = numbered(sets + answers.annotator.astype(np.uint64))
         columns = cls.listed(answers.annotator[example], ticks[example][:, states.scope], states)
         return columns._replace(of_answer=of_answer.astype(np.int32))
 
     @classmethod
-    def listed(cls, annotator: Array, ticks: sparse.csr_array, states: Sets) -> UsedColumns:
+    def listed(cls, annotator: Array, ticks: sparse.csr_array, states: Sets) -> Self:
         """These columns, of no answers."""
         sets = set_keys(mix(states.scope)[ticks.indices], ticks.indptr)
         state = pd.Index(label_set_keys(states.members, states.scope)).get_indexer(sets)
@@ -70,13 +66,8 @@ class UsedColumns(NamedTuple):
         return Answers(answers.item_ptr, self.of_answer, *ticks, len(self.keys), n_states)
 
 
-class SetPrior(Protocol):
-    def pseudo(self, columns: UsedColumns, states: Sets) -> tuple[Array, float]:
-        """Columns x states of pseudo-counts, and their sum over all of an annotator's columns."""
-
-
 @dataclass(frozen=True, eq=False)
-class Diagonal(SetPrior):
+class Diagonal:
     """Each wrong set gets `wrong`, and the true set gets `right` for each of those.
 
     The odds of a right answer are then the same however many sets there are. With a plain `right`
@@ -87,13 +78,14 @@ class Diagonal(SetPrior):
     wrong: float
 
     def pseudo(self, columns: UsedColumns, states: Sets) -> tuple[Array, float]:
+        """Columns x states of pseudo-counts, and their sum over all of an annotator's columns."""
         n_states = states.members.shape[0]
         n_wrong, same = max(n_states - 1.0, 1.0), columns.state[:, None] == np.arange(n_states)
         return np.where(same, self.right * n_wrong, self.wrong), (self.right + self.wrong) * n_wrong
 
 
 @dataclass(frozen=True, eq=False)
-class Centred(SetPrior):
+class Centred:
     """One answer, spread over all sets as by an annotator who ticks label by label."""
 
     rates: Rates  # annotators x the labels in scope
@@ -116,14 +108,11 @@ class SetMatrix(AnnotatorModel):
     """Fitted by variational Bayes or, once its prior has got a fitted strength, by EM."""
 
     states: Sets
-    prior: SetPrior
+    prior: Diagonal | Centred
     columns: UsedColumns  # of the fit, or of the answers at hand
     variational: bool = True
     strength: float = 1.0
-
-    @property
-    def statistics(self) -> tuple[Statistic]:
-        return (COLUMN,)
+    statistics = (COLUMN,)
 
     @cached_property
     def _pseudo(self) -> tuple[Array, sparse.csc_array]:
@@ -137,10 +126,8 @@ class SetMatrix(AnnotatorModel):
     def m_step(self, counts: Tables, others: Array | None = None) -> tuple[Tables, float]:
         """`others` counts each annotator's answers that lie in none of the columns."""
         (pseudo, groups), used = self._pseudo, counts[COLUMN]
-        counted = np.vstack(
-            [used, np.zeros_like(pseudo[len(used) :]) if others is None else others]
-        )
-        log_p, penalty = estimate(counted, pseudo, self.variational, groups)
+        others = np.zeros_like(pseudo[len(used) :]) if others is None else others
+        log_p, penalty = estimate(np.vstack([used, others]), pseudo, self.variational, groups)
         return {COLUMN: log_p[: len(used)]}, penalty
 
     def with_strength(self, counts: Tables) -> Self:
@@ -156,11 +143,8 @@ class SetMatrix(AnnotatorModel):
 
     def evidence(self, block: Block, counts: Tables) -> Array:
         """The M-step for the block's own columns, with the fit's counts where it has any."""
-        columns, fitted, known = (
-            UsedColumns.of(block.answers, self.states),
-            self.columns,
-            counts[COLUMN],
-        )
+        columns = UsedColumns.of(block.answers, self.states)
+        fitted, known = self.columns, counts[COLUMN]
         n, n_states = columns.annotator.max(initial=0) + 1, known.shape[1]
         stored = pd.Index(fitted.keys).get_indexer(columns.keys)
         used = known[stored] * (stored >= 0)[:, None]

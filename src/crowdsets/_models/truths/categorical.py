@@ -1,7 +1,5 @@
 """Exactly one state is true of each item."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -11,26 +9,31 @@ from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
 from crowdsets._engine.priors import estimate, normalised
-from crowdsets._engine.protocols import Posterior, TruthModel
+from crowdsets._engine.protocols import Posterior
 from crowdsets._engine.rows import TINY, by_column, softmax_rows
-from crowdsets._models.truths.states import Classes, StateSpace
+from crowdsets._models.truths.states import Classes, ClearOrContested, Sets
 
 RULED_OUT = -1e5  # evidence that leaves a probability of exactly 0, unless gold says otherwise
 
 
 @dataclass(frozen=True, eq=False)
-class Categorical(TruthModel):
+class Categorical:
     pseudo: Array  # per state
     variational: bool = False
-    states: StateSpace = field(default_factory=Classes)
+    states: Classes | Sets = field(default_factory=Classes)
     by_options: bool = False  # a class is judged only by the items where it is an option
     log_prior: Array = None  # type: ignore[assignment]  # set by `m_step`, like the next two
     state_prior: Array = None  # type: ignore[assignment]
-    penalty: float = 0.0
+    penalty: float = 0.0  # the prior's term of the objective
 
     @property
     def prior(self) -> Array:
+        """The probability of each class before any answer is seen."""
         return self.states.to_classes(self.state_prior)
+
+    def components(self) -> tuple[Array, Array]:
+        """The prior as a mixture: its weights, and components x classes."""
+        return np.ones(1), self.prior[None]
 
     def m_step(self, counts: Sums) -> Self:
         states, pseudo = counts["states"], self.pseudo
@@ -42,6 +45,9 @@ class Categorical(TruthModel):
         return replace(self, log_prior=log_prior, state_prior=state_prior, penalty=penalty)
 
     def start(self, guess: Array, block: Block) -> Posterior:
+        """Take `guess` as the posterior to start from."""
+        if isinstance(self.states, ClearOrContested):  # clear as far as its class is likely
+            guess = np.hstack([guess**2, guess * (1 - guess)])
         if gold := block.gold:
             allowed = (guess[gold.rows] + TINY) * self.states.allowed(gold)
             guess[gold.rows] = normalised(allowed.T).T
@@ -56,7 +62,7 @@ class Categorical(TruthModel):
         if block.layout.classes is None:
             by_column(np.add, self.log_prior, evidence)
         else:
-            evidence += block.by_column(self.log_prior)
+            evidence += self.log_prior[block.layout.classes]
         return evidence
 
     def _normalise(self, scores: Array, block: Block) -> tuple[Array, Array]:
@@ -68,24 +74,23 @@ class Categorical(TruthModel):
         if gold := block.gold:
             evidence[gold.rows] = np.where(self.states.allowed(gold), evidence[gold.rows], -np.inf)
         proba, log_sums = self._normalise(self._with_prior(evidence, block), block)
-        return Posterior(
-            proba, float(block.counted(log_sums).sum()), {"states": block.class_sums(proba)}
-        )
+        counts = {"states": block.class_sums(proba)}
+        return Posterior(proba, float(block.counted(log_sums).sum()), counts)
 
     def scores(self, evidence: Array, block: Block) -> Array:
+        """The posterior as logarithms, from the evidence alone."""
         scores = self._with_prior(evidence, block)
         if self.variational:  # without answers the mean prior holds, not its expected logarithm
             scores[block.n_answers == 0] = np.log(self.state_prior)
         return scores
 
     def proba(self, scores: Array, block: Block) -> Array:
+        """The classes' probabilities, from `scores`, which it overwrites, and the options."""
         return self.states.to_classes(self._normalise(scores, block)[0])
 
     def to_states(self, by_class: Array) -> Array:
         return self.states.to_states(by_class)
 
-    def from_classes(self, proba: Array) -> Array:
-        return self.states.from_classes(proba)
-
     def expected_log_prior(self, counts: Sums) -> float:
+        """What items that are known only by their counts add to the objective."""
         return float(counts["states"] @ self.log_prior)

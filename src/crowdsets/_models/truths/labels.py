@@ -1,7 +1,5 @@
 """Several labels can be true. They are independent within each component of a mixture."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,7 +10,7 @@ from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Sums
 from crowdsets._engine.priors import estimate, normalised
-from crowdsets._engine.protocols import Posterior, TruthModel
+from crowdsets._engine.protocols import Posterior
 from crowdsets._engine.rows import CERTAIN, by_column, column_sums, logistic, softmax_rows
 from crowdsets._engine.votes import only_possible
 from crowdsets._models.truths.mixture_step import MixtureStep, tiles
@@ -35,7 +33,7 @@ def _outcomes(counts: Sums) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Labels(TruthModel):
+class Labels:
     """With `mean_field`, labels and components are updated in turn under variational Bayes.
 
     The components' responsibilities are then the carry. Otherwise the joint posterior is exact.
@@ -174,6 +172,9 @@ class Labels(TruthModel):
 
     def proba(self, scores: Array, block: Block) -> Array:
         return only_possible(logistic(scores)[0], block)
+
+    def to_states(self, by_class: Array) -> Array:
+        return by_class
 
     def expected_log_prior(self, counts: Sums) -> float:
         of_labels = np.vdot(_outcomes(counts), self.log_rates)

@@ -4,8 +4,6 @@ A component's fit to an item is a product over labels. Taken a few labels at a t
 is a sum over those labels' patterns, so most of the work becomes matrix products.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

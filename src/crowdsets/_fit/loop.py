@@ -1,9 +1,8 @@
 """The one fitting loop, for EM and variational Bayes alike, and for first and later batches."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,26 +10,47 @@ import numpy as np
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Data, Sums, add_up, widened
-from crowdsets._engine.protocols import AnnotatorModel, TruthModel
+from crowdsets._engine.protocols import AnnotatorModel
+from crowdsets._engine.rows import TINY
 from crowdsets._engine.statistics import Statistic, Tables, varying
+from crowdsets._engine.summary import Summary
+from crowdsets._fit.weights import AnswerWeights
+from crowdsets._fit.who_answered import PriorShift
+from crowdsets._models.targets import Target
+from crowdsets._models.truths import TruthModel
 
 Guess = Callable[[Block], Array]  # a posterior to start from
 
 
+@dataclass(frozen=True, eq=False)
 class Context:
-    """What bears on a block beside the models. In this plainest one, nothing does."""
+    """What bears on a block beside the models. Only a fit under pooled priors has any."""
 
-    def weighted(self, block: Block) -> Block:
-        """The block with what each answer counts for."""
-        return block
+    target: Target | None = None
+    weights: AnswerWeights = field(default_factory=AnswerWeights)
+    shift: PriorShift | None = None
 
-    def offset(self, block: Block) -> Array | None:
-        """Items x columns: what is added to the log prior."""
-        return None
+    def evidence(self, block: Block, tables: Tables, truth: TruthModel) -> tuple[Array, Block]:
+        """Of the answers and of who gave them, and the weighted block."""
+        evidence = (view := self.weights(block)).evidence(tables)
+        if self.shift and self.target:
+            evidence += truth.to_states(self.shift(block, self.target.multilabel))
+        return evidence, view
 
     def counted(self, block: Block) -> Array | None:
-        """Items x (columns or 1): what each cell is worth in the annotators' counts, if not 1."""
-        return None
+        """Items x (columns or 1): what each cell is worth in the annotators' counts, if not 1.
+
+        A lone answer would confirm itself, unless gold or a classifier bears on it.
+        """
+        if self.target is None or block.outside is not None:
+            return None
+        company = block.cached_array("company", None, partial(self.target.company, block))
+        if company.min(initial=2) > 1.5:
+            return None
+        checked = 1.0 * (company > 1.5)
+        if block.gold:
+            checked[block.gold.rows] = 1
+        return checked
 
 
 PLAIN = Context()
@@ -67,11 +87,9 @@ def e_step(
     context: Context,
 ) -> tuple[Sums, Any]:
     """Expected counts and the log-likelihood of one block."""
-    view = context.weighted(block)
-    evidence = view.evidence(tables)
-    for further in (context.offset(block), block.outside):
-        if further is not None:
-            evidence += truth.to_states(further)
+    evidence, view = context.evidence(block, tables, truth)
+    if block.outside is not None:
+        evidence += truth.to_states(block.outside)
     found = truth.posterior(evidence, view, carry)
     sums: Sums = {"log_likelihood": found.log_likelihood, **found.counts}
     return sums | _counts(view, found.proba, context.counted(block), wanted), found.carry
@@ -85,8 +103,8 @@ def _first_step(
     truth: TruthModel,
     context: Context,
 ) -> tuple[Sums, Any]:
-    view, worth = context.weighted(block), context.counted(block)
-    found = truth.start(truth.from_classes(guess(block)), view)
+    view, worth = context.weights(block), context.counted(block)
+    found = truth.start(guess(block), view)
     sums = found.counts | _counts(view, found.proba, worth, [s for s in statistics if not s.total])
     if totals := [statistic for statistic in statistics if statistic.total]:
         every = view.totals(totals)
@@ -146,7 +164,6 @@ def run(
     current: Iterate,
     max_iter: int,
     stop: Callable[[Iterate, Iterate], bool],
-    *,
     after: Callable[[Iterate], object] = lambda current: None,
 ) -> Iterate:
     """Iterate until ``stop(old, new)`` or `max_iter`. The bounds start afresh.
@@ -170,12 +187,66 @@ def run(
                 bend = _difference(move, last)
                 length = _size(last) / _size(bend)  # about the steps that are still to go
                 x, pace = np.clip(length, 1, 8 if turn else 4), pace / (1 + (length < 0.6))
-                ahead = _plus(
-                    counts, {k: (2 * x - 2) * last[k] + (x**2 - 1) * bend[k] for k in bend}
-                )
+                leap = {k: (2 * x - 2) * last[k] + (x**2 - 1) * bend[k] for k in bend}
+                ahead = _plus(counts, leap)
             last, movement = move, current.movement * max(length, 1)
             current = replace(current, counts=counts, movement=movement)
         after(current)
         if start is old and stop(old, current):
             return replace(current, converged=True)
     return current
+
+
+def _objective_change(old: Iterate, new: Iterate, summary: Summary) -> float:
+    return max(abs(new.bounds[-1] - old.bounds[-1]), new.movement) / summary.n_answers
+
+
+def _relative_change(old: Iterate, new: Iterate, summary: Summary) -> float:
+    return abs(new.bounds[-1] - old.bounds[-1]) / max(abs(old.bounds[-1]), TINY)
+
+
+def _mean_rates(fit: Iterate, summary: Summary) -> Array:
+    """Or, for a model with other parameters, the mean size of its log-likelihood's terms."""
+    assert fit.used is not None
+    if rates := fit.annotators.rates(fit.used):
+        return np.array([rate[summary.by_annotator > 0].mean() for rate in rates])
+    tables = fit.annotators.m_step(fit.used)[0].values()
+    return np.array([TINY + sum(np.abs(table).mean() for table in tables)])
+
+
+def _rate_change(old: Iterate, new: Iterate, summary: Summary) -> float:
+    return np.abs(_mean_rates(new, summary) / _mean_rates(old, summary) - 1).min()
+
+
+STOP_RULES = {"objective": _objective_change, "relative": _relative_change, "rates": _rate_change}
+
+
+@dataclass(frozen=True)
+class Search:
+    """What every fit can be told. `seeds` has one entry per start."""
+
+    max_iter: int
+    tol: float
+    stop: str  # which of `STOP_RULES` must fall below `tol`
+    from_vote: bool = True  # whether the first start is the vote, or random like the others
+    seeds: tuple[int, ...] = (0,)
+    progress: Callable[[Iterate], object] = lambda fit: None
+
+    def converge(
+        self,
+        data: Data,
+        summary: Summary,
+        first: Callable[[], Iterate],
+        random: Callable[[int], Iterate],
+    ) -> Iterate:
+        """Run to the end from each start, and keep the highest objective."""
+
+        def stop(old: Iterate, new: Iterate) -> bool:
+            ready = self.tol > 0 and old.used is not None
+            return ready and bool(STOP_RULES[self.stop](old, new, summary) < self.tol)
+
+        finish = partial(run, data, max_iter=self.max_iter, stop=stop, after=self.progress)
+        seeds = (None, *self.seeds[1:]) if self.from_vote else self.seeds
+        starts = (first() if seed is None else random(seed) for seed in seeds)
+        ends = data.map_starts(finish, starts) if self.seeds[1:] else map(finish, starts)
+        return max(ends, key=lambda fit: fit.bounds[-1])
