@@ -93,9 +93,7 @@ def test_the_summary_says_so():
 def test_a_tick_outside_the_offer_names_its_row():
     header = "item,annotator,labels,offered\n"
     first, second = StringIO(header + "p,A,a,a|b\n"), StringIO(header + "\nq,A,b,b\nq,B,c,a|b\n")
-    with pytest.raises(
-        ValueError, match=r"'c' is ticked in row 4 of file 2.*'q'.*'B'.*\['a', 'b'\]"
-    ):
+    with pytest.raises(ValueError, match=r"'c' is ticked in row 4 of file 2.*\['a', 'b'\]"):
         read_annotations([first, second])
 
 

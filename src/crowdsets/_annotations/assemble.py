@@ -5,19 +5,28 @@ Until then, what the rows say is held as the `Answers` of a single item.
 
 from __future__ import annotations
 
+import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache
+from statistics import mode
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crowdsets._annotations.ids import Coded, shown
+from crowdsets._annotations.ids import Coded, objects, shown
 from crowdsets._annotations.options import MAX_IMPLIED_BOXES, Refusal
-from crowdsets._annotations.times import instants
 from crowdsets._engine.answers import Answers, Array, Offers, owners, pointers
+
+# MTurk and Google Forms write zones by name, and pandas reads only offsets.
+_ZONE = re.compile(r"\b(?:GMT|UTC)([-+])(\d\d?):?(\d\d)?|\b[A-Z]{3,4}\b")
+_DATE = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.]")
 
 
 def set_matrix(offsets: Array, codes: Array, n_classes: int) -> sparse.csr_array:
@@ -56,9 +65,8 @@ def join_rows(parts: Sequence[Answers]) -> Answers:
 def check_implied(n_answers: int, n_classes: int) -> None:
     if n_answers * n_classes > MAX_IMPLIED_BOXES:
         raise ValueError(
-            f"{n_answers:,} answers do not say what they were offered, while others do. Offering "
-            f"them all {n_classes:,} classes exceeds the limit of {MAX_IMPLIED_BOXES:,} boxes. "
-            "Give every answer its offer, or none of them."
+            f"Offering all {n_classes:,} classes to the {n_answers:,} answers without an offer "
+            f"exceeds {MAX_IMPLIED_BOXES:,} boxes. Give every answer its offer, or none of them."
         )
 
 
@@ -173,7 +181,41 @@ class Assembly:
         return Refusal(
             f"Annotator {shown([self.annotator.at(origin)])} answered item "
             f"{shown([self.item.at(origin)])} more than once and differently: {first} and "
-            f"{second}. {union}If the answer was given again, pass repeats='last' or "
-            "repeats='first'.",
+            f"{second}. {union}If it was given again, pass repeats='last' or repeats='first'.",
             *({"repeats": rule} for rule in ("last", "union")[: 1 + ticks]),
         )
+
+
+@cache
+def _offset(zone: str) -> str:
+    """For an abbreviation, the offset that most zones in the time zone database mean by it."""
+    if signed := re.fullmatch(r"...([-+])(\d\d?):?(\d\d)?", zone):  # as in GMT+5:30
+        return f"{signed[1]}{signed[2]:0>2}{signed[3] or '00'}"
+    zones = map(ZoneInfo, sorted(available_timezones()))
+    times = (datetime(2020, month, 1, tzinfo=own) for own in zones for month in (1, 7))
+    return mode([f"{time:%z}" for time in times if time.tzname() == zone] or [zone])
+
+
+def instants(column: Coded) -> Array:
+    """Numbers that sort as the times do. Values that no row uses still show the order of dates."""
+    times = column.distinct()
+    texts = pd.Series(times.values, dtype=object).map(str)
+    numbers = pd.to_numeric(texts, errors="coerce")
+    if numbers.notna().all():
+        return numbers.to_numpy()[times.codes]
+    # "03/04/2025" has two readings: either will do if only one fits, or both give one order.
+    dates = [date for time in column.values if (date := _DATE.match(str(time)))]
+    months = [at for at in (1, 2) if all(int(date[at]) <= 12 for date in dates)]
+    orders = []
+    for at in months or (1, 2):
+        zoned = (_ZONE.sub(lambda zone: _offset(zone[0]), text) for text in texts)
+        usual = objects(_DATE.sub(rf"\{at}/\{3 - at}/", text) for text in zoned)
+        with warnings.catch_warnings(action="ignore"):
+            read = pd.to_datetime(usual, errors="coerce", utc=True, format="mixed")
+        orders.append(read.to_series().rank(method="dense").to_numpy())
+    if len(unclear := texts[orders[0] != orders[-1]]):  # NaN differs from itself too
+        raise ValueError(
+            f"The time {shown(unclear[:1])} is needed to order repeated answers, but cannot be "
+            "read or may start with the day or the month. Write times as 2025-03-01 14:30:00."
+        )
+    return orders[0][times.codes]

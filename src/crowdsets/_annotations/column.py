@@ -15,12 +15,10 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from crowdsets._annotations import edit
-from crowdsets._annotations.build import NamedAnswers, build
+from crowdsets._annotations.build import NamedAnswers, build, concat
 from crowdsets._annotations.ids import Coded, is_blank, is_numbering, objects, plain, shown
-from crowdsets._annotations.layouts import long_records
+from crowdsets._annotations.layouts import CLOSED, long_records
 from crowdsets._annotations.options import Options
-from crowdsets._annotations.qualifiers import CLOSED
 from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Answers, Array
 
@@ -139,10 +137,7 @@ def from_column(column: Any, classes: Any) -> NamedAnswers:
     options = Options(classes=classes, sep=None, blank="empty", spellings="keep")
     if len(getattr(column, "shape", ())) == 2:
         if column.shape[1] != 1:
-            raise ValueError(
-                f"Expected one column of answers, not {column.shape[1]}. Select the column that "
-                "to_column() made; for a row per answer use Annotations.from_long."
-            )
+            raise ValueError("Expected one column. For a row per answer use Annotations.from_long.")
         column = getattr(column, "iloc", column)[:, 0]
     series = nw.from_native(column, series_only=True, pass_through=True)
     cells = objects(series.to_list() if isinstance(series, nw.Series) else column)
@@ -184,4 +179,4 @@ def _from_rows(cells: Array, options: Options) -> NamedAnswers:
             batches += [batch._parts for batch in rows]
     if len(batches) == 1 and options.classes is None:
         return batches[0]
-    return edit.concat(batches, options, match_items=False)
+    return concat(batches, options, match_items=False)

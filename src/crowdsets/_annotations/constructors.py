@@ -2,21 +2,40 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
 
-from crowdsets._annotations import arrays, layouts, wide
-from crowdsets._annotations.build import build
+import numpy as np
+from scipy import sparse
+
+from crowdsets._annotations import layouts
+from crowdsets._annotations.assemble import as_rows, set_matrix
+from crowdsets._annotations.build import NamedAnswers, build
 from crowdsets._annotations.column import from_column
-from crowdsets._annotations.options import Options
+from crowdsets._annotations.ids import as_ids, distinct_ids, shown
+from crowdsets._annotations.options import MAX_INFERRED_CLASSES, Options, declared_classes, listed
 from crowdsets._annotations.table import InputTable
+from crowdsets._engine.answers import Answers, Array, owners, pointers
+
+
+def _class_list(classes: Any) -> Array:
+    """Declared classes, or 0 to n - 1 for a number n."""
+    return declared_classes(range(classes) if isinstance(classes, int | np.integer) else classes)
+
+
+def _named(answers: Answers, item_ids: Any, annotator_ids: Any, classes: Any) -> NamedAnswers:
+    items = np.arange(answers.n_items) if item_ids is None else as_ids(item_ids)
+    people = range(answers.n_annotators) if annotator_ids is None else annotator_ids
+    labels = np.arange(answers.n_classes) if classes is None else classes
+    ids = items, distinct_ids(people, "annotator_ids"), labels
+    return NamedAnswers(answers, *ids, declared=classes is not None, numbered=item_ids is None)
 
 
 class Constructors:
     """The `from_*` methods of `Annotations`."""
 
-    if TYPE_CHECKING:
-
-        def __init__(self, *parts: Any) -> None: ...
+    __init__: Callable[..., None]
 
     @classmethod
     def from_long(
@@ -135,7 +154,7 @@ class Constructors:
         3
         """
         settings = Options.of({"blank": blank, **options})
-        records = wide.wide_records(
+        records = layouts.wide_records(
             InputTable.of(frame), item, annotators, annotator, items, time, settings
         )
         return cls(*build(records, settings))
@@ -193,7 +212,30 @@ class Constructors:
         -------
         Annotations
         """
-        return cls(*arrays.from_sparse(matrix, classes, item_ids, annotator_ids))
+        if not sparse.issparse(matrix) or matrix.ndim != 2 or classes is None:
+            raise ValueError("from_sparse takes a 2-D SciPy sparse matrix, and needs classes=.")
+        width = len(classes := _class_list(classes)) + 1
+        n_annotators, surplus = divmod(matrix.shape[1], width)
+        if surplus:
+            raise ValueError(f"{matrix.shape[1]} columns are no multiple of {width} (classes + 1).")
+        matrix = sparse.csr_array(matrix, copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        if len(wrong := matrix.data[matrix.data != 1]):
+            raise ValueError(f"The matrix holds {shown(wrong, 1)}; only 0 and 1 are allowed.")
+        annotator, tick = np.divmod(matrix.indices, width)
+        item, closes = owners(matrix.indptr), tick == width - 1
+        continues = (np.diff(item, append=-1) == 0) & (np.diff(annotator, append=-1) == 0)
+        for at in np.flatnonzero(~closes & ~continues):
+            raise ValueError(
+                f"In row {item[at]} of the matrix, annotator {annotator[at]} has ticks but no 1 in "
+                "the column after the classes, which says 'answered'."
+            )
+        ends = np.flatnonzero(closes)
+        people = pointers(closes)[matrix.indptr], annotator[ends].astype(np.int32)
+        ticks = np.append(0, ends - np.arange(len(ends))), tick[~closes].astype(np.int32)
+        answers = Answers(*people, *ticks, n_annotators, len(classes))
+        return cls(*_named(answers, item_ids, annotator_ids, classes))
 
     @classmethod
     def from_array(
@@ -215,7 +257,35 @@ class Constructors:
         -------
         Annotations
         """
-        return cls(*arrays.from_array(array, classes, item_ids, annotator_ids))
+        try:
+            array = np.ma.asarray(array)
+            if array.dtype.kind not in "biufc" or np.ma.is_masked(array):
+                array = array.astype(float).filled(np.nan)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Expected numbers ({error}). For labels use from_wide.") from None
+        if (array := np.asarray(array)).ndim not in (2, 3) or array.dtype.kind == "c":
+            raise ValueError(f"Expected real numbers on 2 or 3 axes, not shape {array.shape}.")
+        classes = None if classes is None else _class_list(classes)
+        seen = ~np.isnan(np.atleast_3d(array)).all(axis=2)
+        cells, offers = array[seen], None
+        limit = 2 if array.ndim == 3 else MAX_INFERRED_CLASSES if classes is None else len(classes)
+        if len(wrong := cells[~np.isin(cells, range(limit)) & ~np.isnan(cells)]):
+            raise ValueError(
+                f"The array holds {shown(np.unique(wrong), 3)}, but takes whole numbers from 0 to "
+                f"{limit - 1}, and NaN for what was not shown. For labels use from_wide."
+            )
+        if array.ndim == 2:
+            width = int(cells.max()) + 1 if classes is None and len(cells) else len(listed(classes))
+            ticks = set_matrix(np.arange(len(cells) + 1), cells, width)
+        elif classes is not None and len(classes) != cells.shape[1]:
+            raise ValueError(f"The last axis has {cells.shape[1]} classes, not {len(classes)}.")
+        else:
+            ticks, asked = sparse.csr_array(cells == 1), ~np.isnan(cells)
+            offers = None if asked.all() else sparse.csr_array(asked)
+        rows = as_rows(ticks, offers, np.zeros(len(cells), dtype=bool))
+        item_ptr, people = pointers(seen.sum(axis=1)), np.nonzero(seen)[1].astype(np.int32)
+        answers = replace(rows, item_ptr=item_ptr, annotator=people, n_annotators=seen.shape[1])
+        return cls(*_named(answers, item_ids, annotator_ids, classes))
 
     @classmethod
     def from_column(cls, column: Any, classes: Any = None) -> Self:

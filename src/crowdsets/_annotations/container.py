@@ -1,4 +1,4 @@
-"""The container: answers with the user's own ids."""
+"""The container: answers with the user's own ids, and their printed summary."""
 
 from __future__ import annotations
 
@@ -15,14 +15,45 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crowdsets._annotations import arrays, column, edit, summary
-from crowdsets._annotations.build import NamedAnswers
+from crowdsets._annotations import build, column
+from crowdsets._annotations.build import NamedAnswers, counted
 from crowdsets._annotations.constructors import Constructors
 from crowdsets._annotations.ids import as_ids, factorize, objects, positions, shown
 from crowdsets._annotations.options import Options, declared_classes, listed
 from crowdsets._engine.answers import Answers, Array
 
 _ROWS_SHOWN = 10  # in a notebook
+_NOUNS = {"item": "items", "annotator": "annotators", "class": "classes", "answer": "answers"}
+
+
+def usage(answers: Answers) -> Counter[str]:
+    """Counts for `details`, which add up over partitions."""
+    counts = Counter(answers=answers.n_answers, boxes=answers.n_answers * answers.n_classes)
+    if offers := answers.offers:
+        some = offers.closed[np.diff(offers.ptr) < answers.n_classes]
+        counts["boxes"], counts["closed"] = len(offers.box), int(some.sum())
+        counts["open"] = int((~some).sum())
+    if answers.confidence is not None:
+        counts["confident"] = int((~np.isnan(answers.confidence)).sum())
+    return counts
+
+
+def details(answers: Any, counts: Counter[str]) -> list[str]:
+    """The lines below the sizes, for `Annotations` or their distributed form."""
+    kinds = {"closed": "the item's own options", "open": "questions per label"}
+    offers = " and ".join(wording for kind, wording in kinds.items() if counts[kind])
+    if offers:
+        mean = counts["boxes"] / counts["answers"]
+        offers += f", {mean:,.1f} of {len(answers.classes):,} classes an answer"
+    given = f"given for {counts['confident']:,} of {counts['answers']:,} answers"
+    lines = {
+        "classes": shown(answers.classes),
+        "offered": offers,
+        "confidence": given if counts["confident"] else "",
+        "left out": counted(answers.left_out),
+        "merged": counted(answers.merged),
+    }
+    return [f"{name}: {text}" for name, text in lines.items() if text]
 
 
 def _contents(answers: Answers) -> list[Array]:
@@ -77,11 +108,12 @@ class Annotations(Constructors):
             annotator_ids=_frozen(own.annotator_ids, own.answers.n_annotators, "annotator_ids"),
             classes=_frozen(own.classes, own.answers.n_classes, "classes"),
         )
-        self._answers = summary.in_effect(own.answers)
-
-    @property
-    def _numbered(self) -> bool:
-        return self._parts.numbered
+        # Models see no offers that are all full. `_parts` keeps those for when more classes join.
+        offers, sure = own.answers.offers, own.answers.confidence
+        full = offers and len(offers.box) == own.answers.n_answers * own.answers.n_classes
+        sure = None if sure is None or np.isnan(sure).all() else sure
+        self._answers = replace(own.answers, offers=None if full else offers, confidence=sure)
+        self._numbered = own.numbered
 
     @property
     def item_ids(self) -> Array:
@@ -165,12 +197,11 @@ class Annotations(Constructors):
         return type(self), tuple(self._parts)
 
     def __repr__(self) -> str:
-        own = self._answers
-        sizes = {"item": len(self), "annotator": own.n_annotators, "class": own.n_classes}
-        sizes["answer"], empty = own.n_answers, np.count_nonzero(own.sizes() == 0)
-        head = ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in sizes.items())
-        head = head.replace("classs", "classes") + f" ({empty:,} empty)" * bool(empty)
-        return "\n  ".join([f"Annotations: {head}", *summary.details(self, summary.usage(own))])
+        own, empty = self._answers, np.count_nonzero(self._answers.sizes() == 0)
+        sizes = zip(_NOUNS, (len(self), *map(len, self._parts[2:4]), own.n_answers), strict=True)
+        head = ", ".join(f"{n:,} {noun if n == 1 else _NOUNS[noun]}" for noun, n in sizes)
+        head += f" ({empty:,} empty)" * bool(empty)
+        return "\n  ".join([f"Annotations: {head}", *details(self, usage(own))])
 
     def _repr_html_(self) -> str:
         """The summary and the first answers. Users' text stays text."""
@@ -199,7 +230,18 @@ class Annotations(Constructors):
         Each annotator has one column per class and then one that says "answered". Answers with
         offers or confidences are refused: see `drop_offers` and `drop_confidence`.
         """
-        return arrays.to_sparse(self._answers)
+        answers = self._answers
+        extras = {"drop_offers()": self.has_offers, "drop_confidence()": self.has_confidence}
+        if calls := ".".join(filter(extras.get, extras)):
+            raise ValueError(f"The sparse layout holds only ticks. Use to_long(), or {calls}.")
+        width = answers.n_classes + 1
+        shape = answers.n_items, answers.n_annotators * width
+        offsets = answers.tick_ptr + np.arange(answers.n_answers + 1)
+        dtype = np.int32 if max(offsets[-1], *shape) < 2**31 else np.int64
+        columns = np.insert(answers.tick.astype(dtype), answers.tick_ptr[1:], answers.n_classes)
+        columns += np.repeat(answers.annotator.astype(dtype) * width, np.diff(offsets))
+        indptr = offsets[answers.item_ptr].astype(dtype)
+        return sparse.csr_array((np.ones(len(columns)), columns, indptr), shape=shape)
 
     def to_column(self, name: str = "answers") -> pd.Series:
         """A pandas Series, indexed by item id, to keep beside the items' features.
@@ -211,7 +253,7 @@ class Annotations(Constructors):
 
     def with_classes(self, classes: Any) -> Self:
         """The same answers over `classes`, which must hold every class that was ticked."""
-        return type(self)(*edit.with_classes(self._parts, classes))
+        return type(self)(*build.with_classes(self._parts, classes))
 
     def rename_classes(self, mapping: Mapping[Any, Any]) -> Self:
         """Rename classes by ``{old: new}``.
@@ -224,7 +266,7 @@ class Annotations(Constructors):
         names[_known(mapping.keys(), self.classes, "classes")] = objects(mapping.values())
         codes, kept = np.full(len(names), -1), np.array([name is not None for name in names], bool)
         codes[kept], classes = factorize(names[kept])
-        new, removed = edit.recoded(self._parts, codes, declared_classes(classes)), ~kept[tick]
+        new, removed = build.recoded(self._parts, codes, declared_classes(classes)), ~kept[tick]
         left_out = Counter(new.left_out) + Counter({"ticks of removed classes": int(removed.sum())})
         united = Counter({"ticks of merged classes": int((~removed).sum()) - len(new.answers.tick)})
         return type(self)(*new._replace(left_out=left_out, merged=Counter(new.merged) + united))
@@ -277,4 +319,4 @@ class Annotations(Constructors):
         if not all(isinstance(batch, Annotations) for batch in batches):
             raise ValueError("concat takes a list of Annotations. Read each batch first.")
         options = Options(classes=classes, repeats=repeats, spellings=spellings)
-        return cls(*edit.concat([batch._parts for batch in batches], options))
+        return cls(*build.concat([batch._parts for batch in batches], options))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import marshal
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice, repeat
@@ -89,25 +88,14 @@ def factorize(values: Any) -> tuple[Array, Array]:
 
     0, False and "0" are three values; 1 and 1.0 are one. All missing values become None.
     """
-    if getattr(values, "dtype", np.dtype(object)) == np.dtype(object):
-        values = objects(values)
-        if infer_dtype(values) not in _PLAIN:
-            values = objects(map(plain, values))
-            values[pd.isna(values)] = None
-            codes = pd.factorize(objects(map(_key, values)), use_na_sentinel=False)[0]
-            return codes, values[first_rows(codes)]
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    loose = getattr(values, "dtype", np.dtype(object)) == np.dtype(object)
+    if loose and infer_dtype(values := objects(values)) not in _PLAIN:
+        values = objects(map(plain, values))
+        codes = pd.factorize(objects(map(_key, values)), use_na_sentinel=False)[0]
+        distinct = values[first_rows(codes)]
+    else:
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
     return codes, np.where(pd.isna(distinct), np.array(None), objects(distinct))
-
-
-def _factorize_cells(cells: Array) -> tuple[Array, Array]:
-    """Codes and values that hold equal lists once. Their bytes tell [0] from [False]."""
-    arrays = np.ndarray in set(map(type, cells))
-    contents = (c.tolist() if type(c) is np.ndarray else c for c in cells) if arrays else cells
-    with suppress(ValueError):  # for cells of other than Python's own types
-        codes = pd.factorize(objects(map(marshal.dumps, contents, repeat(2))))[0]
-        return codes, cells[first_rows(codes)]
-    return np.arange(len(cells)), cells
 
 
 def first_rows(codes: Array) -> Array:
@@ -142,14 +130,9 @@ def distinct_ids(values: Any, name: str) -> Array:
         ids = as_ids(ids[sort_order(ids)])
     if blanks(objects(ids)).any():
         raise ValueError(f"{name} holds a blank or missing value. Remove it.")
-    if twice := shown(repeated(ids)):
+    if twice := shown(ids[positions(ids, ids) != np.arange(len(ids))]):
         raise ValueError(f"{name} holds {twice} more than once. List each once.")
     return ids
-
-
-def repeated(values: Array) -> Array:
-    codes, distinct = factorize(values)
-    return distinct[np.bincount(codes) > 1]
 
 
 def sort_order(values: Array) -> Array:
@@ -191,14 +174,20 @@ class Coded:
 
     @classmethod
     def of(cls, column: Any) -> Coded:
-        """Code a column. Cells of mixed kinds are left as they are, one to a row."""
+        """Code a column. Among cells of mixed kinds, equal ones may be held twice."""
         if isinstance(column, Coded):
             return column
         dtype = getattr(column, "dtype", np.dtype(object))
         loose = dtype.kind == "O" and not isinstance(dtype, pd.StringDtype | pd.CategoricalDtype)
-        if loose and infer_dtype(column := objects(column)) not in _PLAIN:
-            return cls(*_factorize_cells(column))
-        return cls(*factorize(column), tidy=True)
+        if not loose or infer_dtype(column := objects(column)) in _PLAIN:
+            return cls(*factorize(column), tidy=True)
+        arrays = np.ndarray in set(map(type, column))
+        cells = (c.tolist() if type(c) is np.ndarray else c for c in column) if arrays else column
+        try:  # lists have no hash, but their bytes do, and those tell [0] from [False]
+            codes = pd.factorize(objects(map(marshal.dumps, cells, repeat(2))))[0]
+        except ValueError:  # not Python's own types
+            codes = np.arange(len(column))
+        return cls(codes, column[first_rows(codes)])
 
     @classmethod
     def constant(cls, value: Any, n_rows: int) -> Coded:

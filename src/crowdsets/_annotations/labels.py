@@ -15,21 +15,9 @@ from pandas.api.types import infer_dtype
 from scipy import sparse
 
 from crowdsets._annotations.assemble import set_matrix
-from crowdsets._annotations.cells import Splitter
-from crowdsets._annotations.ids import (
-    ERROR_CELLS,
-    Coded,
-    blanks,
-    factorize,
-    first_rows,
-    objects,
-    positions,
-    shown,
-    spelling,
-)
+from crowdsets._annotations.cells import SEPARATORS, Neighbours, Splitter, check_separator
+from crowdsets._annotations.ids import ERROR_CELLS, Coded, objects, positions, shown, spelling
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES, MAX_LABEL_LENGTH, Options, Refusal
-from crowdsets._annotations.records import Records
-from crowdsets._annotations.separators import SEPARATORS, Neighbours, check_separator
 from crowdsets._engine.answers import Array, pointers
 
 
@@ -41,9 +29,9 @@ class Tally(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence[Tally]) -> Tally:
-        codes, values = factorize(np.concatenate([part.values for part in parts]))
-        counts = np.concatenate([part.counts for part in parts])
-        return cls(values, np.bincount(codes, counts, len(values)))
+        values, counts = map(np.concatenate, zip(*parts, strict=True))
+        found = Coded.of(values).distinct()
+        return cls(found.values, np.bincount(found.codes, counts, len(found.values)))
 
 
 class LabelSummary(NamedTuple):
@@ -71,16 +59,15 @@ def one_spelling(column: Coded, what: str, rule: str) -> tuple[Coded, int]:
         distinct = infer_dtype(values, skipna=False) in ("integer", "floating", "boolean")
     if distinct or rule == "keep":
         return column, 0
-    group, _ = factorize(objects(str(spelling(value)).removesuffix(stop) for value in values))
-    first = first_rows(group)[group]
+    keys = objects(str(spelling(value)).removesuffix(stop) for value in values)
+    first = positions(keys, keys)
     changed = first != np.arange(len(values))
     for pair in zip(values[first[changed]], values[changed], strict=True):
         # Text is the same however its accents are stored.
         if rule == "error" and len({unicodedata.normalize("NFC", repr(v)) for v in pair}) > 1:
             raise Refusal(
                 f"The {what}s {shown(pair[:1])} and {shown(pair[1:])} differ only in letter case, "
-                "spaces, type or a full stop. Mend the data, or pass spellings='merge' if they "
-                "are the same and spellings='keep' if they are not.",
+                "spaces, type or a full stop. Pass spellings='merge' or spellings='keep'.",
                 {"spellings": "merge" if stop else "keep"},
             )
     return Coded(first[column.codes], values).used(), int(changed[column.codes].sum())
@@ -115,25 +102,25 @@ def _check_not_boxes(sizes: Array, found: Coded) -> None:
 
 
 def split_cells(
-    columns: list[Coded], records: Records, options: Options, merged: Counter[str]
+    columns: list[Coded], seps: Any, named: list[Any], options: Options, merged: Counter[str]
 ) -> tuple[sparse.csr_array, LabelSummary]:
     """Cells x labels for the columns' values end to end. The first column holds the ticks."""
     cells, n_ticked = np.concatenate([c.values for c in columns]), len(columns[0].values)
-    split = Splitter(options, cells, records.separators)
+    split = Splitter(options, cells, seps)
     lists = list(map(split, cells))
     offsets = pointers(np.fromiter(map(len, lists), np.int64, len(lists)))
-    found = Coded(*factorize(objects(chain.from_iterable(lists))))
+    found = Coded.of(objects(chain.from_iterable(lists))).distinct()
     _check_not_boxes(np.diff(offsets), found)
-    named = [*found.values, *(records.named_classes if options.classes is None else ())]
+    named = [*found.values, *(named if options.classes is None else ())]
     named = [v.strip() if isinstance(v, str) and v not in split.known else v for v in named]
     # pandas reads single labels as numbers, and offers such as "1|2" beside them as text.
     kind = infer_dtype(found.values[: found.codes[: offsets[n_ticked]].max(initial=-1) + 1])
     if columns[1:] and options.classes is None and ("float" in kind or kind == "integer"):
         named = [int(v) if str(v).removeprefix("-").isdecimal() else v for v in named]
-    labels = Coded(*factorize(objects(named)))
+    labels = Coded.of(objects(named)).distinct()
     keys, nothing = list(map(spelling, labels.values)), set(map(spelling, options.none))
     is_none = np.array([key in nothing for key in keys], dtype=bool)
-    real, codes = ~is_none & ~blanks(labels.values), labels.codes[found.codes]
+    real, codes = ~is_none & ~Coded.of(labels.values).blank(), labels.codes[found.codes]
     sets = set_matrix(offsets, np.where(real, np.cumsum(real) - 1, -1)[codes], int(real.sum()))
 
     uses = np.concatenate([np.bincount(c.codes, minlength=len(c.values)) for c in columns])

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from crowdsets._annotations.boxes import box_states
+from crowdsets._annotations.build import Records
 from crowdsets._annotations.ids import Coded, is_blank, objects, shown, spelling
-from crowdsets._annotations.markers import GAP_MARKERS
+from crowdsets._annotations.marks import BLANK, GAP_MARKERS, NO, YES, box_states
 from crowdsets._annotations.options import Options, Refusal, listed, warn
-from crowdsets._annotations.table import InputTable, header_key, varies_within
+from crowdsets._annotations.table import InputTable, combinations, header_key, varies_within
 
 NOTES = re.compile(r"(?<![a-z])(remark|note|comment|feedback)s?(?![a-z])", re.IGNORECASE)
 VERDICTS = re.compile(
@@ -38,6 +38,8 @@ FLAGS = re.compile(
 )
 _MAYBE_FLAGS = re.compile(r"gold(en)?|test|control|practice|training|pilot|consent|qc|approved")
 _TOTALS = re.compile(r"(grand )?(total|sum|count|mean|average)s?:?|.{0,12}(agreement|kappa):?")
+# A column of a few words under such a name may well be the reply to each row's label.
+_REPLIES = re.compile(r"answer|response|reply|value|vote|judge?ment|decision|verdict|applies")
 _BREAKS = re.compile(r"""[|;,\n/\[\]{}'"]""")
 
 
@@ -173,3 +175,27 @@ def check_rows(table: InputTable, cells: Coded, ids: Coded) -> None:
             f"The cells {shown(first, 3)} in {table.place(0)} share no label with the other rows. "
             "If they are the header, remove what stands above it; if not, pass classes=."
         )
+
+
+def check_replies(table: InputTable, rest: list[int], records: Records) -> None:
+    """Refuse a column that may say yes or no to each label: unread, it turns each no to a tick."""
+    rows = np.flatnonzero(records.item.codes < 2000)  # these items will do
+    columns = [own.codes[rows] for own in (records.item, records.cells, records.annotator)]
+    n_items, asked, answers = (len(combinations([columns[0], own])[1]) for own in columns)
+    # Labels look like questions if an item's annotators all have rows for the same.
+    put_to_all = answers < 0.8 * len(rows) or (n_items == asked and 2 * asked <= len(rows))
+    for at in rest:
+        named = _REPLIES.fullmatch(key := header_key(name := table.names[at]))
+        column = table.column(at).used() if named or put_to_all else None
+        if column is None or not 1 < len(column.values) <= 12:
+            continue
+        yes_no = set(np.unique(box_states(column))) - {BLANK} == {YES, NO}
+        words = named and all(len(str(value).split()) < 4 for value in column.values)
+        varies = yes_no and varies_within(records.item.codes, column.codes)
+        if varies or (words and (yes_no or put_to_all or key == "answer")):
+            reading = f"pass answer={name!r}" if yes_no else "write its cells as yes and no"
+            raise Refusal(
+                f"Column {name!r} of {table.source} may say yes or no to each row's label. If "
+                f"so, {reading}; if not, pass answer=None.",
+                *({"answer": choice} for choice in [name] * yes_no + [None]),
+            )

@@ -14,15 +14,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from crowdsets._annotations.ids import (
-    ERROR_CELLS,
-    Coded,
-    first_rows,
-    objects,
-    repeated,
-    shown,
-    spelling,
-)
+from crowdsets._annotations.ids import ERROR_CELLS, Coded, first_rows, objects, shown, spelling
 from crowdsets._annotations.options import Refusal, listed, warn
 from crowdsets._engine.answers import Array
 
@@ -128,16 +120,11 @@ class InputTable:
 
     def locate(self, name: Any, keyword: str) -> int:
         """The one column called `name`, which the user can choose with `keyword`."""
-        found = self.lookup(name)
-        if len(found) > 1:
-            raise ValueError(
-                f"Several columns of {self.source} could be {name!r}: "
-                f"{shown(self.names[at] for at in found)}. Rename them or choose with {keyword}=."
-            )
-        if not found:
-            raise Refusal(
-                f"There is no column {name!r} in {self.source}, which has "
-                f"{shown(self.names, 30, room=600) or 'none'}. Name the right one with {keyword}=."
+        if len(found := self.lookup(name)) != 1:
+            names = shown([self.names[at] for at in found] or self.names, 30, room=600) or "none"
+            fault = "Several columns could be" if found else "There is no column"
+            raise (ValueError if found else Refusal)(
+                f"{fault} {name!r} in {self.source}, which has {names}. Rename, or use {keyword}=."
             )
         return found[0]
 
@@ -156,9 +143,11 @@ class InputTable:
 
     def choose(self, chosen: Any, keyword: str, taken: list[int]) -> tuple[list[int], list[Any]]:
         """Columns and what they stand for: from names, from ``{name: value}``, or all the rest."""
-        if isinstance(chosen, Mapping):
-            return self.locate_all(list(chosen), keyword), list(chosen.values())
-        rest = [at for at in range(len(self.names)) if at not in taken and chosen is None]
+        if chosen is not None:
+            columns = self.locate_all(chosen, keyword)
+            names = chosen.values() if isinstance(chosen, Mapping) else ()
+            return columns, list(names) or [self.names[at] for at in columns]
+        rest = [at for at in range(len(self.names)) if at not in taken]
         # A column without a name may be empty, or an index that pandas or R saved.
         for at in filter(self.is_unnamed, rest):
             if not (self.column(at).blank().all() or all(map(self.is_unnamed, range(at)))):
@@ -166,16 +155,16 @@ class InputTable:
                     f"The column after {self.names[at - 1]!r} has no name, but is not empty in "
                     f"{self.source}. Name it, or list the columns to read with {keyword}=."
                 )
-        named = filterfalse(self.is_unnamed, rest)
-        columns = list(named) if chosen is None else self.locate_all(chosen, keyword)
+        columns = list(filterfalse(self.is_unnamed, rest))
         return columns, [self.names[at] for at in columns]
 
     def is_unnamed(self, at: int) -> bool:
         return bool(_UNNAMED.fullmatch(str(self.names[at])))
 
     def check_distinct(self, headers: list[Any], what: str) -> None:
-        if twice := shown(repeated(objects(headers))):
-            raise ValueError(f"Several columns of {self.source} name the same {what}: {twice}.")
+        named = Coded.of(objects(headers)).distinct()
+        if twice := shown(named.values[np.bincount(named.codes) > 1]):
+            raise ValueError(f"Several columns of {self.source} are {what} called {twice}.")
 
     def column(self, at: int) -> Coded:
         if at in self.faults:
@@ -197,8 +186,7 @@ class InputTable:
     def leave_out(self, mask: Array, reason: str | None) -> None:
         if mask.any():
             self.rows = np.flatnonzero(~mask) if self.rows is None else self.rows[~mask]
-            if reason:
-                self.left_out[reason] += int(mask.sum())
+            self.left_out.update({reason: int(mask.sum())} if reason else {})
 
     def holds(self, at: int, spellings: set[str]) -> Array:
         """Which rows have one of these values, in any spelling, in a column."""

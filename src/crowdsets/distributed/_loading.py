@@ -14,13 +14,13 @@ import pyarrow.parquet as pq
 from distributed import Client, Future, default_client
 from fsspec.core import get_fs_token_paths
 
-from crowdsets._annotations import summary
-from crowdsets._annotations.blanks import presumed_rule, settle_blanks
+from crowdsets._annotations import container
 from crowdsets._annotations.build import counted, no_answers
 from crowdsets._annotations.ids import as_ids, shown
 from crowdsets._annotations.labels import settle_classes
+from crowdsets._annotations.layouts import CLOSED
+from crowdsets._annotations.marks import presumed_rule, settle_blanks
 from crowdsets._annotations.options import Options
-from crowdsets._annotations.qualifiers import CLOSED
 from crowdsets._annotations.table import header_key
 from crowdsets._engine.answers import Array
 from crowdsets._estimators.parameters import COUNT, NONE
@@ -84,7 +84,7 @@ class DistributedAnnotations:
             "answers": self.n_answers,
             "partitions": self.npartitions,
         }
-        lines = summary.details(self, self._usage)
+        lines = container.details(self, self._usage)
         return "\n  ".join([f"DistributedAnnotations: {counted(sizes)}", *lines])
 
 
@@ -115,7 +115,7 @@ def _outline(shard: Shard | None) -> tuple[Counter[str], Counter[str], Array, An
     """The shard's sizes and usage, what was merged, the classes ticked, and a few item ids."""
     if shard is None:
         return None
-    usage = summary.usage(shard.answers) + Counter(items=shard.answers.n_items)
+    usage = container.usage(shard.answers) + Counter(items=shard.answers.n_items)
     ticked = np.bincount(shard.answers.tick, minlength=shard.answers.n_classes) > 0
     # Taking by position copies; a slice of Arrow text would bring every id along.
     return usage, shard.merged, ticked, shard.item_ids[np.arange(min(3, len(shard.item_ids)))]

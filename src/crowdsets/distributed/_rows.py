@@ -9,11 +9,11 @@ import pandas as pd
 from dask.sizeof import sizeof
 from pandas.api.types import infer_dtype
 
-from crowdsets._annotations.blanks import BlankRule
 from crowdsets._annotations.build import SplitRecords, checked_ids, split_records
 from crowdsets._annotations.ids import Coded, as_ids
 from crowdsets._annotations.labels import LabelSummary, Tally
 from crowdsets._annotations.layouts import long_records
+from crowdsets._annotations.marks import BlankRule
 from crowdsets._annotations.options import Options
 from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
@@ -78,7 +78,7 @@ def read_rows(
         bounds if len(ids) else (0, 0),
         {name for name in ("offer", "confidence") if getattr(split, name) is not None},
         Tally(people.values, np.bincount(people.codes, minlength=len(people.values))),
-        split.labels,
+        split.summary,
         split.clues,
         split.left_out,
         split.merged,

@@ -86,7 +86,7 @@ def _pack(rows: Rows | None, source: int, plan: Plan) -> pd.DataFrame:
     if rows is None or not len(rows.item):
         return _parcels([])
     people = positions(rows.overview.annotators.values, plan.overview.annotators.values)
-    labels = positions(rows.split.labels.found.values, plan.overview.labels.found.values)
+    labels = positions(rows.split.summary.found.values, plan.overview.labels.found.values)
     annotator = np.append(plan.annotators.codes[people], np.int32(SKIPPED))[rows.annotator]
     answered = rows.split.answered
     said = rows.split.over(plan.classes.take(labels), np.flatnonzero(answered))

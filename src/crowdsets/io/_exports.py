@@ -11,11 +11,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.build import build, no_answers
+from crowdsets._annotations.build import Records, build, no_answers
 from crowdsets._annotations.ids import Coded, objects, shown
 from crowdsets._annotations.layouts import Keys, key_columns, keyed_records
 from crowdsets._annotations.options import Options, Refusal, listed
-from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import ALIASES, InputTable, header_key
 from crowdsets._engine.answers import Array
 from crowdsets.io._files import File, check_one_name_each, files, read_table, record_table

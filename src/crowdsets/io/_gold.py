@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.boxes import BLANK, NO, YES, box_states, checked_states, name_cells
-from crowdsets._annotations.build import build
+from crowdsets._annotations.build import Records, build
 from crowdsets._annotations.dialects import label_cells
 from crowdsets._annotations.ids import Coded, is_blank, objects, positions, shown, spelling
+from crowdsets._annotations.marks import BLANK, NO, YES, box_states, checked_states, name_cells
 from crowdsets._annotations.options import Options, listed, warn
-from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable
 from crowdsets._engine.answers import Array
 from crowdsets.io._files import WORKBOOK, files, read_table

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.boxes import BLANK, NO, TRUE_FALSE, YES, checked_states, name_cells
+from crowdsets._annotations.build import Records
 from crowdsets._annotations.cells import json_cell
 from crowdsets._annotations.ids import Coded, is_blank
+from crowdsets._annotations.marks import BLANK, NO, TRUE_FALSE, YES, checked_states, name_cells
 from crowdsets._annotations.options import Refusal, listed
-from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import InputTable, header_key
 from crowdsets._engine.answers import Array
 from crowdsets.io._exports import Export, Exports, Kind, Question, documented, questions_of

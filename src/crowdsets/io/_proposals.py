@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import Annotations, dialects, strays
-from crowdsets._annotations.boxes import box_word, is_box
-from crowdsets._annotations.markers import GAP_MARKERS
+from crowdsets._annotations.marks import GAP_MARKERS, box_word, is_box
 from crowdsets._annotations.strays import labels_in, linked, pattern
 from crowdsets._annotations.table import InputTable, combinations, header_key, varies_within
 from crowdsets._engine.answers import owners

@@ -9,13 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.blanks import WIDE
-from crowdsets._annotations.boxes import name_cells
-from crowdsets._annotations.build import build
+from crowdsets._annotations.build import Records, build
 from crowdsets._annotations.ids import Coded, shown
-from crowdsets._annotations.markers import without_markers
+from crowdsets._annotations.marks import WIDE, name_cells, without_markers
 from crowdsets._annotations.options import Options, Refusal, listed
-from crowdsets._annotations.records import Records
 from crowdsets._annotations.strays import check_columns
 from crowdsets._annotations.table import InputTable, header_key
 from crowdsets.io._exports import documented

@@ -11,7 +11,7 @@ import numpy as np
 
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import shown, spelling
-from crowdsets._annotations.markers import GAP_MARKERS
+from crowdsets._annotations.marks import GAP_MARKERS
 from crowdsets._annotations.options import Refusal, listed
 from crowdsets._annotations.table import ALIASES, InputTable
 from crowdsets.io._doccano import read_doccano

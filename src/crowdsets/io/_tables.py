@@ -4,12 +4,11 @@ from collections.abc import Callable
 from inspect import signature
 from typing import Any
 
-from crowdsets._annotations import Annotations, dialects, layouts, wide
-from crowdsets._annotations.boxes import is_mostly_box
-from crowdsets._annotations.build import build
+from crowdsets._annotations import Annotations, dialects, layouts
+from crowdsets._annotations.build import Records, build
 from crowdsets._annotations.ids import shown
+from crowdsets._annotations.marks import is_mostly_box
 from crowdsets._annotations.options import Options, check_choice, listed, warn
-from crowdsets._annotations.records import Records
 from crowdsets._annotations.table import ALIASES, InputTable
 from crowdsets.io._argilla import USERS, read_argilla
 from crowdsets.io._doccano import is_doccano, read_doccano
@@ -111,7 +110,7 @@ def _records(table: InputTable, given: dict[str, Any], settings: Options) -> Rec
     people, items = given["annotators"], given["items"]
     no_ids = annotator is None and items is not None
     annotator = [] if no_ids else None if annotator == "annotator" else annotator
-    return wide.wide_records(table, item, people, annotator, items, time, settings)
+    return layouts.wide_records(table, item, people, annotator, items, time, settings)
 
 
 def _read_export(reader: Any, sources: list[File], given: Any, options: Any) -> Annotations:
