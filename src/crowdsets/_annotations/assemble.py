@@ -25,7 +25,7 @@ from crowdsets._annotations.options import MAX_IMPLIED_BOXES, Refusal
 from crowdsets._engine.answers import Answers, Array, Offers, owners, pointers
 
 # MTurk and Google Forms write zones by name, and pandas reads only offsets.
-_ZONE = re.compile(r"\b(?:GMT|UTC)([-+])(\d\d?):?(\d\d)?|\b[A-Z]{3,4}\b")
+_ZONE = re.compile(r"\b(?:GMT|UTC)[-+]\d\d?:?(\d\d)?|\b[A-Z]{3,4}\b")
 _DATE = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.]")
 
 
@@ -170,13 +170,11 @@ class Assembly:
         return as_rows(ticks, boxes, closed, sure)
 
     def _disagreement(self, rows: Answers, at: int, origin: int) -> Refusal:
-        both = take_rows(rows, np.array([at - 1, at]))
-        sets = [both.tick_matrix(), both.offer_matrix()][: 1 + bool(both.offers)]
-        first, second = (
-            " out of ".join(f"[{shown(self.classes[own[[row]].indices], 4)}]" for own in sets)
-            for row in (0, 1)
-        )
-        ticks = not both.offers or bool(both.offers.closed.any())
+        offers, both = rows.offers, take_rows(rows, np.array([at - 1, at]))
+        sets = [both.tick_matrix(), both.offer_matrix()][: 1 + bool(offers)]
+        texts = [[f"[{shown(self.classes[own[[n]].indices], 4)}]" for own in sets] for n in (0, 1)]
+        first, second = map(" out of ".join, texts)
+        ticks = not offers or bool(offers.closed[at - 1 : at + 1].any())
         union = "If each row is one tick, pass repeats='union'. " * ticks
         return Refusal(
             f"Annotator {shown([self.annotator.at(origin)])} answered item "

@@ -80,6 +80,11 @@ class NamedAnswers(NamedTuple):
     declared: bool = False  # whether the user gave the order of the classes
     numbered: bool = False  # whether the item ids are only the positions of the source's rows
 
+    def take(self, rows: Array) -> NamedAnswers:
+        item_ids = self.item_ids[rows]  # which checks the bounds
+        answers = self.answers.take(rows % max(self.answers.n_items, 1))
+        return self._replace(answers=answers, item_ids=item_ids, left_out=None, merged=None)
+
     def keeping(self, answers: Answers, reason: str) -> NamedAnswers:
         """With fewer answers, and the others counted as left out."""
         lost = Counter({reason: self.answers.n_answers - answers.n_answers})
@@ -198,13 +203,12 @@ def build(records: Records, options: Options, *, match_items: bool = True) -> Na
 
 def recoded(parts: NamedAnswers, codes: Array, classes: Array) -> NamedAnswers:
     """Class `c` becomes `codes[c]`; -1 removes its boxes, and an answer that had no others."""
-    old, boxes, closed = parts.answers, None, None
-    if old.offers:
-        boxes = assemble.set_matrix(old.offers.ptr, codes[old.offers.box], len(classes))
-        closed = old.offers.closed
+    old, offers = parts.answers, parts.answers.offers
     ticks = assemble.set_matrix(old.tick_ptr, codes[old.tick], len(classes))
+    boxes = offers and assemble.set_matrix(offers.ptr, codes[offers.box], len(classes))
+    rows = assemble.as_rows(ticks, boxes, offers and offers.closed, old.confidence)
     ids: Any = {name: getattr(old, name) for name in ("item_ptr", "annotator", "n_annotators")}
-    answers = replace(assemble.as_rows(ticks, boxes, closed, old.confidence), **ids)
+    answers = replace(rows, **ids)
     if answers.offers:
         answers = answers.keep(np.diff(answers.offers.ptr) > 0)
     reason = "answers that were shown only removed classes"
@@ -244,14 +248,12 @@ def concat(
     codes, classes = united("classes", "label")
     people, annotator_ids = united("annotator_ids", "annotator id")
     items, item_ids = united("item_ids", "item id")
-    parts = [recoded(batch, codes[at], classes).answers for at, batch in enumerate(batches)]
-    rows = assemble.join_rows(
-        [replace(p, annotator=people[at][p.annotator]) for at, p in enumerate(parts)]
-    )
+    rows = assemble.join_rows([recoded(b, codes[at], classes)[0] for at, b in enumerate(batches)])
+    who = [people[at][batch.answers.annotator] for at, batch in enumerate(batches)]
+    annotator = Coded(np.concatenate(who), annotator_ids)
     item = Coded(np.concatenate(items)[rows.items()], item_ids)
     merged = sum((Counter(batch.merged) for batch in batches), Counter[str]())
     left_out = sum((Counter(batch.left_out) for batch in batches), Counter[str]())
-    annotator = Coded(rows.annotator, annotator_ids)
     assembly = assemble.Assembly(item, annotator, None, classes, options.repeats, merged)
     named = assembly.answers(partial(assemble.take_rows, rows)), item_ids, annotator_ids, classes
     declared = batches[0].declared and len(classes) == len(batches[0].classes)

@@ -19,10 +19,8 @@ from crowdsets._engine.answers import Array
 SEPARATORS = ("|", ";", "\n", "\t", ",")  # the usual ones, which are suspect on little evidence
 _WORDS = (" and ", " or ", " - ")
 _WITHIN_LABELS = (*_WORDS, *" -\u2013_/&+.:'\u2019()")  # these are also common within a label
-_PATH = re.compile(r"[>\u2192\u203a\u00bb]")  # as in "pet > cat"
-_NUMBER = re.compile(r"[-+]?\d+([-\u2013.:]\d+)+")  # 1.5, the range 1-2, the time 1:30
-# The pairs of labels that follow each other in a cell of text, in order; None is the cell's edge.
-Neighbours = dict[tuple[Any, Any], None]
+# A path as "pet > cat", or a number: 1.5, the range 1-2, the time 1:30.
+_WHOLE = re.compile(r"[>\u2192\u203a\u00bb]|^[-+]?\d+([-\u2013.:]\d+)+$")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _BARE = r"[-+]?\d[\d.]*+(?:e[-+]?\d+)?|[Tt]rue|[Ff]alse"
 _ELEMENT = re.compile(rf"\s*(?:np\.\w+\()?({_QUOTED}|{_BARE})\)?(?:\s*,|\s+|$)")
@@ -34,7 +32,7 @@ _BROKEN_LIST = re.compile(
 )
 
 
-def check_separator(pairs: Neighbours, sep: str, labels: Iterable[Any], options: Options) -> None:
+def check_separator(pairs: Iterable[Any], sep: str, labels: Array, options: Options) -> None:
     """With no declared classes to go by, refuse or flag a separator that looks wrong."""
     lefts, rights = Counter(left for left, _ in pairs), Counter(right for _, right in pairs)
     inner = [pair for pair in pairs if None not in pair]
@@ -71,9 +69,8 @@ def check_separator(pairs: Neighbours, sep: str, labels: Iterable[Any], options:
 def _joiners(label: str) -> list[str]:
     """What in a label could join others: any character that is no part of a word."""
     marks = [c for c in dict.fromkeys(label) if unicodedata.category(c)[0] not in "LMN"]
-    if _PATH.search(label) or _NUMBER.fullmatch(label):
-        return [mark for mark in marks if mark in SEPARATORS]
-    return [word for word in _WORDS if word in label] + marks
+    marks = [word for word in _WORDS if word in label] + marks
+    return [mark for mark in marks if mark in SEPARATORS] if _WHOLE.search(label) else marks
 
 
 def _looks_joined(label: str, mark: str) -> Refusal:
@@ -112,16 +109,6 @@ def _unquoted(token: str) -> str:
     return token[1:-1] if token[0] in "'\"" else token
 
 
-def json_cell(text: str, column: Any) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(
-            f"The cell {shown([text])} in column {column!r} is not valid JSON ({error}). "
-            "Spreadsheets cut long cells: read the file as it was exported."
-        ) from None
-
-
 class Splitter:
     """Gives the labels in a cell, and notes the `neighbours` by which a separator is judged."""
 
@@ -138,7 +125,7 @@ class Splitter:
         texts = (label for label in known if isinstance(label, str))
         self.phrases = {tuple(map(spelling, self._pieces(label))): label for label in texts}
         self.longest = max(map(len, self.phrases), default=1)
-        self.neighbours: Neighbours = {}
+        self.neighbours: dict[Any, None] = {}  # pairs of labels, in order; None is a cell's edge
 
     def __call__(self, cell: Any) -> Any:
         if isinstance(cell, COLLECTIONS):

@@ -24,7 +24,7 @@ from crowdsets._engine.answers import Answers, Array
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Python would search a million new lists for cycles many times over; they have none."""
     resume = gc.enable if gc.isenabled() else gc.disable
     gc.disable()
@@ -34,27 +34,21 @@ def _collector_paused() -> Iterator[None]:
         resume()
 
 
-def _runs(values: list[Any], offsets: Array) -> list[Any]:
+def runs(values: list[Any], offsets: Array) -> list[Any]:
     return [values[start:stop] for start, stop in pairwise(offsets.tolist())]
 
 
-def _columns(answers: Answers, classes: Array) -> dict[str, list[Any]]:
+def said(answers: Answers, classes: Array) -> dict[str, list[Any]]:
     """What each answer says, by the names of the columns of `to_long`."""
-    columns = {"labels": _runs(classes[answers.tick].tolist(), answers.tick_ptr)}
+    columns = {"labels": runs(classes[answers.tick].tolist(), answers.tick_ptr)}
     if offers := answers.offers:
-        columns["offered"] = _runs(classes[offers.box].tolist(), offers.ptr)
+        columns["offered"] = runs(classes[offers.box].tolist(), offers.ptr)
         if not offers.closed.all():
             columns[CLOSED] = offers.closed.tolist()
     if answers.confidence is not None:
         missing = np.isnan(answers.confidence)
         columns["confidence"] = np.where(missing, np.array(None), answers.confidence).tolist()
     return columns
-
-
-def take(parts: NamedAnswers, rows: Array) -> NamedAnswers:
-    item_ids = parts.item_ids[rows]  # which checks the bounds
-    answers = parts.answers.take(rows % max(parts.answers.n_items, 1))
-    return parts._replace(answers=answers, item_ids=item_ids, left_out=None, merged=None)
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -88,7 +82,7 @@ class Row:
     def _by_annotator(self, column: str) -> dict[Any, Any]:
         own = self._parts.answers.span(self._at, self._at + 1)
         annotators = self._parts.annotator_ids[own.annotator].tolist()
-        values = _columns(own, self._parts.classes).get(column, ())
+        values = said(own, self._parts.classes).get(column, ())
         return {name: v for name, v in zip(annotators, values, strict=False) if v is not None}
 
     def __eq__(self, other: object) -> bool:
@@ -110,27 +104,6 @@ def id_index(ids: Array, name: str) -> pd.Index:
     if len(ids) and all(isinstance(key, tuple) and len(key) == len(ids[0]) > 1 for key in ids):
         return pd.MultiIndex.from_tuples(ids)
     return pd.Index(ids.copy(), name=name, tupleize_cols=False)
-
-
-@_collector_paused()
-def to_long(parts: NamedAnswers) -> pd.DataFrame:
-    answers = parts.answers
-    items, people = parts.item_ids[answers.items()], parts.annotator_ids[answers.annotator]
-    ids = {"item": items, "annotator": people}
-    types = {CLOSED: bool, "confidence": float}
-    said = _columns(answers, parts.classes).items()
-    return pd.DataFrame(ids | {k: objects(v).astype(types.get(k, object)) for k, v in said})
-
-
-@_collector_paused()
-def to_column(parts: NamedAnswers, name: str) -> pd.Series:
-    annotators = objects(parts.annotator_ids)[parts.answers.annotator].tolist()
-    answers = [{"annotator": annotator} for annotator in annotators]
-    for key, values in _columns(parts.answers, parts.classes).items():
-        for answer, value in zip(answers, values, strict=True):
-            answer[key] = value
-    cells = objects(_runs(answers, parts.answers.item_ptr))
-    return pd.Series(cells, index=id_index(parts.item_ids, "item"), name=name)
 
 
 def from_column(column: Any, classes: Any) -> NamedAnswers:
@@ -174,7 +147,7 @@ def _from_rows(cells: Array, options: Options) -> NamedAnswers:
     for (_, kind), run in groupby(cells, lambda cell: (id(cell._parts), type(cell))):
         rows = list(run)
         if kind is Row:
-            batches.append(take(rows[0]._parts, np.array([row._at for row in rows])))
+            batches.append(rows[0]._parts.take(np.array([row._at for row in rows])))
         else:
             batches += [batch._parts for batch in rows]
     if len(batches) == 1 and options.classes is None:

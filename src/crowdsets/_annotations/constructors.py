@@ -26,7 +26,7 @@ def _class_list(classes: Any) -> Array:
 
 def _named(answers: Answers, item_ids: Any, annotator_ids: Any, classes: Any) -> NamedAnswers:
     items = np.arange(answers.n_items) if item_ids is None else as_ids(item_ids)
-    people = range(answers.n_annotators) if annotator_ids is None else annotator_ids
+    people = np.arange(answers.n_annotators) if annotator_ids is None else annotator_ids
     labels = np.arange(answers.n_classes) if classes is None else classes
     ids = items, distinct_ids(people, "annotator_ids"), labels
     return NamedAnswers(answers, *ids, declared=classes is not None, numbered=item_ids is None)
@@ -102,9 +102,8 @@ class Constructors:
         -------
         Annotations
         """
-        options = Options(
-            sep, classes, repeats, none, blank, spellings, offered, confidence, answer
-        )
+        qualifiers = offered, confidence, answer
+        options = Options(sep, classes, repeats, none, blank, spellings, *qualifiers)
         records = layouts.long_records(InputTable.of(frame), item, annotator, labels, time, options)
         return cls(*build(records, options))
 
@@ -154,9 +153,8 @@ class Constructors:
         3
         """
         settings = Options.of({"blank": blank, **options})
-        records = layouts.wide_records(
-            InputTable.of(frame), item, annotators, annotator, items, time, settings
-        )
+        table = InputTable.of(frame)
+        records = layouts.wide_records(table, item, annotators, annotator, items, time, settings)
         return cls(*build(records, settings))
 
     @classmethod

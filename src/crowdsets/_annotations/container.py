@@ -19,6 +19,7 @@ from crowdsets._annotations import build, column
 from crowdsets._annotations.build import NamedAnswers, counted
 from crowdsets._annotations.constructors import Constructors
 from crowdsets._annotations.ids import as_ids, factorize, objects, positions, shown
+from crowdsets._annotations.layouts import CLOSED
 from crowdsets._annotations.options import Options, declared_classes, listed
 from crowdsets._engine.answers import Answers, Array
 
@@ -41,18 +42,13 @@ def usage(answers: Answers) -> Counter[str]:
 def details(answers: Any, counts: Counter[str]) -> list[str]:
     """The lines below the sizes, for `Annotations` or their distributed form."""
     kinds = {"closed": "the item's own options", "open": "questions per label"}
-    offers = " and ".join(wording for kind, wording in kinds.items() if counts[kind])
-    if offers:
-        mean = counts["boxes"] / counts["answers"]
-        offers += f", {mean:,.1f} of {len(answers.classes):,} classes an answer"
-    given = f"given for {counts['confident']:,} of {counts['answers']:,} answers"
-    lines = {
-        "classes": shown(answers.classes),
-        "offered": offers,
-        "confidence": given if counts["confident"] else "",
-        "left out": counted(answers.left_out),
-        "merged": counted(answers.merged),
-    }
+    lines, n_answers = {"classes": shown(answers.classes)}, counts["answers"]
+    if offers := " and ".join(wording for kind, wording in kinds.items() if counts[kind]):
+        mean, n_classes = counts["boxes"] / n_answers, len(answers.classes)
+        lines["offered"] = f"{offers}, {mean:,.1f} of {n_classes:,} classes an answer"
+    if counts["confident"]:
+        lines["confidence"] = f"given for {counts['confident']:,} of {n_answers:,} answers"
+    lines |= {"left out": counted(answers.left_out), "merged": counted(answers.merged)}
     return [f"{name}: {text}" for name, text in lines.items() if text]
 
 
@@ -172,7 +168,7 @@ class Annotations(Constructors):
             raise IndexError("Only rows are indexed, by position or mask. For ids use select().")
         if rows.dtype == bool:
             rows = np.arange(len(self))[rows]
-        return type(self)(*column.take(self._parts, rows.astype(np.intp)))
+        return type(self)(*self._parts.take(rows.astype(np.intp)))
 
     def __iter__(self) -> Iterator[column.Row]:
         return map(column.Row, repeat(self._parts), range(len(self)))
@@ -187,9 +183,8 @@ class Annotations(Constructors):
         if not isinstance(other, Annotations):
             return NotImplemented
         ours, others = _contents(self._answers), _contents(other._answers)
-        for a, b in zip(self._parts[1:4], other._parts[1:4], strict=True):
-            ours.append(positions(a, a))
-            others.append(positions(b, a))
+        ours += map(positions, self._parts[1:4], self._parts[1:4])
+        others += map(positions, other._parts[1:4], self._parts[1:4])
         same = partial(np.array_equal, equal_nan=True)
         return len(ours) == len(others) and all(map(same, ours, others))
 
@@ -207,7 +202,7 @@ class Annotations(Constructors):
         """The summary and the first answers. Users' text stays text."""
         first = self[: np.searchsorted(self._answers.item_ptr, _ROWS_SHOWN)]._parts
         answers = first.answers.keep(np.arange(first.answers.n_answers) < _ROWS_SHOWN)
-        frame = column.to_long(first._replace(answers=answers))
+        frame = Annotations(*first._replace(answers=answers)).to_long()
         for name in frame.columns.intersection(["labels", "offered"]):
             frame[name] = frame[name].map(shown)
         # The classes keep MathJax from reading labels with a $ as formulas.
@@ -216,13 +211,18 @@ class Annotations(Constructors):
             f"{frame.to_html(index=False, border=0, escape=True)}</div>"
         )
 
+    @column.collector_paused()
     def to_long(self) -> pd.DataFrame:
         """A pandas frame with a row per answer: `item`, `annotator` and a list of `labels`.
 
         Where they are in use, it also has the lists `offered`, the flag `offer_is_closed` (False
         for questions per label) and `confidence`. `from_long` reads them all back.
         """
-        return column.to_long(self._parts)
+        answers, types = self._parts.answers, {CLOSED: bool, "confidence": float}
+        items, people = self.item_ids[answers.items()], self.annotator_ids[answers.annotator]
+        said = column.said(answers, self.classes).items()
+        cells = {key: objects(values).astype(types.get(key, object)) for key, values in said}
+        return pd.DataFrame({"item": items, "annotator": people} | cells)
 
     def to_sparse(self) -> sparse.csr_array:
         """A CSR array of shape (n_items, n_annotators * (n_classes + 1)).
@@ -230,11 +230,10 @@ class Annotations(Constructors):
         Each annotator has one column per class and then one that says "answered". Answers with
         offers or confidences are refused: see `drop_offers` and `drop_confidence`.
         """
-        answers = self._answers
+        answers, width = self._answers, len(self.classes) + 1
         extras = {"drop_offers()": self.has_offers, "drop_confidence()": self.has_confidence}
         if calls := ".".join(filter(extras.get, extras)):
             raise ValueError(f"The sparse layout holds only ticks. Use to_long(), or {calls}.")
-        width = answers.n_classes + 1
         shape = answers.n_items, answers.n_annotators * width
         offsets = answers.tick_ptr + np.arange(answers.n_answers + 1)
         dtype = np.int32 if max(offsets[-1], *shape) < 2**31 else np.int64
@@ -243,13 +242,20 @@ class Annotations(Constructors):
         indptr = offsets[answers.item_ptr].astype(dtype)
         return sparse.csr_array((np.ones(len(columns)), columns, indptr), shape=shape)
 
+    @column.collector_paused()
     def to_column(self, name: str = "answers") -> pd.Series:
         """A pandas Series, indexed by item id, to keep beside the items' features.
 
         Each cell lists the item's answers as ``{"annotator": ..., "labels": [...]}``, with the
         further keys of `to_long`. Parquet stores it, and `from_column` is the inverse.
         """
-        return column.to_column(self._parts, name)
+        annotators = objects(self.annotator_ids)[self._answers.annotator].tolist()
+        answers = [{"annotator": annotator} for annotator in annotators]
+        for key, values in column.said(self._parts.answers, self.classes).items():
+            for answer, value in zip(answers, values, strict=True):
+                answer[key] = value
+        cells = objects(column.runs(answers, self._answers.item_ptr))
+        return pd.Series(cells, index=column.id_index(self.item_ids, "item"), name=name)
 
     def with_classes(self, classes: Any) -> Self:
         """The same answers over `classes`, which must hold every class that was ticked."""
@@ -278,7 +284,7 @@ class Annotations(Constructors):
         """
         answers, item_ids, people = self._parts[:3]
         if items is not None:
-            answers, item_ids = column.take(self._parts, _known(items, item_ids, "items"))[:2]
+            answers, item_ids = self._parts.take(_known(items, item_ids, "items"))[:2]
         if annotators is not None:
             chosen = np.unique(_known(annotators, people, "annotators"))
             answers, people = answers.keep(np.isin(answers.annotator, chosen)), people[chosen]

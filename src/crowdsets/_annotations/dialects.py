@@ -5,10 +5,10 @@ Their rules hold for a frame as they do for a file.
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 
-from crowdsets._annotations.cells import json_cell
 from crowdsets._annotations.ids import Coded, shown
 from crowdsets._annotations.table import InputTable
 
@@ -57,6 +57,16 @@ def label_cells(table: InputTable, at: int) -> Coded:
     """A column of labels. In Toloka's, a group of check boxes is a JSON object."""
     toloka = any(map(_TOLOKA.match, map(str, table.names)))
     return table.column(at).map(_ticked) if toloka else table.column(at)
+
+
+def json_cell(text: str, column: Any) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"The cell {shown([text])} in column {column!r} is not valid JSON ({error}). "
+            "Spreadsheets cut long cells: read the file as it was exported."
+        ) from None
 
 
 def _ticked(cell: Any) -> Any:

@@ -18,9 +18,7 @@ from crowdsets._engine.answers import Array
 
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 # What a spreadsheet saves in place of a formula that failed.
-ERROR_CELLS = frozenset(
-    ["#REF!", "#N/A", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"]
-)
+ERROR_CELLS = {"#REF!", "#N/A", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}
 _NATIVE = ("integer", "floating", "boolean")
 # Python holds False == 0, so only columns of one of these kinds can go through a plain hash table.
 _PLAIN = {"string", "empty", "mixed-integer-float", *_NATIVE}

@@ -15,7 +15,7 @@ from pandas.api.types import infer_dtype
 from scipy import sparse
 
 from crowdsets._annotations.assemble import set_matrix
-from crowdsets._annotations.cells import SEPARATORS, Neighbours, Splitter, check_separator
+from crowdsets._annotations.cells import SEPARATORS, Splitter, check_separator
 from crowdsets._annotations.ids import ERROR_CELLS, Coded, objects, positions, shown, spelling
 from crowdsets._annotations.options import MAX_INFERRED_CLASSES, MAX_LABEL_LENGTH, Options, Refusal
 from crowdsets._engine.answers import Array, pointers
@@ -40,7 +40,7 @@ class LabelSummary(NamedTuple):
     found: Tally  # the labels as they are spelled in the cells
     nones: set[Any]  # the spellings of those options for "none of these" that occur
     sep: str | None
-    neighbours: Neighbours
+    neighbours: dict[Any, None]  # as in `Splitter`
 
     @classmethod
     def join(cls, parts: Sequence[LabelSummary]) -> LabelSummary:
@@ -54,7 +54,8 @@ def one_spelling(column: Coded, what: str, rule: str) -> tuple[Coded, int]:
     stop = "" if what == "item id" else "."  # people type the others, and may end them so
     # A quick test spares most columns of ids the full comparison.
     if text and not ("." in text and (stop or ".0" in text)):
-        distinct = text.lower() == text or len(set(map(str.lower, values.tolist()))) == len(values)
+        one_case = text == text.lower() or text == text.upper()
+        distinct = one_case or len(set(map(str.lower, values.tolist()))) == len(values)
     else:
         distinct = infer_dtype(values, skipna=False) in ("integer", "floating", "boolean")
     if distinct or rule == "keep":
@@ -128,8 +129,9 @@ def split_cells(
     alone, name = np.diff(sets.indptr)[:n_ticked] == 0, shown(options.none)
     merged[f"answers of {name} read as empty"] += int(with_none[alone].sum())
     merged[f"ticks of {name} ignored beside others"] += int(with_none[~alone].sum())
-    tally = Tally(labels.values[real], uses @ sets)
-    return sets, LabelSummary(tally, nothing.intersection(keys), split.sep, split.neighbours)
+    tally, nones = Tally(labels.values[real], uses @ sets), nothing.intersection(keys)
+    pairs = split.neighbours if options.classes is None else {}
+    return sets, LabelSummary(tally, nones, split.sep, pairs)
 
 
 def settle_classes(summary: LabelSummary, options: Options, merged: Counter[str]) -> Coded:
@@ -177,7 +179,4 @@ def _check_are_classes(labels: Array, counts: Array) -> None:
             "Name the column that holds the ticks, or pass classes= if these are the classes."
         )
     for lost in sorted(ERROR_CELLS.intersection(texts)):
-        raise ValueError(
-            f"The label {lost!r} is a spreadsheet's error. Mend the formula, or make the cell "
-            "blank if there is no answer. If it is a class, list it in classes=."
-        )
+        raise ValueError(f"The label {lost!r} is a spreadsheet's error. Mend it, or pass classes=.")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
-from math import nan
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,8 +48,7 @@ def long_records(
     """A row for each answer, for each tick, or for each question about a label."""
     if isinstance(labels, list | tuple | Mapping) and labels not in table.names:
         return indicator_records(table, item, annotator, labels, time, options)
-    keys = key_columns(table, item, annotator)
-    found = label_column(table, labels)
+    keys, found = key_columns(table, item, annotator), label_column(table, labels)
     at = found[0] if len(found) == 1 else table.locate(labels, "labels")
     main = [*keys[0], *keys[1], at]
     table.drop_non_answers(keys[1])
@@ -120,10 +118,9 @@ def indicator_records(
 def _row_ids(table: InputTable, name: Any, what: str) -> tuple[list[int], Coded]:
     """The columns that say what each row of a wide table is, and the ids."""
     index, unnamed = table.index, name == what and not table.lookup(name)
-    numbers = index is not None and index.dtype.kind in "iu"
     if unnamed and table.first_row:
         name = table.names[0]
-    elif unnamed and index is not None and (index.names[0] is not None or not numbers):
+    elif unnamed and index is not None and (index.name is not None or index.dtype.kind not in "iu"):
         name = None if None in index.names else list(index.names)
     if name is None or (isinstance(name, list) and not name):
         if what == "annotator" or table.first_row:
@@ -165,13 +162,11 @@ def wide_records(
     if not (by_item or by_annotator):
         people = table.lookup("annotator") or table.across in ("item", *ALIASES["item"])
         by_annotator = bool(form or (people and not table.lookup("item")))
-    if by_annotator:
-        keyword, chosen, (keys, rows) = "items", items, _row_ids(table, annotator, "annotator")
-    else:
-        keyword, chosen, (keys, rows) = "annotators", annotators, _row_ids(table, item, "item")
-    times = [] if time is None else [table.locate(time, "time")]
+    keyword, chosen = ("items", items) if by_annotator else ("annotators", annotators)
+    keys, rows = _row_ids(table, *((annotator, "annotator") if by_annotator else (item, "item")))
+    time = None if time is None else table.locate(time, "time")
     offered = None if by_annotator else table.optional(options.offered, "offered")
-    others = [*form, *keys, *times, *table.matches("offered"), *listed(offered)]
+    others = [*form, *keys, *listed(time), *table.matches("offered"), *listed(offered)]
     columns, headers = table.choose(chosen, keyword, others)
     if chosen is None and table.lookup("annotator") and set(table.lookup("labels")) & set(columns):
         raise ValueError(f"The layout is not wide: {table.source} has a row per answer.")
@@ -199,25 +194,18 @@ def wide_records(
     row = np.tile(np.arange(len(table)), len(columns))
     across = Coded(np.repeat(np.arange(len(columns)), len(table)), objects(headers))
     ids = (across, rows.take(row)) if by_annotator else (rows.take(row), across)
-    return Records(
-        *ids,
-        cells=whole,
-        time=table.column(times[0]).take(row) if times else None,
-        left_out=table.left_out,
-        separators=(";", "|", ",") if form else ("|",),
-        offered=None if offered is None else table.column(offered).take(row),
-        clues=Counter([marks.WIDE]),
-        merged=gaps,
-        numbered=not (by_annotator or keys) and is_numbering(table.index),
-        place=lambda at: table.place(row[at]),
-    )
+    time, offers = (None if at is None else table.column(at).take(row) for at in (time, offered))
+    records = Records(*ids, whole, time, table.left_out, offered=offers, merged=gaps)
+    records.separators = (";", "|", ",") if form else ("|",)
+    records.numbered = not (by_annotator or keys) and is_numbering(table.index)
+    records.clues[marks.WIDE] += 1
+    return replace(records, place=lambda at: table.place(row[at]))
 
 
 def qualify(records: Records, table: InputTable, options: Options, taken: list[int]) -> list[int]:
     """Add the offers and confidences, and give their columns. Those `taken` have other roles."""
     names = {"offered": options.offered, "confidence": options.confidence, CLOSED: "auto"}
-    found = (table.optional(name, keyword, taken) for keyword, name in names.items())
-    offered, sure, closed = columns = list(found)
+    offered, sure, closed = columns = [table.optional(names[key], key, taken) for key in names]
     if offered is not None:
         records.offered = table.column(offered)
         records.closed = None if closed is None else checked_states(table, [closed])[0] != NO
@@ -252,7 +240,7 @@ def _number(cell: Any) -> float:
     try:
         return float(cell.replace(",", ".").rstrip("% ") if isinstance(cell, str) else cell)
     except (TypeError, ValueError, OverflowError):
-        return nan if is_blank(cell) or spelling(cell) in marks.GAP_MARKERS else float("inf")
+        return np.nan if is_blank(cell) or spelling(cell) in marks.GAP_MARKERS else np.inf
 
 
 def _replies(table: InputTable, options: Options, records: Records, taken: list[int]) -> int | None:

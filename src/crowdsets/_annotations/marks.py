@@ -61,9 +61,11 @@ def without_markers(
     doubtful = [key for key in labels if _may_mark_gaps(key, labels)]
     doubtful += ["none"] * (by_tool and labels.get("none") == "None")
     markers, counts = [key for key in doubtful if key not in known], Counter[str]()
-    shapes = {_shape(label) for key, label in labels.items() if key not in GAP_MARKERS}
-    for label in map(labels.get, markers if options.classes is None else ()):
-        sure = str(label).strip() in _TOOLS_MARKERS and _shape(label) not in shapes
+    # NA has the shape of EU, and - that of +.
+    shape = {k: re.sub(r"[^\w\s]", "-", re.sub("[A-Z]", "A", str(v))) for k, v in labels.items()}
+    for key in markers if options.classes is None else ():
+        alike = any(shape[other] == shape[key] for other in labels.keys() - GAP_MARKERS)
+        sure = str(label := labels[key]).strip() in _TOOLS_MARKERS and not alike
         if not (sure and by_tool) or cells.blank().any():  # a tool marks every gap
             parts = (p for v in labels.values() for p in (v.split("|") if type(v) is str else [v]))
             found = sorted({spelling(part): part for part in parts}.values(), key=str)
@@ -90,11 +92,6 @@ def _may_mark_gaps(key: str, labels: Iterable[str]) -> bool:
     if key == "-1":  # -1 and 1 are a usual pair of classes, and -2 to 2 a usual scale
         return rest != [1] and -2 not in rest
     return all(2 * abs(n) < abs(int(key)) or _DOUBTFUL_CODES.fullmatch(str(n)) for n in rest)
-
-
-def _shape(label: Any) -> str:
-    """What NA shares with EU, and - with +."""
-    return re.sub(r"[^\w\s]", "-", re.sub(r"[A-Z]", "A", str(label)))
 
 
 def _state(cell: Any) -> int:

@@ -143,9 +143,7 @@ def check_overflow(table: InputTable, at: int, options: Options) -> None:
     bare = np.array([note.casefold().partition("|")[0] in labels for note in notes.values], bool)
     remarks = named or (bare.any() and any(" " in part for part in labels_in(notes) - labels))
     for row in np.flatnonzero(bare[notes.codes] & ~cells.blank()) if remarks else ():
-        if not set(map(spelling, _BREAKS.split(notes.at(row)))) <= labels_in(
-            cells.take(np.r_[row])
-        ):
+        if not labels_in(notes.take(np.r_[row])) <= labels_in(cells.take(np.r_[row])):
             raise Refusal(
                 f"Column {table.names[at + 1]!r} holds the bare label {shown([notes.at(row)])} in "
                 f"{table.place(row)}. Join labels with '|' or, if it is a note, pass sep='|'.",

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.cells import json_cell
+from crowdsets._annotations.dialects import json_cell
 from crowdsets._annotations.ids import Coded, is_blank, objects
 from crowdsets._annotations.options import Refusal, check_choice, listed
 from crowdsets._annotations.table import InputTable, header_key, varies_within

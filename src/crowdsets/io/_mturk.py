@@ -10,7 +10,7 @@ import numpy as np
 
 from crowdsets._annotations import Annotations
 from crowdsets._annotations.build import Records
-from crowdsets._annotations.cells import json_cell
+from crowdsets._annotations.dialects import json_cell
 from crowdsets._annotations.ids import Coded, is_blank
 from crowdsets._annotations.marks import BLANK, NO, TRUE_FALSE, YES, checked_states, name_cells
 from crowdsets._annotations.options import Refusal, listed

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crowdsets._annotations import Annotations
-from crowdsets._annotations.cells import json_cell
+from crowdsets._annotations.dialects import json_cell
 from crowdsets._annotations.ids import shown, spelling
 from crowdsets._annotations.options import Refusal, listed, warn
 from crowdsets._annotations.table import InputTable
