@@ -1,20 +1,21 @@
 """Whom a fit judges: its own annotators, or those of other answers."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from crowdsets._aggregation.fitted import Fitted
-from crowdsets._aggregation.given import Given
-from crowdsets._aggregation.numbering import Renumbered, annotator_rows
-from crowdsets._aggregation.plan import Function, count_boxes, learn_gold
+from crowdsets._aggregation.fitted import Fitted, annotator_rows
+from crowdsets._aggregation.item_keys import Given
+from crowdsets._aggregation.plan import learn_gold
 from crowdsets._aggregation.threads import in_blocks
+from crowdsets._engine.answers import Array
+from crowdsets._engine.blocks import Block
 from crowdsets._fit.crowd import find_copies
 from crowdsets._fit.method import Model
+from crowdsets._gold.correction import Predictor
 from crowdsets._reports.annotators import AnnotatorReport
+from crowdsets._reports.box_counts import BoxCounts
 
 
 def own_annotators(fitted: Fitted) -> AnnotatorReport:
@@ -32,15 +33,24 @@ def annotators_of(fitted: Fitted, given: Given, n_jobs: int | None) -> Annotator
     active, codes = np.unique(answers._answers.annotator, return_inverse=True)
     ids, known = answers.annotator_ids[active], fitted.annotator_ids
     arrays = replace(answers._answers, annotator=codes.astype(np.int32), n_annotators=len(ids))
-    as_known = partial(Renumbered, rows=annotator_rows(ids, known), n_rows=len(known) + 1)
-    judge: Function | None = None
+    rows = annotator_rows(ids, known)
+
+    def as_known(function: Predictor, block: Block) -> Array:
+        """A function of the fit, for a block that numbers its annotators otherwise."""
+        own = block.answers
+        own = replace(own, annotator=rows[own.annotator], n_annotators=len(known) + 1)
+        return function(block.with_answers(own))
+
+    judge: Predictor | None = None
     with in_blocks(arrays, given.gold, n_jobs) as data:
-        if correction := learn_gold(data, blind := as_known(fitted.blind), target):
+        if correction := learn_gold(data, blind := partial(as_known, fitted.blind), target):
             judge = partial(correction.judge, blind=blind)
         elif correction := fitted.correction:
-            judge = as_known(partial(correction.judge, blind=fitted.blind))
-        posterior = as_known(model.predictor.posterior) if isinstance(model, Model) else None
-        boxes = count_boxes(data, target, posterior, correction, judge)
+            judge = partial(as_known, partial(correction.judge, blind=fitted.blind))
+        posterior = (
+            partial(as_known, model.predictor.posterior) if isinstance(model, Model) else None
+        )
+        boxes = BoxCounts.of(data, target, posterior).corrected(data, correction, judge)
         correlation = find_copies(data, target).correlation
     found = boxes, boxes.rates, correction is not None, correlation
     return AnnotatorReport(ids, fitted.classes, target, *found)

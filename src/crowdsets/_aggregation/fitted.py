@@ -10,11 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from crowdsets._aggregation.given import Given
-from crowdsets._aggregation.item_keys import Seen, id_keys
-from crowdsets._aggregation.numbering import aligned, annotator_rows
-from crowdsets._annotations import Annotations
-from crowdsets._annotations.ids import shown
+from crowdsets._aggregation.item_keys import Given, Seen, id_keys
+from crowdsets._annotations import Annotations, positions
+from crowdsets._annotations.ids import as_ids, objects, shown
 from crowdsets._engine.answers import Answers, Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.priors import FLAT
@@ -25,9 +23,32 @@ from crowdsets._fit.method import Model
 from crowdsets._fit.predictor import Voting
 from crowdsets._fit.score import Scorer
 from crowdsets._gold.correction import Correction, GoldMap
+from crowdsets._gold.matching import find
 from crowdsets._models.targets import SeveralLabels, Target
 from crowdsets._reports import sets
 from crowdsets._reports.box_counts import BoxCounts
+
+
+def annotator_rows(ids: Array, known: Array) -> Array:
+    """The row of each annotator in a fitted model's tables, where the last serves newcomers."""
+    if ids is known:
+        return np.arange(len(known), dtype=np.int32)
+    rows = positions(ids, known)
+    if (rows < 0).all() and (ids.dtype == object) != (known.dtype == object):
+        rows = find(ids, known)  # numbers in one source, and their text in the other
+        rows[positions(rows, rows) != np.arange(len(rows))] = -1
+    return np.where(rows < 0, len(known), rows).astype(np.int32)
+
+
+def enrol(answers: Annotations, known: Array) -> tuple[Answers, Array]:
+    """The answers with newcomers numbered after the `known` annotators, and all the ids."""
+    rows = annotator_rows(answers.annotator_ids, known)
+    new = rows == len(known)
+    rows[new] = len(known) + np.arange(new.sum())
+    if new.any():
+        known = as_ids(np.concatenate([objects(known), objects(answers.annotator_ids[new])]))
+    arrays = answers._answers
+    return replace(arrays, annotator=rows[arrays.annotator], n_annotators=len(known)), known
 
 
 def refuse(refusals: Mapping[str, str], offers: bool, confidence: bool) -> None:
@@ -41,9 +62,8 @@ def blind_proba(model: Model | Voting, block: Block) -> Array:
     """Probabilities that have not seen gold, for gold to correct."""
     if isinstance(model, Voting):
         return model.vote(block)
-    return (
-        model.predictor.proba(block) if model.predictor.calibration else model.predictor.vote(block)
-    )
+    predictor = model.predictor
+    return predictor.proba(block) if predictor.calibration else predictor.vote(block)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +79,7 @@ class Fitted:
     single_share: float = 0.0  # see `Target.answer_log_proba`
     correction: Correction | None = None  # what gold has taught; all use it for their reports
     gold_map: GoldMap | None = None  # what of that acts on the predictions
-    structure: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # the parameters that chose the model
+    structure: Mapping[str, Any] = field(default_factory=dict)  # parameters that chose the model
     refusals: Mapping[str, str] = field(default_factory=dict)  # see `refuse`
     by_position: bool = False  # whether it was fitted on a matrix
     seen: Seen = field(default_factory=Seen)  # the items with real ids
@@ -71,12 +89,9 @@ class Fitted:
     @property
     def target(self) -> Target:
         """The kind of truth, with any threshold that gold has set."""
-        target = self.model.target
-        return (
-            SeveralLabels(self.gold_map.threshold)
-            if self.gold_map and target.multilabel
-            else target
-        )
+        if self.gold_map and self.model.target.multilabel:
+            return SeveralLabels(self.gold_map.threshold)
+        return self.model.target
 
     @cached_property
     def labels(self) -> Any:
@@ -106,17 +121,17 @@ class Fitted:
     def arrays(self, answers: Annotations) -> Answers:
         """The answers, with annotators numbered as in the fit and newcomers last."""
         refuse(self.refusals, answers.has_offers, answers.has_confidence)
-        ids, known = answers.annotator_ids, self.annotator_ids
-        if self.by_position and isinstance(self.model, Model):
-            strangers = ids[annotator_rows(ids, known) == len(known)]
-            if len(strangers):
-                warnings.warn(
-                    f"The model was fitted on a matrix, so it knows its annotators as "
-                    f"{shown(known, 3)} and takes {shown(strangers, 3)} for newcomers. If they "
-                    "are not, fit on Annotations, or pass a matrix here too.",
-                    stacklevel=2,
-                )
-        return aligned(answers, known)
+        ids, known, arrays = answers.annotator_ids, self.annotator_ids, answers._answers
+        rows, warns = annotator_rows(ids, known), self.by_position and isinstance(self.model, Model)
+        if warns and len(strangers := ids[rows == len(known)]):
+            warnings.warn(
+                f"The model was fitted on a matrix, so it knows its annotators as "
+                f"{shown(known, 3)} and takes {shown(strangers, 3)} for newcomers. If they "
+                "are not, fit on Annotations, or pass a matrix here too.",
+                stacklevel=2,
+            )
+        annotator = arrays.annotator if ids is known else rows[arrays.annotator]
+        return replace(arrays, annotator=annotator, n_annotators=len(known) + 1)
 
     def blind(self, block: Block) -> Array:
         return blind_proba(self.model, block)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from crowdsets._annotations import Annotations
 from crowdsets._annotations.ids import objects
 from crowdsets._engine.answers import Array
-from crowdsets._engine.hashing import mix
+from crowdsets._engine.gold import Gold
+from crowdsets._engine.hashing import content_keys, mix
 
 _WHOLE = re.compile(r"-?[0-9]{1,40}")
 
@@ -84,3 +86,17 @@ class Seen:
         """By `id_keys`, where a number and its text are one id, as in a frame and its CSV file."""
         forms = (objects(map(form, objects(ids))) for form in (_as_number, _as_text))
         return np.any([self.holds(id_keys(form)) for form in (ids, *forms)], axis=0)
+
+
+class Given(NamedTuple):
+    """What a call is given, once it is converted."""
+
+    answers: Annotations
+    gold: Gold | None
+    named: bool  # whether the items have ids, and not just places
+
+    def keys(self, gold: Gold) -> Array:
+        """By which a fit knows the items of some of the gold again."""
+        if self.named:
+            return text_keys(self.answers.item_ids[gold.rows])
+        return content_keys(self.answers._answers.take(gold.rows))

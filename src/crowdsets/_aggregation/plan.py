@@ -1,7 +1,5 @@
 """From blocks of answers to the fitted value: the model, what gold corrects, and the counts."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,8 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from crowdsets._aggregation.fitted import Fitted, blind_proba, refuse
-from crowdsets._aggregation.numbering import annotator_rows
+from crowdsets._aggregation.fitted import Fitted, annotator_rows, blind_proba, refuse
 from crowdsets._annotations import positions
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
@@ -24,13 +21,11 @@ from crowdsets._fit.loop import Iterate
 from crowdsets._fit.method import Method, Model
 from crowdsets._fit.predictor import Voting
 from crowdsets._fit.vote import Vote
-from crowdsets._gold.correction import Correction
+from crowdsets._gold.correction import Correction, Predictor
 from crowdsets._models.targets import Target
 from crowdsets._reports.box_counts import BoxCounts
 
 MAX_WARM_GROWTH = 4  # choices that were made on a smaller share of the answers are made again
-
-Function = Callable[[Block], Array]
 
 
 def _has_gold(block: Block) -> bool:
@@ -38,26 +33,11 @@ def _has_gold(block: Block) -> bool:
 
 
 def learn_gold(
-    data: Data, blind: Function, target: Target, before: Correction | None = None
+    data: Data, blind: Predictor, target: Target, before: Correction | None = None
 ) -> Correction | None:
     """What the gold that was not picked teaches, on top of `before`."""
     data = with_random_gold(data)
     return Correction.fit(data, blind, target, before) if any(data.map(_has_gold)) else before
-
-
-def count_boxes(
-    data: Data,
-    target: Target,
-    posterior: Function | None,
-    correction: Correction | None,
-    judge: Function | None,
-) -> BoxCounts:
-    """Judge the answers by gold, and elsewhere by the `posterior`, or the vote, as corrected."""
-    if posterior is None:
-        boxes = BoxCounts.against_vote(data, target)
-    else:
-        boxes = BoxCounts.against_model(data, target, posterior)
-    return boxes.corrected(data, correction, judge) if correction and judge else boxes
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +73,8 @@ class Plan:
         if isinstance(method := self.method, str):
             return before or Voting(self.target, method, Vote.of(summary, self.target)), None
         assert not isinstance(before, Voting)
-        refuse(
-            self.refusals, summary.boxes_per_answer < summary.n_classes, summary.confidence[0] > 0
-        )
+        offers = summary.boxes_per_answer < summary.n_classes
+        refuse(self.refusals, offers, summary.confidence[0] > 0)
         data = without_gold(data) if method.calibrate else with_random_gold(data)
         with self._progress() as progress:
             method = replace(method, search=replace(method.search, progress=progress))
@@ -111,10 +90,8 @@ class Plan:
 
     def changes(self, fitted: Fitted) -> dict[str, Any]:
         """The parameters that differ from those of an earlier fit, with their values there."""
-        both = fitted.structure.keys() & self.structure.keys()
-        return {
-            k: fitted.structure[k] for k in sorted(both) if fitted.structure[k] != self.structure[k]
-        }
+        old, new = fitted.structure, self.structure
+        return {k: old[k] for k in sorted(old.keys() & new.keys()) if old[k] != new[k]}
 
     def _warm(self, start: Fitted | None, summary: Summary, classes: Array, ids: Array) -> Any:
         suits = (
@@ -146,7 +123,7 @@ class Plan:
         correction = learn_gold(data, blind, target, before.correction if before else None)
         posterior = model.predictor.posterior if isinstance(model, Model) else None
         judge = partial(correction.judge, blind=blind) if correction else None
-        boxes = count_boxes(data, target, posterior, correction, judge)
+        boxes = BoxCounts.of(data, target, posterior).corrected(data, correction, judge)
         boxes = before.boxes.plus(boxes) if before else boxes
         prior, gold_map = boxes.prevalence, None
         if isinstance(model, Model):

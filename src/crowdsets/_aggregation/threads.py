@@ -1,9 +1,7 @@
 """The threads of one call."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from threading import Lock
@@ -38,15 +36,7 @@ class _OneBlasThread:
                 self.limit.close()
 
 
-_ONE_BLAS_THREAD = _OneBlasThread()
-
-
-@contextmanager
-def thread_pool(n_jobs: int | None) -> Iterator[Executor | None]:
-    """A pool, or None for one job. BLAS's own threads are held back: the products are too small."""
-    n_threads = effective_n_jobs(n_jobs)
-    with ThreadPoolExecutor(n_threads) as pool, _ONE_BLAS_THREAD:
-        yield pool if n_threads > 1 else None
+_ONE_BLAS_THREAD = _OneBlasThread()  # the products are too small for BLAS's own threads
 
 
 @contextmanager
@@ -57,7 +47,7 @@ def in_blocks(
     item_ids: Array | None = None,
     outside: Array | None = None,
 ) -> Iterator[Blocks]:
-    """The answers as blocks on those threads. Random starts draw by the `item_ids`."""
+    """The answers as blocks on a pool of threads. Random starts draw by the `item_ids`."""
     keys = None if item_ids is None else partial(item_keys, item_ids)
-    with thread_pool(n_jobs) as pool:
-        yield Blocks(answers, gold, pool, keys, outside)
+    with ThreadPoolExecutor(n_threads := effective_n_jobs(n_jobs)) as pool, _ONE_BLAS_THREAD:
+        yield Blocks(answers, gold, pool if n_threads > 1 else None, keys, outside)

@@ -1,17 +1,13 @@
 """The command's options."""
 
-from __future__ import annotations
-
 import os
 from argparse import ArgumentParser
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import crowdsets
-from crowdsets._command.reading import GOLD, READING, add_options
-
-# The keywords of `read_content`, whose options begin with --content-.
-CONTENT = {name: READING[name] for name in ("item", "encoding", "delimiter", "sheet")}
+from crowdsets._command.reading import CONTENT, GOLD, READING, add_options
 
 
 def _path(text: str) -> Path:
@@ -25,48 +21,41 @@ def parser() -> ArgumentParser:
     top = ArgumentParser("crowdsets", description=crowdsets.__doc__)
     top.add_argument("--version", action="version", version=f"crowdsets {crowdsets.__version__}")
     commands = top.add_subparsers(required=True, metavar="COMMAND", dest="command")
+    command = partial(commands.add_parser, allow_abbrev=False)
 
-    inspect = commands.add_parser(
+    inspect = command(
         "inspect",
-        prog="crowdsets inspect",
         usage="%(prog)s FILE... [--all] [options]",
         help="show the ways to read a file, each with its command",
         description="Try the likely ways to read files of answers, and show those that work.",
-        allow_abbrev=False,
     )
-    inspect.add_argument(
-        "files", metavar="FILE", nargs="+", type=_path, help="a table or an export"
-    )
-    inspect.add_argument("--all", action="store_true", help="show more than the first five")
+    add = inspect.add_argument
+    add("files", metavar="FILE", nargs="+", type=_path, help="a table or an export")
+    add("--all", action="store_true", help="show more than the first five")
     add_options(inspect, "the answers", READING)
 
-    sample = commands.add_parser(
+    sample = command(
         "sample",
-        prog="crowdsets sample",
         usage="%(prog)s FILE... [-n 100] [--content PATH] [-o PATH] [options]",
         help="draw items at random for an expert to label",
         description="Write a sheet of random items. Once filled in, it is --gold for labelling.",
         epilog="Example: crowdsets sample export.json --content export.json -o sample.xlsx",
-        allow_abbrev=False,
     )
     sample.add_argument("-n", type=int, default=100, help="how many items to draw (100)")
     sample.add_argument("--seed", type=int, help="a number that makes the draw repeatable")
     _add_shared(sample, "the sheet, as .xlsx, .csv or .tsv (FILE_sample.csv)")
 
-    label = commands.add_parser(
+    label = command(
         "label",
-        prog="crowdsets label",
         usage="%(prog)s FILE... [--one-class | --multilabel | --model PATH] [options]",
         help="turn files of answers into labels; see crowdsets label --help",
         description="Turn answers into a table with each item's labels and their probabilities.",
         epilog="Example: crowdsets label export.json --multilabel --gold sample.xlsx "
         "--accuracy 0.95 --review review.xlsx --report report.html",
-        allow_abbrev=False,
     )
     add = label.add_argument
-    add(
-        "--accuracy", type=float, metavar="SHARE", help="promise that this share of labels is right"
-    )
+    promise = "promise that this share of labels is right"
+    add("--accuracy", type=float, metavar="SHARE", help=promise)
     for name, meaning in [
         ("--review", "write a sheet of the items to check for --accuracy (0.95)"),
         ("--report", "write a report as one HTML file"),

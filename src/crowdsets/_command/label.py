@@ -1,7 +1,5 @@
 """``crowdsets label``: read, fit or load, and write."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from typing import Any
 

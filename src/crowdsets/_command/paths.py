@@ -1,7 +1,5 @@
 """Which files a run writes, and that they cost the user none."""
 
-from __future__ import annotations
-
 import os
 from argparse import Namespace
 from itertools import combinations

@@ -1,13 +1,14 @@
-"""The readers' keywords as options of the command."""
-
-from __future__ import annotations
+"""The readers' keywords as options of the command, and ``crowdsets inspect``, which tries them."""
 
 import re
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
-_SHOWN = 3  # readings, after a refusal
+import crowdsets
+
+Options = dict[str, tuple[str, dict[str, Any]]]  # each keyword's help, and settings for argparse
+_SHOWN, _INSPECTED = 3, 5  # readings: after a refusal, and of the command inspect
 
 
 def _or_none(text: str) -> str | None:
@@ -31,8 +32,8 @@ _IDS: dict[str, Any] = {**_COLUMNS, "type": lambda text: None if text == "None" 
 _OPTIONAL_COLUMN: dict[str, Any] = {"metavar": "COLUMN", "type": _or_none}
 _LIST: dict[str, Any] = {"metavar": "NAME", "nargs": "+", "action": "extend"}
 
-# The keywords of `read_annotations`, each with its help and its settings for argparse.
-READING: dict[str, tuple[str, dict[str, Any]]] = {
+# The keywords of `read_annotations`.
+READING: Options = {
     "layout": (
         "a row per answer, or a column per annotator or per box",
         {"choices": ["long", "wide", "indicators"]},
@@ -69,12 +70,11 @@ READING: dict[str, tuple[str, dict[str, Any]]] = {
     "header": ("the header's row, from 1, or None", {"metavar": "ROW", "type": _row}),
 }
 # Those of `read_gold`, whose options begin with --gold-.
-GOLD = {
-    name: READING[name] for name in ("item", "sep", "none", "encoding", "delimiter", "sheet")
-} | {
-    "labels": ("the true labels", {"metavar": "COLUMN"}),
-    "checked": ("marks the rows that count; None counts them all", _OPTIONAL_COLUMN),
-}
+GOLD = {name: READING[name] for name in ("item", "sep", "none", "encoding", "delimiter", "sheet")}
+GOLD["labels"] = ("the true labels", {"metavar": "COLUMN"})
+GOLD["checked"] = ("marks the rows that count; None counts them all", _OPTIONAL_COLUMN)
+# Those of `read_content`, whose options begin with --content-.
+CONTENT = {name: READING[name] for name in ("item", "encoding", "delimiter", "sheet")}
 
 
 def option(keyword: str) -> str:
@@ -82,16 +82,14 @@ def option(keyword: str) -> str:
     return "--" + keyword.replace("_", "-")
 
 
-def add_options(
-    parser: ArgumentParser, title: str, table: dict[str, Any], prefix: str = ""
-) -> None:
+def add_options(parser: ArgumentParser, title: str, table: Options, prefix: str = "") -> None:
     """Give a command the options of `table`."""
     group = parser.add_argument_group(f"reading {title}, where a message asks for it")
     for name, (meaning, settings) in table.items():
         group.add_argument(option(prefix + name), help=meaning, default=SUPPRESS, **settings)
 
 
-def keywords(args: Namespace, table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def keywords(args: Namespace, table: Options, prefix: str = "") -> dict[str, Any]:
     """The keywords of `table` that were given as options."""
     given = {name: vars(args)[prefix + name] for name in table if prefix + name in args}
     for name, value in given.items():
@@ -101,14 +99,14 @@ def keywords(args: Namespace, table: dict[str, Any], prefix: str = "") -> dict[s
     return given
 
 
-def as_options(message: str, table: dict[str, Any], prefix: str = "") -> str:
+def as_options(message: str, table: Options, prefix: str = "") -> str:
     """A message of the library, followed by the options for the keywords that it advises."""
     named = dict.fromkeys(name for name in re.findall(r"(\w+)=", message) if name in table)
     pairs = ", ".join(f"{name}= is {option(prefix + name)}" for name in named)
     return f"{message}\nOn the command line, {pairs}." if named else message
 
 
-def read(reader: Callable, source: Any, args: Namespace, table: dict, prefix: str = "") -> Any:
+def read(reader: Callable, source: Any, args: Namespace, table: Options, prefix: str = "") -> Any:
     """Call a reader with its options. The answers' encoding also serves for the gold."""
     options = keywords(args, {"encoding": READING["encoding"]}) | keywords(args, table, prefix)
     try:
@@ -122,3 +120,14 @@ def read(reader: Callable, source: Any, args: Namespace, table: dict, prefix: st
             ) from error
         message = str(error).replace("crowdsets.io.inspect", "crowdsets inspect")
         raise ValueError(as_options(message, table, prefix)) from error
+
+
+def inspect(args: Namespace) -> None:
+    """Print the readings that work, or else the reader's own refusal."""
+    found = read(crowdsets.io.inspect, args.files, args, READING)
+    if not found:
+        read(crowdsets.io.read_annotations, args.files, args, READING)
+    n_more = 0 if args.all else max(len(found) - _INSPECTED, 0)
+    print(type(found)(found[: len(found) - n_more]))
+    if n_more:
+        print(f"\n--all shows {n_more} more.")

@@ -1,7 +1,5 @@
 """``crowdsets sample``: a sheet of random items for an expert."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from functools import partial
 

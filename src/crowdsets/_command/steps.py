@@ -1,7 +1,5 @@
 """The steps that `sample` and `label` share: reading the inputs, and writing all files or none."""
 
-from __future__ import annotations
-
 import re
 import sys
 from argparse import Namespace
@@ -12,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from crowdsets._annotations import Annotations
-from crowdsets._command.arguments import CONTENT
-from crowdsets._command.console import ignore_endings
+from crowdsets._command.main import ignore_endings
 from crowdsets._command.paths import check_paths, inputs, outputs
-from crowdsets._command.reading import GOLD, READING, read
+from crowdsets._command.reading import CONTENT, GOLD, READING, read
 from crowdsets._gold.forms import as_gold
 from crowdsets.io import read_annotations, read_content, read_gold
 from crowdsets.io._writing import atomic_path, table_writer

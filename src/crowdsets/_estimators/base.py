@@ -1,7 +1,5 @@
 """What all aggregators share: input, gold, decisions and their place in scikit-learn."""
 
-from __future__ import annotations
-
 import os
 from copy import copy
 from dataclasses import replace
@@ -16,9 +14,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crowdsets import _storage
-from crowdsets._aggregation.fitted import Fitted
-from crowdsets._aggregation.given import Given
-from crowdsets._aggregation.numbering import enrol
+from crowdsets._aggregation.fitted import Fitted, enrol
+from crowdsets._aggregation.item_keys import Given
 from crowdsets._aggregation.plan import Plan
 from crowdsets._aggregation.threads import in_blocks
 from crowdsets._annotations.column import id_index
@@ -33,7 +30,7 @@ from crowdsets._gold.matching import carries_ids, find
 from crowdsets._storage.pickles import VersionCheck, require_version
 
 # The aggregators that can be saved, by the word that a file has for each.
-SAVED_AS: dict[str, type[Aggregator]] = {}
+SAVED_AS: dict[str, type["Aggregator"]] = {}
 _VERSIONS = "_version", "_crowdsets_version"  # in a pickle
 
 
@@ -84,7 +81,7 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
         return labels
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the answers.
+        """Learn from the answers, and return the estimator.
 
         Parameters
         ----------
@@ -97,10 +94,6 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
             by item id. In a sequence, None or NaN marks an item without gold. Several labels may
             also come as a 0/1 matrix, with NaN for each label that was not checked. Of a frame
             with a column ``checked``, such as `to_frame`, only the marked rows count.
-
-        Returns
-        -------
-        self
         """
         return self._fit(X, y, self.classes)
 

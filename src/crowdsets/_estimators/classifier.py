@@ -1,7 +1,5 @@
 """A classifier that is learned together with the annotators."""
 
-from __future__ import annotations
-
 import warnings
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field
@@ -14,7 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from crowdsets._aggregation.fitted import Fitted
-from crowdsets._aggregation.given import Given
+from crowdsets._aggregation.item_keys import Given
 from crowdsets._aggregation.plan import Plan
 from crowdsets._aggregation.threads import in_blocks
 from crowdsets._engine.answers import Array
@@ -128,7 +126,7 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     false_tick_rate_ = _from_aggregator("false_tick_rate_")
 
     def fit(self, X: Any, y: Any, gold: Any = None) -> Self:
-        """Learn from the items' features and answers.
+        """Learn from the items' features and answers, and return the estimator.
 
         Parameters
         ----------
@@ -139,10 +137,6 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             Or another form that aggregators take.
         gold : optional
             Known truth, as an aggregator takes it.
-
-        Returns
-        -------
-        self
         """
         rules.check_parameters(self)
         draft = copy(self)  # it replaces this estimator's state only if nothing interrupts it
@@ -288,10 +282,6 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             set must be right. With answers, the result is the mean probability that they alone
             give to a predicted class or label: below the accuracy, but it ranks classifiers.
         sample_weight : array-like of shape (n_items,), optional
-
-        Returns
-        -------
-        float
         """
         _, ids, n_items = self._features(X)
         weights, judge = item_weights(sample_weight, n_items), self._alone

@@ -1,7 +1,5 @@
 """Items' features beside their answers: which row belongs to which item."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import narwhals as nw

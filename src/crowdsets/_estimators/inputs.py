@@ -1,7 +1,5 @@
 """The one conversion of whatever an estimator is given as ``X``."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +10,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from crowdsets._aggregation.given import Given
+from crowdsets._aggregation.item_keys import Given
 from crowdsets._annotations import Annotations, Row
 from crowdsets._annotations.ids import shown
 from crowdsets._engine.answers import Array

@@ -1,7 +1,5 @@
 """The multi-label paper's baselines: confusion matrices whose classes are sets of labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, cast
 

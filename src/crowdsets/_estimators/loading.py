@@ -1,7 +1,5 @@
 """From a saved file to an aggregator."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from typing import Any
@@ -19,10 +17,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     Parameters
     ----------
     path : str or path
-
-    Returns
-    -------
-    aggregator
     """
     saved = _storage.read(path, {kind: cls.multilabel for kind, cls in SAVED_AS.items()})
     model = SAVED_AS[saved.kind]()

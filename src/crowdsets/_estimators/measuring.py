@@ -1,7 +1,5 @@
 """What random gold measures, as methods of the aggregators."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -215,35 +213,25 @@ class Measuring:
             If the gold is plainly no random sample.
         """
         rules.SHARE.check("confidence", confidence)
-        with _sample(self, X, gold) as sample:
-            fitted, checked = self.fitted_, sample.checked
-            correction = Correction.fit(sample.data, blind := fitted.blind, fitted.target)
-            everyone = np.ones_like(sample.told)
-            held_out = correction.cross_fit(checked, blind(checked), everyone, sample.folds)
-            predictor = partial(correction.predict, blind=blind)
-            return prevalence_table(
-                sample.data, predictor, sample.gold, held_out, fitted.classes, confidence
-            )
+        with _sample(self, X, gold) as (_, gold, data, checked, told, folds):
+            correction = Correction.fit(data, blind := self.fitted_.blind, self.fitted_.target)
+            held_out = correction.cross_fit(checked, blind(checked), np.ones_like(told), folds)
+            predictor, classes = partial(correction.predict, blind=blind), self.fitted_.classes
+            return prevalence_table(data, predictor, gold, held_out, classes, confidence)
 
 
 def trial_of(model: Any, X: Any, y: Any) -> Trial:
     """The one cross-fit that `evaluate`, `compare` and `to_review` rest on."""
     with _sample(model, X, y) as sample:
-        fitted = model.fitted_
-        unseen = isinstance(fitted.model, Model) and sample.told.any()
-        proba = (
-            _untold_proba(fitted, model._plan(), sample)
-            if unseen
-            else fitted.claims(sample.checked)
-        )
-    target = fitted.target
-    columns = target.beside_vote(sample.checked, proba)
-    vote = columns["vote"]
+        fitted, checked, worth = model.fitted_, sample.checked, 1.0
+        if isinstance(fitted.model, Model) and sample.told.any():
+            proba, worth = _untold_proba(fitted, model._plan(), sample), CROSS_FITTED_WORTH
+        else:
+            proba = fitted.claims(checked)
+    columns, said = fitted.target.beside_vote(checked, proba), fitted.target.decide(proba)
+    vote, confidence = columns["vote"], columns["confidence"]
     voted = vote if vote.ndim == 2 else vote[:, None] == np.arange(proba.shape[1])
-    said = target.decide(proba), columns["confidence"], voted
-    return Trial(
-        sample.answers, sample.gold, sample.folds, *said, CROSS_FITTED_WORTH if unseen else 1
-    )
+    return Trial(sample.answers, sample.gold, sample.folds, said, confidence, voted, worth)
 
 
 def comparison_of(model: Any, trial: Trial, level: float) -> pd.DataFrame:

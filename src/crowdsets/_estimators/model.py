@@ -1,7 +1,5 @@
 """What all aggregators with an annotator model share: their parameters and attributes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, cast

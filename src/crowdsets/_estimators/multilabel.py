@@ -1,7 +1,5 @@
 """The models for several true labels per item."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self, cast

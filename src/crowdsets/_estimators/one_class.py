@@ -1,7 +1,5 @@
 """The models for one true class per item."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -139,10 +137,6 @@ class CandidateEM(ModelAggregator, saved_as="candidate_em"):
             Even by default.
         annotator_ids, classes : list, optional
             Positions by default. An annotator who is not listed gets the mean rates.
-
-        Returns
-        -------
-        CandidateEM
         """
         hits = _probabilities("hit_rate", hit_rate)
         if hits.ndim != 2 and (classes is None or hits.ndim != 1):

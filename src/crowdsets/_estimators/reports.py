@@ -1,8 +1,7 @@
 """Tables for people, as methods of the aggregators."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from crowdsets._aggregation.annotators import annotators_of, own_annotators
 from crowdsets._aggregation.fitted import Fitted
-from crowdsets._aggregation.given import Given
+from crowdsets._aggregation.item_keys import Given
 from crowdsets._aggregation.threads import in_blocks
 from crowdsets._engine.blocks import Block
+from crowdsets._engine.rows import row_sums
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.inputs import fitted_input
 from crowdsets._reports import items, sets
-from crowdsets._reports.gain import answer_worth, expected_gain, squared_error
 from crowdsets._reports.items import ItemColumns
 
 COVERAGE = rules.Rule(lambda v: rules.NON_NEGATIVE.accepts(v) and 0 < v <= 1, "above 0, up to 1")
@@ -50,6 +49,11 @@ class Reports:
         if gold:
             columns["checked"][gold.rows] = gold.complete
         return columns | {"item": answers.item_ids, "n_answers": answers._answers.per_item()}
+
+    def _beside_vote(self, block: Block, with_proba: bool = False) -> ItemColumns:
+        proba = block.with_gold(self.fitted_.claims(block))
+        columns = self.fitted_.target.beside_vote(block, proba)
+        return columns | {"proba": proba} if with_proba else columns
 
     def annotator_report(
         self, X: Any = None, y: Any = None, *, per_class: bool = False, confidence: float = 0.95
@@ -97,11 +101,10 @@ class Reports:
         rules.SHARE.check("confidence", confidence)
         if X is None and y is not None:
             raise ValueError("y is gold for the items of X, so give X too.")
-        report = (
-            own_annotators(self.fitted_)
-            if X is None
-            else annotators_of(self.fitted_, fitted_input(self, X, y), self.n_jobs)
-        )
+        if X is None:
+            report = own_annotators(self.fitted_)
+        else:
+            report = annotators_of(self.fitted_, fitted_input(self, X, y), self.n_jobs)
         return report.by_class(confidence) if per_class else report.overall(confidence)
 
     def item_report(self, X: Any, y: Any = None) -> pd.DataFrame:
@@ -124,14 +127,8 @@ class Reports:
             With several labels, ``least_sure`` names the one to look at first. ``checked`` is true
             for gold. A reviewer marks further rows there, and `fit` takes the marked ones as gold.
         """
-
-        def columns(block: Block) -> ItemColumns:
-            proba = block.with_gold(self.fitted_.claims(block))
-            return self.fitted_.target.beside_vote(block, proba)
-
-        return items.item_frame(
-            self._item_columns(fitted_input(self, X, y), columns), self.fitted_.classes
-        )
+        columns = self._item_columns(fitted_input(self, X, y), self._beside_vote)
+        return items.item_frame(columns, self.fitted_.classes)
 
     def to_frame(self, X: Any, gold: Any = None) -> pd.DataFrame:
         """The labels to deliver: a row for each item, indexed by its id, in the order of `X`.
@@ -164,14 +161,9 @@ class Reports:
         0    a    cat         0.5    False    0.5    0.5
         1    b    dog         1.0     True    0.0    1.0
         """
-
-        def columns(block: Block) -> ItemColumns:
-            proba = block.with_gold(self.fitted_.claims(block))
-            return self.fitted_.target.beside_vote(block, proba) | {"proba": proba}
-
-        return items.delivered_frame(
-            self._item_columns(fitted_input(self, X, gold), columns), self.fitted_.classes
-        )
+        given = fitted_input(self, X, gold)
+        columns = self._item_columns(given, partial(self._beside_vote, with_proba=True))
+        return items.delivered_frame(columns, self.fitted_.classes)
 
     def predict_sets(
         self,
@@ -217,9 +209,8 @@ class Reports:
                 chosen, chance = sets.covering_sets(self.fitted_.claims(block), least, most, held)
             return {"labels": chosen, "probability": chance}
 
-        return items.set_frame(
-            self._item_columns(fitted_input(self, X), columns), self.fitted_.classes
-        )
+        table = self._item_columns(fitted_input(self, X), columns)
+        return items.set_frame(table, self.fitted_.classes)
 
     def next_items(self, X: Any, n: int | None = None, *, y: Any = None) -> pd.DataFrame:
         """Where to spend the next answers: items by the expected gain from one more, best first.
@@ -239,10 +230,12 @@ class Reports:
             Indexed by item id. ``gain`` is the expected fall in the squared error of the item's
             probabilities; ``n_answers``.
         """
-        check_is_fitted(self)
         (rules.NONE | rules.LEVEL).check("n", n)
-        fitted, given = self.fitted_, fitted_input(self, X, y)
-        table = self._item_columns(given, lambda b: {"gain": squared_error(fitted.known_belief(b))})
-        worth = answer_worth(own_annotators(fitted).bits, fitted.boxes.checked)
-        table["gain"] = expected_gain(table["gain"], fitted.arrays(given.answers), worth)
-        return items.gain_frame(table, n)
+        given, fitted = fitted_input(self, X, y), self.fitted_
+
+        def columns(block: Block) -> ItemColumns:
+            proba = fitted.known_belief(block)
+            return {"error": row_sums(proba * (1 - proba))}
+
+        table, bits = self._item_columns(given, columns), own_annotators(fitted).bits
+        return items.gain_frame(table, fitted.arrays(given.answers), bits, fitted.boxes.checked, n)

@@ -88,9 +88,8 @@ class Correction:
         """Learn from the gold in `data`, on top of `before`."""
         picking, checked = Picking.of(data, blind, target), View(data, _gold_items)
         summary, c = Summary.of(checked), data.n_classes
-        sample = Sampler(checked, summary).draw(
-            min(GOLD_ITEMS, MAX_CELLS // c + 1) / summary.n_items
-        )
+        share = min(GOLD_ITEMS, MAX_CELLS // c + 1) / summary.n_items
+        sample = Sampler(checked, summary).draw(share)
         if before:
             start = replace(before, picking=before.picking + picking)
         else:
@@ -138,9 +137,8 @@ class Correction:
     @property
     def need(self) -> float:
         """The probability that the model needs correcting at all."""
-        return float(
-            expit(logsumexp([fit.log_evidence for fit in self.fits], b=1 / len(self.fits)))
-        )
+        evidence = [fit.log_evidence for fit in self.fits]
+        return float(expit(logsumexp(evidence, b=1 / len(evidence))))
 
     @property
     def reach(self) -> float:

@@ -1,7 +1,5 @@
 """Known truth, as people give it, matched to items and classes."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Iterable, Mapping
@@ -47,9 +45,12 @@ def as_gold(
     if y is None or isinstance(y, Gold):
         return y
     if (sheet := as_sheet(y, classes)) is not None:
-        return _from_sheet(sheet, item_ids, classes, multilabel)
+        if not (gold := as_gold(sheet["labels"].to_dict(), item_ids, classes, multilabel)):
+            return None
+        random = sheet.index[sheet[DRAWN] == RANDOM]
+        drawn = np.isin(gold.rows, find(random, item_ids))
+        return replace(gold, drawn=drawn, n_blank=int(len(random) - drawn.sum()))
     values, ids, maybe_positions = _entries(y, classes)
-    rows: Array | None
     if ids is not None and not (maybe_positions and len(values) == len(item_ids)):
         rows = _rows_by_id(ids, item_ids)
     elif len(values) != len(item_ids):
@@ -57,9 +58,9 @@ def as_gold(
             f"y has {len(values):,} entries for {len(item_ids):,} items. Give one per item, with "
             "None where the truth is unknown, or a dict from item id to truth."
         )
+    elif named and ids is not None:
+        rows = _rows_by_index(y.index, item_ids)
     else:
-        rows = _rows_by_index(y.index, item_ids) if named and ids is not None else None
-    if rows is None:
         rows = np.arange(len(item_ids))
     if values.ndim == 2:
         given, labels, known = _from_matrix(values, classes)
@@ -83,15 +84,6 @@ def as_sheet(y: Any, classes: Array) -> pd.DataFrame | None:
         return None
     table.source = "the sheet"
     return gold_in([(table, "")], ITEM, "labels", CHECKED, {})
-
-
-def _from_sheet(sheet: pd.DataFrame, ids: Array, classes: Array, multilabel: bool) -> Gold | None:
-    random = (sheet[DRAWN] == RANDOM).to_numpy()
-    gold = as_gold(sheet["labels"].to_dict(), ids, classes, multilabel)
-    if gold is None:
-        return None
-    drawn = np.isin(gold.rows, find(sheet.index[random], ids))
-    return replace(gold, drawn=drawn, n_blank=int(random.sum() - drawn.sum()))
 
 
 def _one_class(labels: Array, known: Array, ids: Array) -> tuple[Array, Array]:
@@ -243,19 +235,17 @@ def _rows_by_id(ids: Array, item_ids: Array) -> Array:
     return rows
 
 
-def _rows_by_index(index: pd.Index, item_ids: Array) -> Array | None:
-    """The item of each entry of a full-length index; None if that is the entry's own place.
+def _rows_by_index(index: pd.Index, item_ids: Array) -> Array:
+    """The item of each entry of a full-length index.
 
     Whole numbers without a name are row numbers, unless they are exactly the ids.
     """
-    ids = objects(index)
-    rows = find(ids, item_ids)
-    if np.array_equal(rows, find(item_ids, item_ids)):
-        return None
+    ids, in_order = objects(index), np.arange(len(index))
+    if np.array_equal(rows := find(ids, item_ids), find(item_ids, item_ids)):
+        return in_order
     if index.name is None and pd.api.types.is_integer_dtype(index):
-        in_order = np.arange(len(rows))
         if not np.array_equal(np.sort(rows), in_order):
-            return None
+            return in_order
         if np.array_equal(index, in_order):
             raise ValueError(
                 "The index of y could be item ids or row numbers, and the two disagree. "

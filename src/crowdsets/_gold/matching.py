@@ -1,7 +1,5 @@
 """Finding the ids and classes of one source in another, which may have typed them differently."""
 
-from __future__ import annotations
-
 from ast import literal_eval
 from contextlib import suppress
 from typing import Any

@@ -11,7 +11,6 @@ from scipy.special import logsumexp
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Data, Sums
-from crowdsets._engine.gold import Gold
 from crowdsets._engine.rows import TIE, column_sums, row_maxima
 from crowdsets._models.constants import MISTAKES_ODDS
 from crowdsets._models.targets import Target
@@ -26,11 +25,6 @@ def likeliest(options: Array) -> tuple[Array, Array]:
     """The options that tie for the top of each decision, and the chance that all are right."""
     best = row_maxima(options.reshape(-1, options.shape[2])).reshape(*options.shape[:2], 1)
     return options >= best - TIE, best.prod(axis=(1, 2))
-
-
-def allowed_options(gold: Gold, target: Target) -> Array:
-    """Gold items x decisions x options: those that the gold leaves possible."""
-    return target.options(np.where(gold.mask, gold.labels, 0.5)) > 0
 
 
 def _histograms(scores: Array, counted: Array | None = None) -> Array:
@@ -69,8 +63,8 @@ class Picking:
         everything, total = _histograms(scores), column_sums(proba)
         if not (gold := block.gold):
             return {"picking": cls(everything, 0 * everything, total, 0 * total, 0, 0.0)}
-        scores, allowed = scores[gold.rows], allowed_options(gold, target)
-        right = (top[gold.rows] & allowed).any(axis=2).all(axis=1)
+        scores, allowed = scores[gold.rows], target.options(np.where(gold.mask, gold.labels, 0.5))
+        right = (top[gold.rows] & (allowed > 0)).any(axis=2).all(axis=1)
         checked = np.column_stack([gold.mask, np.ones(len(scores), dtype=bool)])
         log_doubt = np.log(np.minimum(scores[:, -1], 1 - scores[:, -1]).clip(TIE)).sum()
         counts = gold.labels.sum(axis=0), int(right.sum()), float(log_doubt)
@@ -116,14 +110,12 @@ class Picking:
         shares = self.everything / self.everything[-1].sum()
         ranks = shares.cumsum(axis=1) - shares / 2
         total, n = (self.gold * ranks).sum(axis=1), self.gold.sum(axis=1)
-        picked, drawn = (
-            [
-                tilt * total - n * np.log((shares * np.exp(tilt * ranks)).sum(axis=1))
-                for tilt in each
-            ]
-            for each in (tilts, SLIGHT)
-        )
-        return logsumexp(picked, axis=0) - np.log(len(tilts)) - np.max(drawn, axis=0)
+
+        def log_factor(tilt: float) -> Array:
+            return tilt * total - n * np.log((shares * np.exp(tilt * ranks)).sum(axis=1))
+
+        picked = logsumexp([log_factor(tilt) for tilt in tilts], axis=0) - np.log(len(tilts))
+        return picked - np.max([log_factor(tilt) for tilt in SLIGHT], axis=0)
 
     def log_odds_of_mistakes(self) -> float:
         """That only mistakes were reported, against a crowd that has it all the wrong way round.

@@ -99,15 +99,10 @@ class Design:
         block, by_class = self.block, column_sums(values)
         if power > 1 and self.ticks.weighting == "share":
             block = block.weighted(1 / np.maximum(block.answers.sizes(), 1))
-        return np.concatenate(
-            [
-                by_class,
-                [np.vdot(values, feature**power) for feature in self._shared],
-                by_class,
-                ((self.sources**power).T @ values).ravel(),
-                block.expected_counts([self.ticks], values * self.worth**power)[self.ticks][:, 0],
-            ]
-        )
+        shared = [np.vdot(values, feature**power) for feature in self._shared]
+        confusions = ((self.sources**power).T @ values).ravel()
+        own = block.expected_counts([self.ticks], values * self.worth**power)[self.ticks][:, 0]
+        return np.concatenate([by_class, shared, by_class, confusions, own])
 
     def hessian_column(self, proba: Array, weight: int) -> Array:
         """Of minus the log-likelihood, where the corrected probabilities are `proba`."""
@@ -198,9 +193,8 @@ class Weights:
         proba = loss(best)[2]
 
         def column(j: int) -> Array:
-            return design.hessian_column(proba, j)[:size] + old._hessian_times(
-                np.eye(1, size, j)[0]
-            )
+            earlier = old._hessian_times(np.eye(1, size, j)[0])
+            return design.hessian_column(proba, j)[:size] + earlier
 
         diagonal = curvature(proba)
         gain, penalty = old.gain + loss(0 * best)[0] - found.fun, best**2 @ precision / 2
@@ -220,13 +214,10 @@ class Weights:
         value, slope, proba = loss(self.best)
         bend = design.sums(proba * (1 - proba), power=2)[:size]
         left = np.maximum(self.curvature - share * bend, 0)
-        return Weights(
-            self.best,
-            self.slope - share * design.sums(slope)[:size],
-            left,
-            self.factor * np.sqrt(left / np.maximum(self.curvature, TIE))[:, None],
-            self.gain - share * (loss(0 * self.best)[0] - value),
-        )
+        slope = self.slope - share * design.sums(slope)[:size]
+        factor = self.factor * np.sqrt(left / np.maximum(self.curvature, TIE))[:, None]
+        gain = self.gain - share * (loss(0 * self.best)[0] - value)
+        return Weights(self.best, slope, left, factor, gain)
 
 
 def _pivoted_cholesky(column: Callable[[int], Array], diagonal: Array) -> Array:

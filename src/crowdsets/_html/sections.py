@@ -1,7 +1,5 @@
 """The figures of each section of the report. Every table is cut, so the page stays small."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from contextlib import suppress
@@ -33,11 +31,8 @@ Section = dict[str, Any]
 
 def _rows(table: pd.DataFrame, most: int) -> list[Section]:
     """The first rows, each with its index as `name`."""
-    table = table.head(most)
-    return [
-        row | {"name": name}
-        for name, row in zip(table.index, table.to_dict("records"), strict=True)
-    ]
+    rows = zip(table.index, table.head(most).to_dict("records"), strict=False)
+    return [row | {"name": name} for name, row in rows]
 
 
 def read(source: Annotations) -> Section:
@@ -132,9 +127,8 @@ def annotators(report: pd.DataFrame, known: np.ndarray) -> Section:
 
     The model knows the annotators `known`.
     """
-    report = report[report["n_answers"] > 0].sort_values(
-        "n_answers", ascending=False, kind="stable"
-    )
+    report = report.sort_values("n_answers", ascending=False, kind="stable")
+    report = report[report["n_answers"] > 0]
     report = report.assign(work=report["n_answers"] / report["n_answers"].sum())
     copies = report["near_copies"].map(len) > 0
     suspect = report["flagged"] | copies

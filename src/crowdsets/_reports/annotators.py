@@ -1,7 +1,5 @@
 """The tables of annotators."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -79,13 +77,10 @@ class AnnotatorReport:
         counts, true = self.counts, self.counts.prevalence
         rates = np.broadcast_arrays(self.rates.hit[:-1], self._false_by_box, true)[:2]
         ticked = np.clip(true * rates[0] + (1 - true) * rates[1], 1e-12, 1 - 1e-12)
-        boxes = (
-            counts.shown.sum(axis=0) / (counts.checked.sum() + 1e-12) * len(true) / ticked.shape[1]
-        )
-        nats = (rel_entr(rate, ticked) + rel_entr(1 - rate, 1 - ticked) for rate in rates)
-        told = (
-            row_sums(x * boxes * share) for x, share in zip(nats, (true, 1 - true), strict=True)
-        )
+        boxes = counts.shown.sum(axis=0) / (counts.checked.sum() + 1e-12)
+        boxes = boxes * len(true) / ticked.shape[1]
+        nats = [rel_entr(rate, ticked) + rel_entr(1 - rate, 1 - ticked) for rate in rates]
+        told = row_sums(nats[0] * boxes * true), row_sums(nats[1] * boxes * (1 - true))
         return np.maximum(self.target.information(*told), 0) / np.log(2)
 
     def overall(self, confidence: float) -> pd.DataFrame:
@@ -93,10 +88,8 @@ class AnnotatorReport:
         counts, rates = self.counts, self.counts.overall(self.rates)
         free = self.target.free_boxes(len(self.classes))
         codes = skills.flags(counts, rates[0] - rates[1], free, self.with_gold)
-        given, expected = (
-            [counts.n_answers, counts.n_ticks],
-            [counts.checked, row_sums(counts.ticks)],
-        )
+        given = [counts.n_answers, counts.n_ticks]
+        expected = [counts.checked, row_sums(counts.ticks)]
         answers, ticks = np.where(counts.n_answers > 0, given, expected)
         named = dict(zip(RATES, zip(rates[..., None], counts.outcomes(), strict=True), strict=True))
         columns = {

@@ -47,16 +47,11 @@ class BoxCounts:
     blanks: Array  # false boxes that got no tick
 
     @classmethod
-    def against_model(
-        cls, data: Data, target: Target, posterior: Callable[[Block], Array]
-    ) -> BoxCounts:
-        """Each answer judged by gold, or else by its item's posterior."""
+    def of(cls, data: Data, target: Target, posterior: Predictor | None) -> BoxCounts:
+        """Each answer judged by gold, or else by the `posterior` or its item's other answers."""
+        if posterior is None:
+            return cls(**data.sum(_against_vote, target))
         return cls(**View(data, Block.distinct).sum(_against_model, target, posterior))
-
-    @classmethod
-    def against_vote(cls, data: Data, target: Target) -> BoxCounts:
-        """Each answer judged by gold, or else by the vote of its item's other answers."""
-        return cls(**data.sum(_against_vote, target))
 
     @classmethod
     def of_known_rates(cls, rates: Rates, prior: Array, n: Array) -> BoxCounts:
@@ -69,20 +64,21 @@ class BoxCounts:
         tables = shown, ticks, true, hits, false_ticks, false - false_ticks
         return cls(none, none, none, n, 0 * n, 0 * n, 0 * n, *tables)
 
-    def corrected(self, data: Data, correction: Correction, judge: Predictor) -> BoxCounts:
+    def corrected(
+        self, data: Data, correction: Correction | None, judge: Predictor | None
+    ) -> BoxCounts:
         """These counts of `data`, moved to those of the corrected `judge` as far as gold reaches.
 
         A rate is then off by as much as the truth stayed open, over the gold that bears on it:
         the annotator's own, and the whole crowd's for what all have in common.
         """
-        new, reach = BoxCounts.against_model(data, correction.target, judge), correction.reach
+        if correction is None:
+            return self
+        new, reach = BoxCounts.of(data, correction.target, judge), correction.reach
         own, everyone = self.on_gold * reach, correction.picking.n_checked.mean() * reach
         variance = 2 * new.unsettled * (1 / (own + ALIKE) + 1 / (everyone + 1))
-        mixed = {
-            name: old + reach * (getattr(new, name) - old)
-            for name in ("doubt", "true", "hits", "false_ticks", "blanks")
-            for old in [getattr(self, name)]
-        }
+        old = {k: getattr(self, k) for k in ("doubt", "true", "hits", "false_ticks", "blanks")}
+        mixed = {name: x + reach * (getattr(new, name) - x) for name, x in old.items()}
         return replace(self, unproven=self.checked * np.sqrt(variance), **mixed)
 
     def plus(self, batch: BoxCounts) -> BoxCounts:
@@ -139,16 +135,14 @@ class BoxCounts:
 
     @cached_property
     def rates(self) -> Rates:
-        return Rates(
-            *map(self.estimate, self.outcomes(by_class=True), pooled_priors(self.shown.shape[1]))
-        )
+        priors = pooled_priors(self.shown.shape[1])
+        return Rates(*map(self.estimate, self.outcomes(by_class=True), priors))
 
     @property
     def false_boxes(self) -> Array:
         """(ticked, blank) x annotators x (classes or 1), by the box's own class."""
-        return np.maximum(
-            [self.ticks - self.hits, self.shown - self.true - self.ticks + self.hits], 0
-        )
+        blanks = self.shown - self.true - self.ticks + self.hits
+        return np.maximum([self.ticks - self.hits, blanks], 0)
 
     def overall(self, rates: Rates) -> Array:
         """(hit, false tick) x annotators: `rates` averaged over each annotator's own boxes."""
@@ -205,7 +199,7 @@ def _counted(
     }
 
 
-def _against_model(block: Block, target: Target, posterior: Callable[[Block], Array]) -> Sums:
+def _against_model(block: Block, target: Target, posterior: Predictor) -> Sums:
     proba = posterior(block)
     if block.outside is not None:
         evidence = target.evidence(np.log(target.options(proba) + TINY)) + block.outside

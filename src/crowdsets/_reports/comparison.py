@@ -1,21 +1,12 @@
 """The model beside the vote, each annotator alone, and smaller panels."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from crowdsets._engine.answers import Array, owners
-from crowdsets._reports.evaluation import (
-    CROSS_FITTED_WORTH,
-    DIFFERENCE,
-    ESTIMATE,
-    Ratio,
-    Trial,
-    two_level_index,
-)
+from crowdsets._reports.evaluation import CROSS_FITTED_WORTH, FIGURES, Ratio, Trial, two_level_index
 from crowdsets._table import Table
 
 MIN_GOLD = 10  # items, for an annotator to be listed
@@ -66,7 +57,7 @@ def comparison_table(
         figures = np.append(
             ratio.interval(level, worth), [0.0] * 3 if ratio is model else difference
         )
-        return dict(zip((*ESTIMATE, *DIFFERENCE), figures, strict=True), n_items=len(items))
+        return dict(zip(FIGURES, figures, strict=True), n_items=len(items))
 
     keys: list[tuple[str, object]] = [("model", name), ("vote", "vote")]
     rows = [row(model, everyone, trial.worth), row(_of_labels(trial, trial.voted), everyone, 1)]
@@ -86,6 +77,6 @@ def comparison_table(
             rows.append(row(_of_labels(trial, labels), everyone, CROSS_FITTED_WORTH))
             rows[-1]["annotators"] = tuple(ids[best[:size]].tolist())
             rows[-1]["answers_saved"] = work.sum() - work[best[:size]].sum()
-    columns = [*ESTIMATE, *DIFFERENCE, "n_items", "annotators", "answers_saved"]
+    columns = [*FIGURES, "n_items", "annotators", "answers_saved"]
     index = two_level_index(zip(*keys, strict=True), ["kind", "name"])
     return Table(rows, index, columns).astype({"annotators": object, "answers_saved": "Int64"})

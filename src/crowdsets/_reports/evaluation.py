@@ -19,8 +19,7 @@ from crowdsets._table import Table
 # Cross-fitted decisions rest on each other's gold, so their errors vary more than independent ones.
 CROSS_FITTED_WORTH = 0.8
 BY_CLASS = ("precision", "recall", "f1")
-ESTIMATE = ("estimate", "low", "high")
-DIFFERENCE = ("difference", "difference_low", "difference_high")
+FIGURES = ("estimate", "low", "high", "difference", "difference_low", "difference_high")
 
 
 class Trial(NamedTuple):
@@ -108,14 +107,13 @@ def evaluation_table(trial: Trial, level: float) -> pd.DataFrame:
     def by_row(of_classes: Array, of_all: object) -> Array:
         return np.concatenate([np.full(len(overall), of_all), np.repeat(of_classes, len(BY_CLASS))])
 
-    names = (*ESTIMATE, "vote", "vote_low", "vote_high", *DIFFERENCE)
+    names = (*FIGURES[:3], "vote", "vote_low", "vote_high", *FIGURES[3:])
     values = np.hstack([*figures[: len(overall)], by_class.reshape(len(names), -1)])
     columns = dict(zip(names, values, strict=True))
     for name, cells in (("n_true", gold.labels), ("n_predicted", trial.said)):
         counts = (cells & gold.mask).sum(axis=0)
         columns[name] = by_row(counts, counts.sum())
-    columns["lost"] = by_row(
-        by_class[names.index("high"), :, BY_CLASS.index("recall")] < 0.5, False
-    )
+    best_recall = by_class[names.index("high"), :, BY_CLASS.index("recall")]
+    columns["lost"] = by_row(best_recall < 0.5, False)
     rows = [by_row(objects(classes), "overall"), [*overall, *BY_CLASS * len(classes)]]
     return Table(columns, index=two_level_index(rows, ["class", "metric"]))

@@ -1,7 +1,5 @@
 """Confidence intervals for shares."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import betaincinv, ndtri
 

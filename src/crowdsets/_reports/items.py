@@ -1,7 +1,5 @@
 """The tables of items."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +8,7 @@ import pandas as pd
 
 from crowdsets._annotations.column import id_index
 from crowdsets._annotations.ids import objects, shown
-from crowdsets._engine.answers import Array
+from crowdsets._engine.answers import Answers, Array
 from crowdsets._table import Table
 
 ItemColumns = dict[str, Array]
@@ -72,6 +70,19 @@ def set_frame(columns: ItemColumns, classes: Array) -> pd.DataFrame:
     return _frame({name: columns[name] for name in names}, classes)
 
 
-def gain_frame(columns: ItemColumns, n: int | None) -> pd.DataFrame:
+def gain_frame(
+    columns: ItemColumns, answers: Answers, bits: Array, checked: Array, n: int | None
+) -> pd.DataFrame:
+    """The expected fall of each item's squared ``error`` with one more answer of average worth.
+
+    The error is taken to shrink like the variance of a weighted mean of the prior and the answers.
+    So doubt that is left by clickers is worth more to ask about than doubt left by experts. Looking
+    one answer ahead under the model's own rates saved fewer answers on real crowds: it keeps
+    asking about items on which people will always differ.
+    """
+    total = bits @ checked  # an answer is worth its annotator's bits; a newcomer's, the average
+    worth = np.append(bits * checked.sum() / total if total > 0 else np.ones(len(bits)), 1)
+    weight = np.bincount(answers.items(), worth[answers.annotator], answers.n_items)
+    columns["gain"] = columns["error"] / (weight + 2)
     ranked = _ranked(columns, -columns["gain"].round(15), n)
     return _frame({name: ranked[name] for name in ("item", "gain", "n_answers")}, np.empty(0))

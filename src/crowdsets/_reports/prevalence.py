@@ -1,9 +1,5 @@
 """How common each class is: the probabilities' mean, corrected by their error on random gold."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
@@ -14,10 +10,11 @@ from crowdsets._engine.blocks import Block
 from crowdsets._engine.data import Data, Sums
 from crowdsets._engine.gold import Gold
 from crowdsets._engine.rows import column_sums
+from crowdsets._gold.correction import Predictor
 from crowdsets._table import Table
 
 
-def _unchecked_sums(block: Block, predictor: Callable[[Block], Array]) -> Sums:
+def _unchecked_sums(block: Block, predictor: Predictor) -> Sums:
     proba = predictor(block)
     if gold := block.gold:
         proba[gold.rows] *= ~gold.mask
@@ -25,12 +22,7 @@ def _unchecked_sums(block: Block, predictor: Callable[[Block], Array]) -> Sums:
 
 
 def prevalence_table(
-    data: Data,
-    predictor: Callable[[Block], Array],
-    gold: Gold,
-    held_out: Array,
-    classes: Array,
-    level: float,
+    data: Data, predictor: Predictor, gold: Gold, held_out: Array, classes: Array, level: float
 ) -> pd.DataFrame:
     """Each class's share of the items in `data`, by prediction-powered inference.
 

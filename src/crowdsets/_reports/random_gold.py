@@ -1,7 +1,5 @@
 """The refusal of gold that cannot stand for the other items."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import logsumexp
 

@@ -4,8 +4,6 @@ Items are accepted from the surest down. The share of all items that are accepte
 rises with the cut, so one binomial bound on random gold holds wherever the cut falls.
 """
 
-from __future__ import annotations
-
 from math import ceil, log
 
 import numpy as np

@@ -81,9 +81,8 @@ class Mixture(NamedTuple):
             bound = row_sums(weights * ahead[label + 1][item] if label + 1 < c else weights)
             feasible = (size <= most) & (size + c - 1 - label >= least)
             kept = np.flatnonzero(feasible & (bound > floor[item] * (1 + 1e-9)))
-            kept = kept[
-                _best_of_each(item[kept], bound[kept], MAX_BRANCHES if label < c - 1 else 1)
-            ]
+            limit = MAX_BRANCHES if label < c - 1 else 1
+            kept = kept[_best_of_each(item[kept], bound[kept], limit)]
             steps.append((kept, len(present)))
             item, size, weights = item[kept], size[kept], weights[kept]
         sets, node = np.empty((len(item), c), dtype=bool), np.arange(len(item))

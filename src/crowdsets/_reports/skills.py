@@ -1,7 +1,5 @@
 """From box counts to each annotator's flag."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import betainc, softmax
 
@@ -66,10 +64,8 @@ def _smooth(found: Array) -> Array:
 def _shrunk_skill(table: Array) -> Array:
     """Each annotator's log odds ratio, drawn towards the crowd's as a fit would draw it."""
     cells = table + 0.5
-    own, noise = (
-        np.log(cells[0, 0] / cells[0, 1] * cells[1, 1] / cells[1, 0]),
-        (1 / cells).sum((0, 1)),
-    )
+    own = np.log(cells[0, 0] / cells[0, 1] * cells[1, 1] / cells[1, 0])
+    noise = (1 / cells).sum((0, 1))
     usual = np.average(own, weights=1 / (noise + 0.5))
     spread = max(np.average((own - usual) ** 2 - noise, weights=1 / (noise + 0.5)), 0.1)
     return usual + (own - usual) * spread / (spread + noise)
@@ -93,10 +89,8 @@ def _likelihood(counts: BoxCounts, free_boxes: float, with_gold: bool) -> Array:
 
 def _usual_rate(counts: Array) -> float:
     """The crowd's rate, unless a minority at the other extreme drives it up."""
-    boxes, pooled = (
-        counts.sum(axis=0) + SLIVER,
-        (counts[0].sum() + SLIVER) / (counts.sum() + SLIVER),
-    )
+    boxes = counts.sum(axis=0) + SLIVER
+    pooled = (counts[0].sum() + SLIVER) / (counts.sum() + SLIVER)
     own = (counts[0] + 0.5 * pooled) / (boxes + 0.5)
     return min(pooled, np.quantile(own, 0.7, weights=np.sqrt(boxes), method="inverted_cdf"))
 

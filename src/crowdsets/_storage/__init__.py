@@ -1,7 +1,5 @@
 """The file of a saved model. docs/saving.md describes it."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Mapping

@@ -4,9 +4,8 @@ Such a file holds counts and priors, as records named after that release's class
 and constants here are that release's, and turn them into the tables that it predicted with.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -45,17 +44,6 @@ from crowdsets._storage.values import Saved, decode
 
 Record = Any  # a namespace of fields, and its `kind`
 
-_KINDS = {
-    "CandidateEM": "candidate_em",
-    "IBCC": "ibcc",
-    "BNC": "bnc",
-    "BMMB": "bmmb",
-    "PowersetIBCC": "powerset_ibcc",
-    "PairwiseIBCC": "pairwise_ibcc",
-    "CandidateVoting": "candidate_voting",
-    "ApprovalVoting": "approval_voting",
-    "MajorityVoting": "majority_voting",
-}
 _CHOOSE_THE_MODEL = (
     *("annotator_model", "smoothing", "prior", "inference", "n_components"),
     *("rate_prior", "label_prior", "pairs"),
@@ -79,6 +67,7 @@ _AS_TODAY: dict[str, Any] = {
     "Weights": Weights,
 }
 PAIR, CROWD_PAIR, ANSWER = Statistic("pair"), Statistic("crowd_pair"), Statistic("answer")
+SHARED_PAIR = Statistic("pair", "share")
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,21 +166,16 @@ def _habits(model: Record, counts: Tables) -> Tables:
     if rate := model.by_truth:
         own = rate.prior.annotator_strength * rate.prior.crowd
         usual = _shares(_outcomes(rate, counts).sum(axis=2, keepdims=True) + own)
-        parts.append(
-            _rate_tables(rate, model.free * np.log(_shares(_posterior(rate, counts)) / usual))
-        )
+        log_lift = np.log(_shares(_posterior(rate, counts)) / usual)
+        parts.append(_rate_tables(rate, model.free * log_lift))
     if mistakes := model.mistakes:
-        statistic, wrong = (
-            PAIR if mistakes.personal else CROWD_PAIR,
-            1 - np.eye(hit.shape[1])[:, None] + 1e-100,
-        )
+        statistic = PAIR if mistakes.personal else CROWD_PAIR
+        wrong = 1 - np.eye(hit.shape[1])[:, None] + 1e-100
         ticks = wrong * counts[statistic].swapaxes(0, 1)
         habits = (counts[box_statistics(True)[3]] * false).sum(axis=0)
         foretold = _shares(wrong * (habits[:, None, None] + 1e-9))
-        lift = (
-            _shares(ticks.sum(axis=1, keepdims=True) + mistakes.crowd_strength * foretold)
-            / foretold
-        )
+        crowd = _shares(ticks.sum(axis=1, keepdims=True) + mistakes.crowd_strength * foretold)
+        lift = crowd / foretold
         if mistakes.personal:
             foretold = _shares(wrong * lift * foil.T[:, :, None])
             lift = lift * _shares(ticks + mistakes.own_strength * foretold) / foretold
@@ -206,25 +190,19 @@ def _tables(model: Record, counts: Tables) -> Tables:
     if model.kind == "Habits":
         return _habits(model, counts)
     if model.kind == "Averaged":
-        rates = zip(
-            model.two_rates.factors,
-            np.clip(np.array(_rates(model, counts)), 1e-15, 1 - 1e-15),
-            strict=True,
-        )
+        clipped = np.clip(np.array(_rates(model, counts)), 1e-15, 1 - 1e-15)
+        rates = zip(model.two_rates.factors, clipped, strict=True)
         return add_up(_rate_tables(rate, np.log([p, 1 - p])) for rate, p in rates)
     if model.kind == "Matrix":
-        ticks = np.maximum(counts[statistic := Statistic("pair", "share")], 0).swapaxes(0, 1)
-        return {
-            statistic: model.power
-            * _log_shares(ticks + model.pseudo, model.variational).swapaxes(0, 1)
-        }
+        ticks = np.maximum(counts[SHARED_PAIR], 0).swapaxes(0, 1)
+        logs = _log_shares(ticks + model.pseudo, model.variational)
+        return {SHARED_PAIR: model.power * logs.swapaxes(0, 1)}
     if model.kind == "Confusion":
         statistic = Statistic("pair" if model.personal else "crowd_pair", model.weighting)
         shares, wrong = model.crowd, 1 - np.eye(len(model.crowd))[:, None]
         if model.personal:
-            shares = _shares(
-                wrong * np.maximum(counts[statistic], 0).swapaxes(0, 1) + model.strength * shares
-            )
+            ticks = np.maximum(counts[statistic], 0).swapaxes(0, 1)
+            shares = _shares(wrong * ticks + model.strength * shares)
         return {statistic: (wrong * np.log(shares * (len(shares) - 1))).swapaxes(0, 1)}
     tables = add_up(_tables(factor, counts) for factor in model.factors)
     return {statistic: model.power * table for statistic, table in tables.items()}
@@ -232,7 +210,7 @@ def _tables(model: Record, counts: Tables) -> Tables:
 
 def _matrices(model: Record, counts: Tables) -> Array | None:
     if model.kind == "Matrix" and model.pseudo.shape[0] == model.pseudo.shape[2]:
-        pairs = counts[Statistic("pair", "share")].swapaxes(0, 1)
+        pairs = counts[SHARED_PAIR].swapaxes(0, 1)
         return _shares(pairs + model.pseudo).transpose(1, 2, 0)[:-1]
     if model.kind != "PooledMatrix":
         return None
@@ -272,9 +250,8 @@ def _strength(counts: Array, centre: Array) -> float:
 def _counted_rate(successes: Array, failures: Array, guess: float) -> Array:
     counts = np.maximum([successes, failures], 0)
     by_class, by_annotator = (counts.sum(axis=axis, keepdims=True) for axis in (1, 2))
-    crowd = _shares(
-        by_class.sum(axis=2, keepdims=True) + 2 * np.reshape([guess, 1 - guess], (2, 1, 1))
-    )
+    pseudo = 2 * np.reshape([guess, 1 - guess], (2, 1, 1))
+    crowd = _shares(by_class.sum(axis=2, keepdims=True) + pseudo)
     effect = _shares(by_class + _strength(by_class, crowd) * crowd) / crowd
     own = _strength(by_annotator, crowd) * crowd
     strength = _strength(counts, _shares(_pooled(counts, own, effect, 1)))
@@ -301,9 +278,8 @@ def _shift(mixes: Record) -> PriorShift:
     crowd = ticks.sum(axis=0) / (shown.sum(axis=0) + 1e-9)
     varied = (ticks * (1 - ticks / (shown + 1e-9))).sum(axis=1)
     usual = np.maximum(shown - 1, 0) @ (crowd * (1 - crowd))
-    rule = np.maximum(
-        np.maximum(1 - varied / (usual + 1e-9), 0) ** 8 * usual / (usual + 1) - 1e-4, 0
-    )
+    sameness = np.maximum(1 - varied / (usual + 1e-9), 0)
+    rule = np.maximum(sameness**8 * usual / (usual + 1) - 1e-4, 0)
     prior, own = _shares(_ratios(counts["found"], counts["even"])), counts[ANSWER]
     expected = counts[ANSWER._replace(total=True)] * prior
     expected *= (own.sum(axis=1) / (expected.sum(axis=1) + 1e-300))[:, None]
@@ -317,9 +293,8 @@ def _gold_map(gold: Record, multilabel: bool) -> tuple[GoldMap, float]:
     """The map, and how far it applies."""
     picking, evidence = gold.picking, [fit.log_evidence for fit in gold.fits]
     c, n_checked = len(picking.n_true), picking.gold.sum(axis=1)
-    weights = softmax(evidence) @ [
-        padded(fit.best, len(gold.fits[-1].best) + 1) for fit in gold.fits
-    ]
+    size = len(gold.fits[-1].best) + 1
+    weights = softmax(evidence) @ [padded(fit.best, size) for fit in gold.fits]
     bounds = np.cumsum([c + 1, 2, c, c * c * (c <= 128)])
     _, shared, bias, confusions, own = np.split(weights, bounds)
     has_gold, counts = picking.gold[-1] > 0, picking.everything[-1]
@@ -329,9 +304,8 @@ def _gold_map(gold: Record, multilabel: bool) -> tuple[GoldMap, float]:
     share = expit(logsumexp(evidence, b=1 / 3)) * (1 - gaps @ gaps) ** 2 * expit(-examples)
     lifts, f1 = np.linspace(0, 2, 9), gold.f1_sums[0] / np.maximum(gold.f1_sums[1], 1)
     best = f1[1:].argmax() + 1
-    lift = min(
-        1.5 * np.interp(f1[0], np.maximum.accumulate(f1[1:])[:best], lifts[:best]), lifts[best - 1]
-    )
+    matching = np.interp(f1[0], np.maximum.accumulate(f1[1:])[:best], lifts[:best])
+    lift = min(1.5 * matching, lifts[best - 1])
     checked = n_checked[:-1] / (n_checked[:-1] + 10) if multilabel else np.ones(c)
     linear = Linear(1 + shared[0], bias + lift, confusions.reshape(-1, c), own + shared[1])
     return GoldMap(linear, share * checked / checked.max()), share
@@ -358,26 +332,22 @@ def _history(old: Record, boxes: BoxCounts, rates: Rates, c: int, chosen: bool) 
     counts = {} if member.annotators.kind == "SetMatrix" else dict(member.counts)
     n_items = float(member.counts.get("states", member.counts.get("components")).sum())
     if chosen:  # its components now stand apart from the counts
-        counts |= {
-            k: counts[k].sum(axis=0, keepdims=True) for k in ("labels", "unseen", "components")
-        }
+        for name in ("labels", "unseen", "components"):
+            counts[name] = counts[name].sum(axis=0, keepdims=True)
     statistics, tables = box_statistics(box_statistics(True)[0] in counts), None
     if context.mixes and member.annotators.kind == "Matrix":  # sub-types also counted by class
-        counts = {key: counts[key] for key in ("states", Statistic("pair", "share"))}
+        counts = {key: counts[key] for key in ("states", SHARED_PAIR)}
     elif context.mixes:
         tables = hits, true, _, _ = [counts[statistic] for statistic in statistics]
         size = boxes.n_ticks.sum() / max(n_answers, 1)
         for key in [key for key in counts if isinstance(key, Statistic) and "pair" in key.kind]:
             if counts[key].shape[1:] == (c, c) == (c, true.shape[1]):
-                further = {
-                    ANSWER: true,
-                    Statistic("answer", "size"): size * true,
-                    Statistic("tick", "any"): hits,
-                }
-                own = {Statistic("shown_pair"): np.repeat(true[:, None], c, axis=1)}
-                counts |= {Statistic(key.kind): counts[key]} | (
-                    own if key.kind == "pair" else further
-                )
+                counts[Statistic(key.kind)] = counts[key]
+                if key.kind == "pair":
+                    counts[Statistic("shown_pair")] = np.repeat(true[:, None], c, axis=1)
+                else:
+                    counts[ANSWER], counts[Statistic("answer", "size")] = true, size * true
+                    counts[Statistic("tick", "any")] = hits
     _, true, ticks, shown = tables or (None, boxes.true, boxes.ticks, boxes.shown)
 
     def moments(correlation: float, squares: float) -> Array:
@@ -401,12 +371,8 @@ def _history(old: Record, boxes: BoxCounts, rates: Rates, c: int, chosen: bool) 
         pairs, m = sparse.coo_array(old.correlation), len(boxes.n_answers)
         near = pairs.data > 0.4
         where, met = (pairs.row[near], pairs.col[near]), np.full(near.sum(), 1000.0)
-        copies = Copies(
-            *(
-                sparse.csr_array((x, where), (m, m))
-                for x in met * pairs.data[near] ** np.array([[0], [1], [8]])
-            )
-        )
+        entries = met * pairs.data[near] ** np.array([[0], [1], [8]])
+        copies = Copies(*(sparse.csr_array((x, where), (m, m)) for x in entries))
     return History(_summary(boxes, n_items, c), counts, sums, copies)
 
 
@@ -428,9 +394,8 @@ def _predictor(old: Record, vote: Vote, c: int) -> tuple[Predictor, Rates | None
         members = [Member(first.truth, varying(_tables(first.annotators, counts)))]
         rates, matrices = _rates(first.annotators, counts), _matrices(first.annotators, counts)
     w = context.weights
-    by_size = (
-        w.size_scale * np.maximum(np.arange(c + 1), 1) ** -w.size_power if w.size_power else None
-    )
+    sizes = np.maximum(np.arange(c + 1), 1)
+    by_size = w.size_scale * sizes**-w.size_power if w.size_power else None
     weights = AnswerWeights(w.confidence, by_size, w.novelty, w.likeness, w.copy_power)
     shift = _shift(context.mixes) if context.mixes and context.mixes.per_class else None
     calibration: Calibration | None = None
@@ -442,11 +407,8 @@ def _predictor(old: Record, vote: Vote, c: int) -> tuple[Predictor, Rates | None
             share, context.dependence, of_sets, blend.lenience, blend.sharpness, blend.shares
         )
     target = ONE_CLASS if old.target.kind == "OneClass" else SEVERAL_LABELS
-    return (
-        Predictor(target, tuple(members), vote, None, weights, shift, calibration),
-        rates,
-        matrices,
-    )
+    predictor = Predictor(target, tuple(members), vote, None, weights, shift, calibration)
+    return predictor, rates, matrices
 
 
 def _decoded(tree: Any, arrays: dict[str, Array]) -> Any:
@@ -455,15 +417,13 @@ def _decoded(tree: Any, arrays: dict[str, Array]) -> Any:
             return arrays[content] if name == "array" else arrays[content][()]
         if isinstance(content, dict):
             fields = {key: decode(value, other) for key, value in content.items()}
-            if name in ("Pooled", "Fixed") and {len(x) for x in fields.values() if np.ndim(x)} != {
-                2
-            }:
-                raise ValueError("a prior has the wrong shape")
-            return (
-                _AS_TODAY[name](**fields)
-                if name in _AS_TODAY
-                else SimpleNamespace(kind=name, **fields)
-            )
+            if name in _AS_TODAY:
+                return _AS_TODAY[name](**fields)
+            if name in ("Pooled", "Fixed"):
+                lengths = {len(x) for x in fields.values() if np.ndim(x)}
+                if lengths != {2}:
+                    raise ValueError("a prior has the wrong shape")
+            return SimpleNamespace(kind=name, **fields)
         members = [decode(member, other) for member in content]
         if name == "csr":
             (matrix := sparse.csr_array(tuple(members[:3]), members[3])).check_format()
@@ -480,7 +440,8 @@ def convert(manifest: dict[str, Any], arrays: dict[str, Array]) -> Saved:
         {key: _decoded(tree, arrays) for key, tree in manifest[part].items()}
         for part in ("parameters", "state")
     )
-    kind, boxes, c = _KINDS[manifest["aggregator"]], state["_boxes"], len(state["classes_"])
+    kind = re.sub("(?<=[a-z])(?=[A-Z])", "_", manifest["aggregator"]).lower()  # as "candidate_em"
+    boxes, c = state["_boxes"], len(state["classes_"])
     multilabel = kind in ("bnc", "bmmb", "powerset_ibcc", "pairwise_ibcc", "majority_voting")
     target = SEVERAL_LABELS if multilabel else ONE_CLASS
     vote = Vote.of(_summary(boxes, 0, c), target)
@@ -504,27 +465,11 @@ def convert(manifest: dict[str, Any], arrays: dict[str, Array]) -> Saved:
         if gold and state["_gold_corrects"]:
             (gold_map, share), own = _gold_map(gold, multilabel), None
             prior = prior + share * (gold.class_sums[:-1] / gold.class_sums[-1] - prior)
-    fitted = Fitted(
-        state["classes_"],
-        state["_annotator_ids"],
-        model,
-        boxes,
-        own or rates,
-        prior,
-        0.0 if own else boxes.single_share,
-        gold
-        and Correction(
-            target,
-            gold.fits,
-            gold.picking,
-            c <= 128,
-            gold.n_used,
-            gold.class_sums,
-            0 * gold.f1_sums[:, 1:],
-        ),
-        gold_map,
-        structure,
-        seen=state.get("_seen", Seen()),
-        told=state.get("_told", Seen()),
-    )
+    if gold:
+        sums = gold.class_sums, 0 * gold.f1_sums[:, 1:]
+        gold = Correction(target, gold.fits, gold.picking, c <= 128, gold.n_used, *sums)
+    names = state["classes_"], state["_annotator_ids"]
+    rates, single_share = (own, 0.0) if own else (rates, boxes.single_share)
+    fitted = Fitted(*names, model, boxes, rates, prior, single_share, gold, gold_map, structure)
+    fitted = replace(fitted, seen=state.get("_seen", Seen()), told=state.get("_told", Seen()))
     return Saved(kind, parameters, fitted, state.get("n_features_in_"))

@@ -1,7 +1,5 @@
 """Format 2: a fitted value as a JSON manifest and the named arrays of `schema`, and back."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
@@ -25,15 +23,8 @@ from crowdsets._fit.who_answered import PriorShift
 from crowdsets._gold.correction import Correction, GoldMap
 from crowdsets._gold.picking import Picking
 from crowdsets._gold.regression import Linear, Weights
-from crowdsets._models.annotators.set_matrix import (
-    COLUMN,
-    Centred,
-    Diagonal,
-    SetMatrix,
-    UsedColumns,
-)
+from crowdsets._models.annotators import set_matrix
 from crowdsets._models.targets import ONE_CLASS, SEVERAL_LABELS, Target
-from crowdsets._models.truths import TruthModel
 from crowdsets._models.truths.categorical import Categorical
 from crowdsets._models.truths.labels import Labels
 from crowdsets._models.truths.states import Classes, Sets
@@ -66,57 +57,45 @@ def _tables(file: Reader, prefix: str, rows: str) -> dict[Any, Array]:
 def _put_member(arrays: dict[str, Array], prefix: str, member: Member) -> None:
     if isinstance(truth := member.truth, Categorical):
         put(arrays, f"{prefix}/states", schema.STATES, truth)
-        put(
-            arrays,
-            f"{prefix}/sets",
-            schema.SETS,
-            truth.states if isinstance(truth.states, Sets) else None,
-        )
+        if isinstance(truth.states, Sets):
+            put(arrays, f"{prefix}/sets", schema.SETS, truth.states)
     else:
         put(arrays, f"{prefix}/mixture", schema.MIXTURE, truth)
     if not (matrix := member.matrix):
         return _put_tables(arrays, f"{prefix}/evidence", member.tables)
     put(arrays, f"{prefix}/columns", schema.COLUMNS, matrix.columns)
     put(arrays, f"{prefix}/matrix", schema.SET_MATRIX, matrix)
-    arrays[f"{prefix}/columns/counts"] = member.tables[COLUMN]
-    if isinstance(matrix.prior, Centred):
+    arrays[f"{prefix}/columns/counts"] = member.tables[set_matrix.COLUMN]
+    if isinstance(matrix.prior, set_matrix.Centred):
         return put(arrays, f"{prefix}/centre", schema.SET_RATES, matrix.prior.rates)
     return put(arrays, f"{prefix}/diagonal", schema.DIAGONAL, matrix.prior)
 
 
 def _member(file: Reader, prefix: str) -> Member:
     """It sets the number of states, and of the labels that they are about."""
-    arrays, lengths, sets = file.arrays, file.lengths, None
+    arrays, lengths = file.arrays, file.lengths
     lengths["s"] = lengths["u"]
     if f"{prefix}/sets/scope" in arrays:
-        lengths["s"], lengths["l"] = (
-            len(arrays[f"{prefix}/{n}"]) for n in ("states/log_prior", "sets/scope")
-        )
-        sets = Sets(**file.group(f"{prefix}/sets", schema.SETS))
-    truth: TruthModel
-    if f"{prefix}/mixture/rates" in arrays:
-        truth = Labels(_NO_PRIOR, _NO_PRIOR, **file.group(f"{prefix}/mixture", schema.MIXTURE))
-    else:
-        truth = Categorical(
-            _NO_PRIOR, states=sets or Classes(), **file.group(f"{prefix}/states", schema.STATES)
-        )
+        lengths["s"] = len(arrays[f"{prefix}/states/log_prior"])
+        lengths["l"] = len(arrays[f"{prefix}/sets/scope"])
+    sets = file.optional(f"{prefix}/sets", schema.SETS, Sets)
+    truth = file.optional(f"{prefix}/mixture", schema.MIXTURE, Labels, _NO_PRIOR, _NO_PRIOR)
+    if not truth:
+        states = file.group(f"{prefix}/states", schema.STATES)
+        truth = Categorical(_NO_PRIOR, states=sets or Classes(), **states)
     if tables := _tables(file, f"{prefix}/evidence", "M"):
         return Member(truth, tables)
     columns = file.group(f"{prefix}/columns", schema.COLUMNS | {"counts": "real n s"})
-    counts = columns.pop("counts")
+    counts = {set_matrix.COLUMN: columns.pop("counts")}
     if sets is None or columns["annotator"].max() >= lengths["m"]:
         raise ValueError(f"the columns of {prefix} are of no annotator or set")
-    centred = f"{prefix}/centre/hit" in arrays
-    prior = (
-        Centred(Rates(**file.group(f"{prefix}/centre", schema.SET_RATES)))
-        if centred
-        else Diagonal(**file.group(f"{prefix}/diagonal", schema.DIAGONAL))
-    )
-    used, settings = (
-        UsedColumns.listed(**columns, states=sets),
-        file.group(f"{prefix}/matrix", schema.SET_MATRIX),
-    )
-    return Member(truth, {COLUMN: counts}, SetMatrix(sets, prior, used, **settings))
+    if centre := file.optional(f"{prefix}/centre", schema.SET_RATES, Rates):
+        prior: Any = set_matrix.Centred(centre)
+    else:
+        prior = set_matrix.Diagonal(**file.group(f"{prefix}/diagonal", schema.DIAGONAL))
+    used = set_matrix.UsedColumns.listed(**columns, states=sets)
+    settings = file.group(f"{prefix}/matrix", schema.SET_MATRIX)
+    return Member(truth, counts, set_matrix.SetMatrix(sets, prior, used, **settings))
 
 
 def _put_model(arrays: dict[str, Array], model: Model) -> None:
@@ -139,15 +118,11 @@ def _put_model(arrays: dict[str, Array], model: Model) -> None:
     add("copies", schema.COPIES, history.copies)
 
 
-def _optional(file: Reader, prefix: str, group: schema.Group, make: Any) -> Any:
-    return make(**file.group(prefix, group)) if file.names(prefix) else None
-
-
 def _calibration(file: Reader) -> Calibration | None:
     if file.names("doubt"):
         vote = Vote(**file.group("doubt_vote", schema.DOUBT_VOTE))
         return Doubt(**file.group("doubt", schema.DOUBT), smoothed=vote)
-    found = (_optional(file, name, group, kind) for name, (kind, group) in _CALIBRATIONS.items())
+    found = (file.optional(name, group, kind) for name, (kind, group) in _CALIBRATIONS.items())
     return next(filter(None, found), None)
 
 
@@ -162,11 +137,11 @@ def _model(file: Reader, manifest: dict[str, Any], target: Target, vote: Vote) -
     lengths["u"] = lengths["c"] if used is None else len(used)
     lengths["U"] = lengths["u"] + 1
     members = tuple(_member(file, f"member{n}") for n in range(max(manifest["n_members"], 1)))
-    curve = _optional(file, "confidence", schema.CONFIDENCE, ConfidenceCurve)
+    curve = file.optional("confidence", schema.CONFIDENCE, ConfidenceCurve)
     if curve and not (len(curve.slopes) and curve.ranks.shape[1] == len(curve.knots) + 1):
         raise ValueError("the confidence curve has the wrong shape")
     weights = AnswerWeights(curve, **file.group("weights", schema.WEIGHTS))
-    shift = _optional(file, "shift", schema.SHIFT, PriorShift)
+    shift = file.optional("shift", schema.SHIFT, PriorShift)
     predictor = Predictor(target, members, vote, used, weights, shift, _calibration(file))
     unseen = {"unseen": "real k u ?" if target.multilabel else "real u ?"}
     counts = _present(file.group("truth_counts", schema.TRUTH_COUNTS | unseen))
@@ -174,13 +149,11 @@ def _model(file: Reader, manifest: dict[str, Any], target: Target, vote: Vote) -
         Summary(**file.group("summary", schema.SUMMARY)),
         counts | _tables(file, "counts", "m"),
         _present(file.group("sums", schema.SUMS)),
-        _optional(file, "copies", schema.COPIES, Copies),
+        file.optional("copies", schema.COPIES, Copies),
     )
-    main = _optional(
-        file, "main_mixture", schema.MAIN_MIXTURE, lambda weights, rates: (weights, rates)
-    )
-    name = str(manifest["annotator_model"])
-    return Model(predictor, history, name, components=main, **file.group("model", schema.MODEL))
+    main = file.optional("main_mixture", schema.MAIN_MIXTURE, dict)
+    name, record = str(manifest["annotator_model"]), file.group("model", schema.MODEL)
+    return Model(predictor, history, name, components=main and tuple(main.values()), **record)
 
 
 def _correction(file: Reader, target: Target) -> Correction | None:
@@ -231,15 +204,12 @@ def build(manifest: dict[str, Any], arrays: dict[str, Array], multilabel: bool) 
         arrays[name] if name in arrays else objects(map(decode, manifest[name]))
         for name in ("classes", "annotators")
     )
-    file = Reader(
-        arrays, {"m": len(ids), "M": len(ids) + 1, "c": len(classes), "C": len(classes) + 1}
-    )
-    target, vote = (
-        SEVERAL_LABELS if multilabel else ONE_CLASS,
-        Vote(**file.group("vote", schema.VOTE)),
-    )
-    voting = manifest.get("weighting") in ("one", "share")
-    linear = _optional(file, "gold", schema.LINEAR, Linear)
+    m, c = len(ids), len(classes)
+    file = Reader(arrays, {"m": m, "M": m + 1, "c": c, "C": c + 1})
+    target = SEVERAL_LABELS if multilabel else ONE_CLASS
+    vote, weighting = Vote(**file.group("vote", schema.VOTE)), manifest.get("weighting", "")
+    voting = weighting in ("one", "share")
+    linear = file.optional("gold", schema.LINEAR, Linear)
     parameters, structure = (
         {key: decode(tree) for key, tree in manifest[part].items()}
         for part in ("parameters", "fitted_with")
@@ -248,9 +218,7 @@ def build(manifest: dict[str, Any], arrays: dict[str, Array], multilabel: bool) 
     fitted = Fitted(
         classes,
         ids,
-        Voting(target, manifest["weighting"], vote)
-        if voting
-        else _model(file, manifest, target, vote),
+        Voting(target, weighting, vote) if voting else _model(file, manifest, target, vote),
         BoxCounts(**file.group("boxes", schema.BOXES)),
         Rates(**file.group("rates", schema.RATES)),
         correction=_correction(file, target),

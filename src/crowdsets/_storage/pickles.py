@@ -1,7 +1,5 @@
 """A pickled estimator loads only under the version that wrote it."""
 
-from __future__ import annotations
-
 from importlib.metadata import version
 from typing import Any
 

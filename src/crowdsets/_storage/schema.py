@@ -5,8 +5,6 @@ are m annotators, M = m + 1, c classes, C = c + 1, u used classes and s states. 
 takes the length that it first has in its group; "u|1" allows two lengths.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -165,6 +163,8 @@ class Reader:
 
     def group(self, prefix: str, group: Group) -> dict[str, Any]:
         lengths = dict(self.lengths)
-        return {
-            name: self.array(f"{prefix}/{name}", entry, lengths) for name, entry in group.items()
-        }
+        return {name: self.array(f"{prefix}/{name}", of, lengths) for name, of in group.items()}
+
+    def optional(self, prefix: str, group: Group, make: Callable[..., Any], *first: Any) -> Any:
+        """What `make` gives for the arrays of a group, or None if the file has none of them."""
+        return make(*first, **self.group(prefix, group)) if self.names(prefix) else None

@@ -1,7 +1,5 @@
 """Ids, classes and parameters as JSON, and back. Reading one runs no code from the file."""
 
-from __future__ import annotations
-
 import datetime as dt
 from decimal import Decimal
 from typing import Any, NamedTuple

@@ -4,8 +4,7 @@ They need matplotlib, which is imported on first use: ``pip install "crowdsets[p
 """
 
 from crowdsets.plot._annotators import annotator_classes, annotators
-from crowdsets.plot._calibration import calibration
-from crowdsets.plot._comparison import comparison
+from crowdsets.plot._gold import calibration, comparison
 from crowdsets.plot._model import components, confusion, convergence
 
 __all__ = [

@@ -11,7 +11,7 @@ import pandas as pd
 from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets.metrics._inputs import chosen_annotators
-from crowdsets.plot._canvas import AS_TEXT, MAX_TICKS, axes, fitted, heat_map, highest, short
+from crowdsets.plot._canvas import AS_TEXT, MAX_TICKS, axes, draws, fitted, heat_map, highest, short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,6 +57,7 @@ def _name_points(ax: Axes, named: pd.DataFrame, intervals: bool) -> None:
         )
 
 
+@draws
 def annotators(model: Any, *, ax: Axes | None = None) -> Axes:
     """Each annotator by false-tick rate and hit rate, marked by their flag and their workload.
 
@@ -67,11 +68,6 @@ def annotators(model: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     model : fitted aggregator
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
     """
     report = fitted(model).annotator_report()
     ax, few = axes(ax, (8, 5)), len(report) <= MAX_NAMED
@@ -103,6 +99,7 @@ def _legend(ax: Axes, title: str) -> None:
             handle.set(sizes=[40], alpha=1)  # type: ignore[union-attr]
 
 
+@draws
 def annotator_classes(
     model: Any,
     rate: str = "hit_rate",
@@ -121,11 +118,6 @@ def annotator_classes(
     rate : {"hit_rate", "false_tick_rate"}, default="hit_rate"
     annotators : list of ids, optional
         Show only these.
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
     """
     rules.one_of("hit_rate", "false_tick_rate").check("rate", rate)
     model = fitted(model)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Sequence
+from inspect import cleandoc
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -20,6 +21,15 @@ MAX_CLASSES = 30
 MAX_TICKS = 40  # names along one axis
 MAX_NUMBERED = 12  # rows or columns of a heat map whose cells show their values
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+_SHARED = "\nax : matplotlib Axes, optional\n\nReturns\n-------\nmatplotlib Axes"
+
+Plot = TypeVar("Plot", bound=Callable[..., Any])
+
+
+def draws(plot: Plot) -> Plot:
+    """Complete a plot's docstring with what all of them take and return."""
+    plot.__doc__ = cleandoc(plot.__doc__ or "") + _SHARED
+    return plot
 
 
 def fitted(model: Any) -> Any:

@@ -11,7 +11,7 @@ from crowdsets._annotations import Annotations
 from crowdsets._engine.answers import Array
 from crowdsets._estimators.inputs import fitted_input
 from crowdsets.metrics._boxes import class_counts
-from crowdsets.plot._canvas import axes, fitted, heat_map, highest, short
+from crowdsets.plot._canvas import axes, draws, fitted, heat_map, highest, short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,6 +56,7 @@ def wrong_ticks(model: Any, source: Annotations) -> tuple[Array, Array, str]:
     return wrong[kept][:, kept].toarray() / np.maximum(chances, 1), kept, note
 
 
+@draws
 def confusion(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     """How often the crowd wrongly ticks each class, by the class that the model takes to be true.
 
@@ -66,11 +67,6 @@ def confusion(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     model : fitted aggregator
     X : Annotations
         Or another form that `fit` takes, in memory.
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
     """
     model = fitted(model)
     shares, kept, note = wrong_ticks(model, fitted_input(model, X).answers)
@@ -81,6 +77,7 @@ def confusion(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@draws
 def components(model: Any, *, ax: Axes | None = None) -> Axes:
     """The labels that go together: each mixture component's chance of each label.
 
@@ -89,11 +86,6 @@ def components(model: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     model : fitted BMMB or BNC
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
     """
     model = _needs(model, "components_", "Fit BMMB, the mixture of label sets.")
     order = np.argsort(-model.weights_, kind="stable")
@@ -105,17 +97,13 @@ def components(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@draws
 def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     """The objective after each iteration, and whether it converged.
 
     Parameters
     ----------
     model : fitted aggregator other than a vote
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
     """
     model = _needs(model, "lower_bounds_", "Only a model that was fitted to answers iterates.")
     ax, n = axes(ax), len(model.lower_bounds_)
@@ -123,7 +111,6 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.ticklabel_format(axis="y", useOffset=False, style="plain")
     state = "Converged" if model.converged_ else "Not converged"
-    ax.set(
-        xlabel="Iteration", ylabel="Objective", title=f"{state} after {n} iteration{'s' * (n > 1)}"
-    )
+    ax.set(xlabel="Iteration", ylabel="Objective")
+    ax.set_title(f"{state} after {n} iteration{'s' * (n > 1)}")
     return ax

@@ -1,4 +1,4 @@
-"""The picture of how far the probabilities can be believed."""
+"""Pictures of what gold shows: how honest the probabilities are, and how good the labels."""
 
 from __future__ import annotations
 
@@ -10,12 +10,21 @@ from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.inputs import fitted_input
 from crowdsets._reports.intervals import wilson
-from crowdsets.plot._canvas import axes, fitted
+from crowdsets.plot._canvas import AS_TEXT, axes, draws, fitted, short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+KINDS = {
+    "model": ("#0072B2", "{}"),
+    "vote": ("#E69F00", "{}"),
+    "best": ("#009E73", "best {}, fitted again"),
+    "annotator": ("#777777", "{} alone"),
+}
+MAX_ANNOTATORS = 25
 
+
+@draws
 def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None = None) -> Axes:
     """Claimed probabilities against how often gold bears them out, with 95% intervals.
 
@@ -34,11 +43,6 @@ def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None
         Gold for some or all items, as in `fit`.
     n_bins : int, default=10
         Bins of equal width. Empty ones are left out.
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
     """
     rules.COUNT.check("n_bins", n_bins)
     model = fitted(model)
@@ -78,3 +82,30 @@ def _worst(claimed: Array, share: Array, low: Array, high: Array) -> list[str]:
     at = outside.argmax()
     line = f"Furthest off: a claimed {claimed[at]:.2f} is true {share[at]:.0%} of the time"
     return [line] if outside[at] >= 0.01 else []
+
+
+@draws
+def comparison(model: Any, X: Any, gold: Any, *, ax: Axes | None = None) -> Axes:
+    """The rows of ``model.compare`` with their 95% intervals. Of annotators, the best 25.
+
+    Parameters
+    ----------
+    model : fitted aggregator
+    X, gold
+        As in ``compare``.
+    """
+    table, names = fitted(model).compare(X, gold).reset_index(), list[str]()
+    ax = axes(ax, (6.4, 1.2 + 0.25 * min(len(table), MAX_ANNOTATORS + 5)))
+    for kind, (colour, wording) in KINDS.items():
+        rows = table[table["kind"] == kind].head(MAX_ANNOTATORS)
+        places = range(len(names), len(names) + len(rows))
+        ax.hlines(places, rows["low"], rows["high"], colour)
+        ax.plot(rows["estimate"], places, "o", color=colour)
+        names += map(wording.format, short(rows["name"]))
+    ax.axvline(table["estimate"][0], color=KINDS["model"][0], linestyle="--", linewidth=1)
+    ax.set_yticks(range(len(names)), names, fontsize=8, **AS_TEXT)
+    measure = "Micro-F1" if fitted(model).multilabel else "Accuracy"
+    title = f"Of the annotators, the best {MAX_ANNOTATORS}" * (len(names) < len(table))
+    ax.set(xlabel=f"{measure} on {table['n_items'][0]:,} gold items", title=title)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    return ax
