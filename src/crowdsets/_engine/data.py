@@ -90,10 +90,6 @@ def cut_points(answers: Answers) -> Array:
     return np.linspace(0, answers.n_items, count + 1).astype(int)
 
 
-def _positions(rows: slice) -> Array:
-    return np.arange(rows.start, rows.stop)
-
-
 class Blocks(Data):
     """`Data` in memory, mapped over in turn or on a pool of threads.
 
@@ -113,7 +109,7 @@ class Blocks(Data):
             Block(
                 answers.span(start, stop),
                 gold and gold.take(np.arange(start, stop)),
-                partial(keys or _positions, slice(start, stop)),
+                partial(keys, slice(start, stop)) if keys else partial(np.arange, start, stop),
                 None if outside is None else outside[start:stop],
             )
             for start, stop in pairwise(cut_points(answers))
@@ -153,7 +149,7 @@ class Blocks(Data):
         return rows
 
 
-def _seen_through(block: Block, *args: Any, view: Callable[[Block], Block], run: Any) -> Any:
+def _seen_through(view: Callable[[Block], Block], run: Any, block: Block, *args: Any) -> Any:
     return run(view(block), *args)
 
 
@@ -162,18 +158,18 @@ class View(Data):
 
     def __init__(self, data: Data, view: Callable[[Block], Block], n_classes: int = 0) -> None:
         """Give `n_classes` if the view changes their number."""
-        self.data, self._through = data, partial(partial, _seen_through, view=view)
+        self.data, self._through = data, partial(partial, _seen_through, view)
         self.n_annotators, self.n_classes = data.n_annotators, n_classes or data.n_classes
         self.pool = data.pool
 
     def map(self, function: Callable[..., T], *args: Any) -> Iterable[T]:
-        return self.data.map(self._through(run=function), *args)
+        return self.data.map(self._through(function), *args)
 
     def sum(self, function: Callable[..., Sums], *args: Any) -> Sums:
-        return self.data.sum(self._through(run=function), *args)
+        return self.data.sum(self._through(function), *args)
 
     def step(self, function: Callable[..., Step], states: Any, *args: Any) -> Step:
-        return self.data.step(self._through(run=function), states, *args)
+        return self.data.step(self._through(function), states, *args)
 
     def map_starts(self, run: Callable[[Any], T], starts: Iterable[Any]) -> Iterable[T]:
         return self.data.map_starts(run, starts)

@@ -174,12 +174,6 @@ def _annotators(crowd: Crowd, choices: Choices) -> AnnotatorModel:
     return Averaged(boxes.two_rates, symmetric=symmetric, softness=softness, most=most)
 
 
-def _name(model: AnnotatorModel) -> str:
-    """Of the annotator model with the larger share."""
-    symmetry = model.symmetry if isinstance(model, Averaged) else isinstance(model, Symmetric)
-    return "symmetric" if symmetry > 0.5 else "two_rates"
-
-
 def _sample_evidence(crowd: Crowd, fit: Iterate) -> tuple[Array, Array | None]:
     """What the answers of a sample say under the fit's annotators, and its unseen cells."""
     sample, tables = crowd.sample(SAMPLE_ANSWERS[0]), fit.annotators.m_step(fit.counts)[0]
@@ -281,7 +275,9 @@ def fit_labels(crowd: Crowd, choices: Choices = INDEPENDENT) -> Solution:
         end = _mixed(crowd, choices, annotators, k)
     else:
         end = _sparser(crowd, choices, _independent(crowd, choices, annotators))
-    found = crowd.solution(_name(end.annotators), end)
+    model = end.annotators  # an average is named after its larger share
+    symmetry = model.symmetry if isinstance(model, Averaged) else isinstance(model, Symmetric)
+    found = crowd.solution("symmetric" if symmetry > 0.5 else "two_rates", end)
     assert isinstance(end.truth, Labels)
     if k:
         return found._replace(components=end.truth.components())

@@ -48,12 +48,6 @@ def _box_counts(block: Block, predictor: Predictor, per_class: bool) -> Sums:
     return counts | view.totals(totals, worth)
 
 
-def _box_rates(crowd: Crowd, predictor: Predictor) -> Rates:
-    """The default's rates, for a model that has other parameters."""
-    counts = crowd.data.sum(_box_counts, predictor, crowd.per_class)
-    return crowd.two_rates(crowd.per_class).learn(counts).rates(counts)
-
-
 @dataclass(frozen=True)
 class Method:
     """An estimator's parameters, as far as they say how to fit."""
@@ -116,7 +110,10 @@ class Method:
         found, context = self.solve(crowd), crowd.context
         predictor = Predictor(target, found.members, vote, used, context.weights, context.shift)
         if self.calibrate:
-            rates, own = found.box_rates or _box_rates(crowd, predictor), tick_rates(crowd.sums)
+            rates, own = found.box_rates, tick_rates(crowd.sums)
+            if rates is None:  # the default's rates, for a model that has other parameters
+                counts = crowd.data.sum(_box_counts, predictor, crowd.per_class)
+                rates = crowd.two_rates(crowd.per_class).learn(counts).rates(counts)
             sample = target.compact(crowd.sample(SAMPLE_ANSWERS[1]))
             crowd = crowd.plus(doubt_moments(sample, predictor, rates, crowd.summary, own))
             predictor = replace(predictor, calibration=Doubt.of(doubt(crowd.sums), crowd.vote))

@@ -1,7 +1,7 @@
 """The tables and numbers that predict. Nothing here reads a chosen constant."""
 
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -83,9 +83,6 @@ class Predictor:
             evidence += member.truth.to_states(self.shift(view, self.target.multilabel))
         return evidence
 
-    def _scores(self, view: Block) -> list[Array]:
-        return [member.truth.scores(self.evidence(member, view), view) for member in self.members]
-
     def on_view(self, view: Block, calibration: Calibration | None = None) -> Array:
         """Items x columns, for a weighted block of the used classes."""
         matrix = self.members[0].matrix
@@ -94,7 +91,8 @@ class Predictor:
         return self._on_piece(view, calibration)
 
     def _on_piece(self, view: Block, calibration: Calibration | None) -> Array:
-        scores = view.cached_array("scores", self, partial(self._scores, view))
+        each = (member.truth.scores(self.evidence(member, view), view) for member in self.members)
+        scores = view.cached_array("scores", self, lambda: list(each))
         temper = calibration.temper(view) if calibration else None
         parts = (
             member.truth.proba(own.copy() if temper is None else own * temper, view)

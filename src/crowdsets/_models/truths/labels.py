@@ -99,11 +99,8 @@ class Labels:
         present = shares.T @ (proba if unseen is None else proba * ~unseen)
         hidden = 0 * present if unseen is None else shares.T @ unseen
         counts = {"labels": present, "unseen": hidden, "components": column_sums(shares)}
-        return Posterior(proba, log_sum.sum(), counts, shares if self._in_turn else None)
-
-    @property
-    def _in_turn(self) -> bool:
-        return self.mean_field and self.n_components > 1
+        in_turn = self.mean_field and self.n_components > 1
+        return Posterior(proba, log_sum.sum(), counts, shares if in_turn else None)
 
     def posterior(self, evidence: Array, block: Block, carry: Array | None = None) -> Posterior:
         taken = 0.0  # from the log-likelihood, by making the gold certain
