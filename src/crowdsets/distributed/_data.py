@@ -1,6 +1,6 @@
 """The engine's `Data`, with the blocks on a cluster's workers."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
@@ -13,8 +13,7 @@ from crowdsets._aggregation.item_keys import item_keys
 from crowdsets._engine.answers import Answers
 from crowdsets._engine.data import Blocks, Data, Sums, add_up
 from crowdsets._engine.gold import Gold
-from crowdsets.distributed import _tasks
-from crowdsets.distributed._tasks import broadcast, fold, gather, homes, submit
+from crowdsets.distributed._tasks import broadcast, fold_by_worker, gather, homes, submit
 
 T = TypeVar("T")
 Call = tuple[Callable[..., Any], tuple[Any, ...]]
@@ -114,11 +113,7 @@ class ClusterData(Data):
             ends[lane] = submit(client, worker, task, part, shared, ends.get(lane), state)
             if task is _step:
                 kept.append(submit(client, worker, _states_of, ends[lane], priority=1))
-        own = defaultdict(list)  # each worker combines its results first, so that it sends one
-        for (worker, _), end in ends.items():
-            own[worker].append(end)
-        totals = [fold(client, _add, group, worker) for worker, group in own.items()]
-        totals = totals if len(totals) <= _tasks.FAN_IN else [fold(client, _add, totals)]
+        totals = fold_by_worker(client, _add, list(ends.values()), [worker for worker, _ in ends])
         return _add(*gather(client, totals))[0], kept
 
     def sum(self, function: Callable[..., Sums], *args: Any) -> Sums:

@@ -5,6 +5,7 @@ compute it again when that worker is lost.
 """
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -87,3 +88,14 @@ def fold(
         # Combining comes before further results are made, so that few are held at once.
         futures = [submit(client, worker, combine, *group, priority=1) for group in groups]
     return futures[0]
+
+
+def fold_by_worker(
+    client: Client, combine: Callable[..., Any], futures: list[Future], workers: list[str | None]
+) -> list[Future]:
+    """Combine each worker's own results first, so that it sends one. At most `FAN_IN` remain."""
+    groups = defaultdict(list)
+    for future, worker in zip(futures, workers, strict=True):
+        groups[worker].append(future)
+    folded = [fold(client, combine, group, worker) for worker, group in groups.items()]
+    return folded if len(folded) <= FAN_IN else [fold(client, combine, folded)]
