@@ -47,9 +47,8 @@ def annotators_of(fitted: Fitted, given: Given, n_jobs: int | None) -> Annotator
             judge = partial(correction.judge, blind=blind)
         elif correction := fitted.correction:
             judge = partial(as_known, partial(correction.judge, blind=fitted.blind))
-        posterior = (
-            partial(as_known, model.predictor.posterior) if isinstance(model, Model) else None
-        )
+        posterior = model.predictor.posterior if isinstance(model, Model) else None
+        posterior = posterior and partial(as_known, posterior)
         boxes = BoxCounts.of(data, target, posterior).corrected(data, correction, judge)
         correlation = find_copies(data, target).correlation
     found = boxes, boxes.rates, correction is not None, correlation

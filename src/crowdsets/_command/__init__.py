@@ -1,1 +1,1 @@
-"""The `crowdsets` command. Only `label` loads the library, so that help comes at once."""
+"""The `crowdsets` command. It loads the library only to run, so that help comes at once."""

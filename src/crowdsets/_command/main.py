@@ -81,7 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 inspect(args)
             else:
                 check_paths(args)
-                getattr(import_module(f"crowdsets._command.{args.command}"), args.command)(args)
+                getattr(import_module("crowdsets._command.writing"), args.command)(args)
         except (OSError, ValueError, ImportError, MemoryError) as error:
             print(f"Error: {str(error) or 'The memory ran out.'}", file=sys.stderr)
             return 1

@@ -195,12 +195,7 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
         """The likeliest class of each item, or its labels that are likelier than not.
 
         A tie between classes goes to the first in `classes_`. A label at exactly 0.5 is left out.
-        Gold may lower that threshold: see `threshold_`.
-
-        Parameters
-        ----------
-        X : Annotations
-            Or another form that `fit` takes.
+        Gold may lower that threshold: see `threshold_`. `X` is as in `predict_proba`.
 
         Returns
         -------

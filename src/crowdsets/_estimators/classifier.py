@@ -17,18 +17,12 @@ from crowdsets._aggregation.plan import Plan
 from crowdsets._aggregation.threads import in_blocks
 from crowdsets._engine.answers import Array
 from crowdsets._engine.rows import row_sums
-from crowdsets._estimators import features
+from crowdsets._estimators import features, learner
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.base import Aggregator
 from crowdsets._estimators.features import as_answers, as_features, feature_rows, take_rows
 from crowdsets._estimators.inputs import fitted_input, item_weights, training_input
-from crowdsets._estimators.learner import (
-    Learner,
-    draw_folds,
-    last_step,
-    needs_label_matrix,
-    out_of_fold,
-)
+from crowdsets._estimators.learner import Learner, last_step, needs_label_matrix
 from crowdsets._estimators.multilabel import BMMB
 from crowdsets._estimators.one_class import CandidateEM
 from crowdsets._estimators.parameters import Rule, parameter
@@ -186,13 +180,13 @@ class CrowdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Fit the annotators again with the classifier's evidence, until few labels change."""
         (answers, gold, _), n_jobs = given, self.aggregator_.n_jobs
         names = answers.classes, answers.annotator_ids
-        folds = draw_folds(len(answers), self.cv, self.random_state)
+        folds = learner.draw_folds(len(answers), self.cv, self.random_state)
         with in_blocks(answers._answers, gold, n_jobs) as data:
             self._alone = fitted = plan.fit(data, *names)
             target, belief = fitted.target, data.stack(fitted.known_belief)
             proba, self.n_iter_, self.converged_ = decisive(belief, target), 0, False
             while self.n_iter_ < self.max_iter and not self.converged_:
-                guess = out_of_fold(self._learn, X, proba, folds, self.n_jobs)
+                guess = learner.out_of_fold(self._learn, X, proba, folds, self.n_jobs)
                 if plan.resumes:  # a vote, or matrices over sets, stay as the answers gave them
                     outside = FeatureEvidence.fit(guess, belief, target).evidence(guess)
                     with in_blocks(answers._answers, gold, n_jobs, outside=outside) as helped:

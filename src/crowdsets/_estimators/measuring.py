@@ -24,9 +24,13 @@ from crowdsets._estimators.inputs import fitted_input
 from crowdsets._fit.method import Model
 from crowdsets._gold.correction import Correction
 from crowdsets._gold.picking import Picking
-from crowdsets._reports.comparison import comparison_table
-from crowdsets._reports.evaluation import CROSS_FITTED_WORTH, Trial, evaluation_table
-from crowdsets._reports.prevalence import prevalence_table
+from crowdsets._reports.evaluation import (
+    CROSS_FITTED_WORTH,
+    Trial,
+    comparison_table,
+    evaluation_table,
+    prevalence_table,
+)
 from crowdsets._reports.random_gold import random_part, require_random
 from crowdsets._reports.review import items_to_review
 

@@ -138,10 +138,8 @@ class Reports:
 
         Parameters
         ----------
-        X : Annotations
-            Or another form that `fit` takes, in memory.
-        gold : optional
-            As in `fit`. Those items get their known truth.
+        X, gold
+            As `X` and `y` in `item_report`: the gold items get their known truth.
 
         Returns
         -------

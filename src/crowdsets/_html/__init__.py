@@ -1,6 +1,7 @@
 """The report as one HTML file. Its wording is in the templates, and its figures in `sections`."""
 
 import os
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import crowdsets
 from crowdsets._estimators.inputs import fitted_input
 from crowdsets._html import sections
 from crowdsets.io._writing import atomic_path
-from crowdsets.plot._canvas import fitted
+from crowdsets.plot._canvas import cut, fitted
 
 _MAX_NAME = 200  # characters
 
@@ -81,7 +82,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": _percent, "decimal": _decimal, "of": _counted, "cut": _cut}
+    environment.filters |= {"percent": _percent, "decimal": _decimal, "of": _counted}
+    environment.filters["cut"] = partial(cut, most=_MAX_NAME)
     return environment
 
 
@@ -101,8 +103,3 @@ def _decimal(value: float) -> str:
 def _counted(n: int, noun: str = "") -> str:
     plural = "" if n == 1 or not noun else "es" if noun.endswith("s") else "s"
     return f"{n:,} {noun}{plural}".strip()
-
-
-def _cut(value: Any) -> str:
-    text, half = str(value), _MAX_NAME // 2
-    return text if len(text) <= _MAX_NAME else f"{text[: half - 1]}…{text[-half:]}"

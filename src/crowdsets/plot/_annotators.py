@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets.metrics._inputs import chosen_annotators
 from crowdsets.plot._canvas import AS_TEXT, MAX_TICKS, axes, draws, fitted, heat_map, highest, short
@@ -126,7 +125,10 @@ def annotator_classes(
     order = np.argsort(-report[rate].to_numpy(), kind="stable")
     if annotators is not None:
         order = order[chosen_annotators(report.index.to_numpy(), annotators)[order]]
-    named, bands = _rows(order, report["n_answers"].to_numpy())
+    named, bands = order, []  # those who get a row each, and the others
+    if len(order) > MAX_TICKS:
+        busy = np.argsort(-report["n_answers"].to_numpy()[order], kind="stable")[:N_BUSIEST]
+        named, bands = order[np.sort(busy)], np.array_split(np.delete(order, busy), N_BANDS)
     rows = np.vstack([values[named], *(values[band].mean(axis=0) for band in bands)])
     people = report.iloc[named]
     names = [
@@ -143,11 +145,3 @@ def annotator_classes(
         ax.set_title(title, size=9)
     ax.set(xlabel=f"Class{note}", ylabel="Annotator (answers)")
     return ax
-
-
-def _rows(order: Array, n_answers: Array) -> tuple[Array, list[Array]]:
-    """Of the annotators in `order`, those who get a row each, and bands of the others."""
-    if len(order) <= MAX_TICKS:
-        return order, []
-    busy = np.sort(np.argsort(-n_answers[order], kind="stable")[:N_BUSIEST])
-    return order[busy], np.array_split(np.delete(order, busy), N_BANDS)

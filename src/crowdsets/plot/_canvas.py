@@ -61,16 +61,15 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
-def _short(value: Any) -> str:
-    """One line, cut in the middle, since long names tend to differ at either end."""
-    text = " ".join(str(value).split())
-    half = MAX_NAME // 2
-    return text if len(text) <= MAX_NAME else f"{text[: half - 1]}…{text[-half:]}"
+def cut(value: Any, most: int) -> str:
+    """Its text, cut in the middle, since long names tend to differ at either end."""
+    text, half = str(value), most // 2
+    return text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def short(values: Iterable[Any]) -> list[str]:
     """Names that fit beside an axis. Those that the cut made alike get their position."""
-    names = [_short(value) for value in values]
+    names = [cut(" ".join(str(value).split()), MAX_NAME) for value in values]
     copies = Counter(names)
     return [name + f" #{at}" * (copies[name] > 1) for at, name in enumerate(names)]
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crowdsets._engine.answers import Array
 from crowdsets._estimators import parameters as rules
 from crowdsets._estimators.inputs import fitted_input
 from crowdsets._reports.intervals import wilson
@@ -66,7 +65,10 @@ def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None
     ax.vlines(x, low, high, color=line.get_color(), alpha=0.5)
     weight = np.maximum(claims, hits) if model.multilabel else size
     gap = np.abs(x - share) @ weight / (weight.sum() or 1)
-    title = [f"{len(gold.rows):,} gold items, mean gap {gap:.3f}", *_worst(x, share, low, high)]
+    title = [f"{len(gold.rows):,} gold items, mean gap {gap:.3f}"]
+    outside = np.maximum(low - x, x - high)  # how far each claim lies outside its interval
+    if outside[at := outside.argmax()] >= 0.01:
+        title.append(f"Furthest off: a claimed {x[at]:.2f} is true {share[at]:.0%} of the time")
     if seen := model.fitted_.told.holds(given.keys(gold)).sum():
         title.append(f"{seen:,} of them were gold in the fit")
     ax.set_title("\n".join(title), size=10)
@@ -74,14 +76,6 @@ def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     ax.legend(loc="upper left", frameon=False)
     return ax
-
-
-def _worst(claimed: Array, share: Array, low: Array, high: Array) -> list[str]:
-    """A line on the claim that lies furthest outside its interval, if by a point or more."""
-    outside = np.maximum(low - claimed, claimed - high)
-    at = outside.argmax()
-    line = f"Furthest off: a claimed {claimed[at]:.2f} is true {share[at]:.0%} of the time"
-    return [line] if outside[at] >= 0.01 else []
 
 
 @draws
