@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import crowdsets as cs
@@ -61,3 +62,10 @@ def test_calls_on_several_threads_leave_the_callers_blas_setting():
         before = threadpool_info()
         list(pool.map(model.predict_proba, [TWO_CLASSES] * 60))
         assert threadpool_info() == before
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_the_warning_of_no_convergence_names_the_callers_line(method):
+    with pytest.warns(ConvergenceWarning) as caught:
+        getattr(cs.CandidateEM(max_iter=1), method)(TWO_CLASSES)
+    assert caught[0].filename == __file__

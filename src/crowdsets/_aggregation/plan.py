@@ -84,7 +84,7 @@ class Plan:
                 f"{self.name} did not converge in {method.search.max_iter} iterations. "
                 "Raise max_iter or tol.",
                 ConvergenceWarning,
-                stacklevel=6,
+                stacklevel=5,
             )
         return model, rates
 
