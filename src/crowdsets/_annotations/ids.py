@@ -68,8 +68,8 @@ def is_blank(value: Any) -> bool:
 
 def blanks(values: Array) -> Array:
     """`is_blank` for each element of an object array."""
-    if infer_dtype(values, skipna=False) in _NATIVE:
-        return pd.isna(values)
+    if (kind := infer_dtype(values, skipna=False)) in _NATIVE:
+        return pd.isna(values) if kind == "floating" else np.zeros(len(values), dtype=bool)
     return np.fromiter(map(is_blank, values), bool, len(values))
 
 
