@@ -15,7 +15,7 @@ nav:
   - Labels: [estimators.md, gold.md, models-and-rules.md, defaults.md, pipelines.md, saving.md]
   - Decisions: [decisions.md, plots.md]
   - Scale: [speed.md, distributed.md]
-  - Background: [candidate-model.md, multilabel-models.md, papers.md, datasets.md]
+  - Background: [candidate-model.md, multilabel-models.md, papers.md, sets.md, datasets.md]
   - contributing.md
   - API reference:
       - api/estimators.md
@@ -25,6 +25,7 @@ nav:
       - api/plot.md
       - api/datasets.md
       - api/distributed.md
+      - api/custom.md
 
 validation:
   nav:

@@ -222,8 +222,8 @@ def test_a_file_names_no_class_and_the_docs_name_all_that_it_holds(model, tmp_pa
     manifest, arrays = contents(path)
     words = set(re.findall(r"\w+", json.dumps(manifest)))
     assert not words & set(re.findall(r"^class (\w+)", source, re.MULTILINE))
-    page = set(re.findall("[a-z_]+", (Path(__file__).parents[2] / "docs/saving.md").read_text()))
-    assert set(re.findall("[a-z_]+", " ".join([*manifest, *arrays]))) <= page
+    page = set(re.findall(r"\w+", (Path(__file__).parents[2] / "docs/saving.md").read_text()))
+    assert set(re.findall(r"\w+", " ".join([*manifest, *arrays]))) <= page
 
 
 @pytest.mark.parametrize("make", [cs.CandidateEM, cs.BNC])
