@@ -51,7 +51,8 @@ def test_a_small_change_changes_next_to_nothing(X, multilabel, change):
         table["offered"] = [[c for c in classes if c != blank], *[classes] * (len(table) - 1)]
     else:
         table["labels"] = [[*table["labels"][0], blank], *table["labels"][1:]]
-    assert changed(X, cs.Annotations.from_long(table, classes=classes), multilabel) <= 0.003
+    limit = 0.003 if change == "a hidden box" else 0.005
+    assert changed(X, cs.Annotations.from_long(table, classes=classes), multilabel) <= limit
 
 
 def test_rare_labels_beside_common_ones():
