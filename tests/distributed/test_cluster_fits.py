@@ -70,7 +70,7 @@ def test_attributes_reports_and_score_equal_those_in_memory(X, fitted):
 def test_above_the_sample_bound_the_driver_gets_only_a_sample(client, monkeypatch):
     from crowdsets._engine.blocks import Block
 
-    crowd = make_multilabel_crowd(32_000, 40, 4, answers_per_item=5, random_state=0)
+    crowd = make_multilabel_crowd(50_000, 40, 4, answers_per_item=5, random_state=0)
     rows = shuffled_rows(crowd)
     answers, X = Annotations.from_long(rows), distributed.from_long(cut(rows, 100, 31_000))
     gold = {f"photo {i}": [f"c{k}" for k in np.flatnonzero(crowd.truth[i])] for i in range(90)}
