@@ -19,8 +19,8 @@ SOURCE = DATA.parent / "reference" / "model.py"
 
 # Each addition, and the functions that stand in for its own when it is switched off.
 ADDITIONS = {
-    "blocs": {
-        "crowdsets._fit.copies.bloc_likeness": lambda pairs, agreement: 0 * agreement,
+    "excess agreement": {
+        "crowdsets._fit.copies.excess_agreement": lambda pairs, agreement: 0 * agreement,
         "crowdsets._fit.doubt.copies_once": lambda sample, weights: sample,
     },
     "rules": {

@@ -79,7 +79,7 @@ def test_own_confusions_are_learned_nearly_as_well_as_by_dawid_and_skene(adversa
     assert scores.accuracy(task.truth, ours) > scores.accuracy(task.truth, plain) - 0.03
 
 
-def test_experts_among_weak_annotators_are_no_bloc():
+def test_experts_among_weak_annotators_are_no_copies():
     task = crowds.copies(independent=(0.95, 0.95, *[0.4] * 6), n_copies=1, right=0.4)
     assert scores.accuracy(task.truth, defaults(task.answers, False)) > 0.96
 

@@ -43,10 +43,12 @@ def annotators_of(fitted: Fitted, given: Given, n_jobs: int | None) -> Annotator
 
     judge: Predictor | None = None
     with in_blocks(arrays, given.gold, n_jobs) as data:
-        if correction := learn_gold(data, blind := partial(as_known, fitted.blind), target):
-            judge = partial(correction.judge, blind=blind)
+        if correction := learn_gold(
+            data, uncorrected := partial(as_known, fitted.uncorrected), target
+        ):
+            judge = partial(correction.judge, uncorrected=uncorrected)
         elif correction := fitted.correction:
-            judge = partial(as_known, partial(correction.judge, blind=fitted.blind))
+            judge = partial(as_known, partial(correction.judge, uncorrected=fitted.uncorrected))
         posterior = model.predictor.posterior if isinstance(model, Model) else None
         posterior = posterior and partial(as_known, posterior)
         boxes = BoxCounts.of(data, target, posterior).corrected(data, correction, judge)

@@ -58,7 +58,7 @@ def refuse(refusals: Mapping[str, str], offers: bool, confidence: bool) -> None:
             raise ValueError(refusals[what])
 
 
-def blind_proba(model: Model | Voting, block: Block) -> Array:
+def uncorrected_proba(model: Model | Voting, block: Block) -> Array:
     """Probabilities that have not seen gold, for gold to correct."""
     if isinstance(model, Voting):
         return model.vote(block)
@@ -83,7 +83,7 @@ class Fitted:
     refusals: Mapping[str, str] = field(default_factory=dict)  # see `refuse`
     by_position: bool = False  # whether it was fitted on a matrix
     seen: Seen = field(default_factory=Seen)  # the items with real ids
-    told: Seen = field(default_factory=Seen)  # the items whose gold it has learned from
+    trained_on: Seen = field(default_factory=Seen)  # the items whose gold it has learned from
     decided: Any = None  # `decisions` on the items that were last fitted, or their Dask labels
 
     @property
@@ -100,11 +100,11 @@ class Fitted:
 
     def portable(self) -> Fitted:
         """Without what has an entry for each item."""
-        return replace(self, seen=Seen(), told=Seen(), decided=None)
+        return replace(self, seen=Seen(), trained_on=Seen(), decided=None)
 
     def noting(self, given: Given) -> Fitted:
         """With the items remembered, and which had gold. Those that came before are refused."""
-        answers, seen, told = given.answers, self.seen, self.told
+        answers, seen, trained_on = given.answers, self.seen, self.trained_on
         if given.named and not answers._numbered:
             if seen.size and (again := seen.holds_ids(answers.item_ids)).any():
                 raise ValueError(
@@ -115,8 +115,8 @@ class Fitted:
                 )
             seen = seen.plus(id_keys(answers.item_ids))
         if gold := given.gold and given.gold.random():
-            told = told.plus(given.keys(gold))
-        return replace(self, seen=seen, told=told)
+            trained_on = trained_on.plus(given.keys(gold))
+        return replace(self, seen=seen, trained_on=trained_on)
 
     def arrays(self, answers: Annotations) -> Answers:
         """The answers, with annotators numbered as in the fit and newcomers last."""
@@ -133,8 +133,8 @@ class Fitted:
         annotator = arrays.annotator if ids is known else rows[arrays.annotator]
         return replace(arrays, annotator=annotator, n_annotators=len(known) + 1)
 
-    def blind(self, block: Block) -> Array:
-        return blind_proba(self.model, block)
+    def uncorrected(self, block: Block) -> Array:
+        return uncorrected_proba(self.model, block)
 
     def proba(self, block: Block) -> Array:
         """What `predict_proba` gives."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from crowdsets._aggregation.fitted import Fitted, annotator_rows, blind_proba, refuse
+from crowdsets._aggregation.fitted import Fitted, annotator_rows, refuse, uncorrected_proba
 from crowdsets._annotations import positions
 from crowdsets._engine.answers import Array
 from crowdsets._engine.blocks import Block
@@ -33,11 +33,11 @@ def _has_gold(block: Block) -> bool:
 
 
 def learn_gold(
-    data: Data, blind: Predictor, target: Target, before: Correction | None = None
+    data: Data, uncorrected: Predictor, target: Target, before: Correction | None = None
 ) -> Correction | None:
     """What the gold that was not picked teaches, on top of `before`."""
     data = with_random_gold(data)
-    return Correction.fit(data, blind, target, before) if any(data.map(_has_gold)) else before
+    return Correction.fit(data, uncorrected, target, before) if any(data.map(_has_gold)) else before
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,10 +119,10 @@ class Plan:
         summary, target = Summary.of(data), self.target
         warm = self._warm(start, summary, classes, annotator_ids)
         model, own = self._model(data, summary, classes, before.model if before else None, warm)
-        blind = partial(blind_proba, model)
-        correction = learn_gold(data, blind, target, before.correction if before else None)
+        uncorrected = partial(uncorrected_proba, model)
+        correction = learn_gold(data, uncorrected, target, before.correction if before else None)
         posterior = model.predictor.posterior if isinstance(model, Model) else None
-        judge = partial(correction.judge, blind=blind) if correction else None
+        judge = partial(correction.judge, uncorrected=uncorrected) if correction else None
         boxes = BoxCounts.of(data, target, posterior).corrected(data, correction, judge)
         boxes = before.boxes.plus(boxes) if before else boxes
         prior, gold_map = boxes.prevalence, None

@@ -46,7 +46,7 @@ class Sample(NamedTuple):
     gold: Gold
     data: Blocks
     checked: Block  # the gold items alone
-    told: Array  # whether the fit had its gold
+    in_fit: Array  # whether the fit had its gold
     folds: Array
 
 
@@ -63,25 +63,25 @@ def _sample(model: Any, X: Any, y: Any) -> Iterator[Sample]:
     n_folds = np.clip(CROSS_FITTED_CELLS // gold.labels.size, 2, N_FOLDS)
     folds = np.argsort(np.argsort(keys, kind="stable")) % n_folds
     with in_blocks(arrays, gold, model.n_jobs) as data:
-        require_random(Picking.of(data, fitted.blind, fitted.target), fitted.classes)
+        require_random(Picking.of(data, fitted.uncorrected, fitted.target), fitted.classes)
         checked = Block(arrays, gold).take(gold.rows)
-        yield Sample(answers, gold, data, checked, fitted.told.holds(keys), folds)
+        yield Sample(answers, gold, data, checked, fitted.trained_on.holds(keys), folds)
 
 
 def _untold_proba(fitted: Fitted, plan: Plan, sample: Sample) -> Array:
     """The gold items' probabilities, had the model's fit lacked their own gold."""
-    answers, gold, _, checked, told, folds = sample
+    answers, gold, _, checked, in_fit, folds = sample
     if fitted.correction and fitted.gold_map:
-        return fitted.correction.cross_fit(checked, fitted.blind(checked), told, folds)
-    if told.sum() < fitted.told.size:
+        return fitted.correction.cross_fit(checked, fitted.uncorrected(checked), in_fit, folds)
+    if in_fit.sum() < fitted.trained_on.size:
         raise ValueError(
             "With calibrate=False, evaluate must repeat the fit, but that also had gold which "
             "is not given here. Fit on this gold alone, or on none of it."
         )
     proba = fitted.proba(checked)
-    for fold in np.unique(folds[told]):
-        test = told & (folds == fold)
-        with in_blocks(answers._answers, gold.only(told & ~test), None, answers.item_ids) as data:
+    for fold in np.unique(folds[in_fit]):
+        test = in_fit & (folds == fold)
+        with in_blocks(answers._answers, gold.only(in_fit & ~test), None, answers.item_ids) as data:
             other = plan.fit(data, fitted.classes, answers.annotator_ids)
         proba[test] = other.proba(Block(other.arrays(answers[gold.rows[test]])))
     return proba
@@ -217,10 +217,17 @@ class Measuring:
             If the gold is plainly no random sample.
         """
         rules.SHARE.check("confidence", confidence)
-        with _sample(self, X, gold) as (_, gold, data, checked, told, folds):
-            correction = Correction.fit(data, blind := self.fitted_.blind, self.fitted_.target)
-            held_out = correction.cross_fit(checked, blind(checked), np.ones_like(told), folds)
-            predictor, classes = partial(correction.predict, blind=blind), self.fitted_.classes
+        with _sample(self, X, gold) as (_, gold, data, checked, in_fit, folds):
+            correction = Correction.fit(
+                data, uncorrected := self.fitted_.uncorrected, self.fitted_.target
+            )
+            held_out = correction.cross_fit(
+                checked, uncorrected(checked), np.ones_like(in_fit), folds
+            )
+            predictor, classes = (
+                partial(correction.predict, uncorrected=uncorrected),
+                self.fitted_.classes,
+            )
             return prevalence_table(data, predictor, gold, held_out, classes, confidence)
 
 
@@ -228,7 +235,7 @@ def trial_of(model: Any, X: Any, y: Any) -> Trial:
     """The one cross-fit that `evaluate`, `compare` and `to_review` rest on."""
     with _sample(model, X, y) as sample:
         fitted, checked, worth = model.fitted_, sample.checked, 1.0
-        if isinstance(fitted.model, Model) and sample.told.any():
+        if isinstance(fitted.model, Model) and sample.in_fit.any():
             proba, worth = _untold_proba(fitted, model._plan(), sample), CROSS_FITTED_WORTH
         else:
             proba = fitted.claims(checked)

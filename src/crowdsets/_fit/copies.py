@@ -110,8 +110,8 @@ def _box_counts(block: Block, vote: SharpVote) -> Sums:
     return block.expected_counts(statistics[:2], vote(block)) | block.totals(statistics[2:])
 
 
-def bloc_likeness(pairs: Pairs, agreement: Array) -> Array:
-    """How far a pair agrees more than their skills explain, which finds copies who sway the vote.
+def excess_agreement(pairs: Pairs, agreement: Array) -> Array:
+    """How far a pair agrees more than their skills explain, which finds copies who decide the vote.
 
     If annotators err independently, the correlation of their ticks is a product of two skills.
     Those are fitted mostly to the pairs who agree least.
@@ -173,12 +173,12 @@ class Copies:
         met, errors, ticks = data.sum(pairs.sums, [given_truth, by_habit]).values()
         shared = pairs.correlation(errors, 1e-9)
         shared *= unless_rules(pairs, rule_likeness(boxes)[:, 0], np.bincount(answers.annotator))
-        bloc = bloc_likeness(pairs, pairs.correlation(ticks, 1))
-        alike = np.maximum(shared**STEEP, bloc)
+        excess = excess_agreement(pairs, pairs.correlation(ticks, 1))
+        alike = np.maximum(shared**STEEP, excess)
         kept = alike * met > NEGLIGIBLE * met + 0.5  # half an item's worth may be chance
         if known:  # or later batches could only confirm a likeness
             kept |= entries(_widened(known.met, len(hit)), pairs.first, pairs.second) > 0
-        sums = [pairs.matrix(kept * met * x) for x in (1, np.maximum(shared, bloc), alike)]
+        sums = [pairs.matrix(kept * met * x) for x in (1, np.maximum(shared, excess), alike)]
         for matrix in sums:
             matrix.eliminate_zeros()
         return cls(*sums)

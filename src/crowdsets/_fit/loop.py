@@ -44,10 +44,10 @@ class Context:
         """
         if self.target is None or block.outside is not None:
             return None
-        company = block.cached_array("company", None, partial(self.target.company, block))
-        if company.min(initial=2) > 1.5:
+        n_votes = block.cached_array("n_votes", None, partial(self.target.n_votes, block))
+        if n_votes.min(initial=2) > 1.5:
             return None
-        checked = 1.0 * (company > 1.5)
+        checked = 1.0 * (n_votes > 1.5)
         if block.gold:
             checked[block.gold.rows] = 1
         return checked

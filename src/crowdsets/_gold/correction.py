@@ -70,7 +70,7 @@ def _picking_variance(picking: Picking) -> Array:
 class Correction:
     """All that gold has taught. It holds no item and no answer.
 
-    Throughout, `blind` gives probabilities that have not seen the gold, and `proba` is from it.
+    Throughout, `proba` is from `uncorrected`, which has not seen the gold.
     """
 
     target: Target
@@ -83,10 +83,10 @@ class Correction:
 
     @classmethod
     def fit(
-        cls, data: Data, blind: Predictor, target: Target, before: Correction | None = None
+        cls, data: Data, uncorrected: Predictor, target: Target, before: Correction | None = None
     ) -> Correction:
         """Learn from the gold in `data`, on top of `before`."""
-        picking, checked = Picking.of(data, blind, target), View(data, _gold_items)
+        picking, checked = Picking.of(data, uncorrected, target), View(data, _gold_items)
         summary, c = Summary.of(checked), data.n_classes
         share = min(GOLD_ITEMS, MAX_CELLS // c + 1) / summary.n_items
         sample = Sampler(checked, summary).draw(share)
@@ -95,8 +95,9 @@ class Correction:
         else:
             nothing = np.zeros(c + 1), np.zeros((2, len(THRESHOLDS)))
             start = cls(target, UNTAUGHT, picking, c <= MAX_CONFUSED, 0, *nothing)
-        new = start._taught(sample, blind(sample))
-        sums, weight = data.sum(new._sums, blind), new.picking.n_gold  # later batches know more
+        new = start._taught(sample, uncorrected(sample))
+        sums = data.sum(new._sums, uncorrected)
+        weight = new.picking.n_gold  # later batches know more
         sums = {name: getattr(new, name) + weight * total for name, total in sums.items()}
         return replace(new, n_used=new.n_used + sample.shape[0], **sums)
 
@@ -107,8 +108,8 @@ class Correction:
         each = zip(self.fits, design.priors(_picking_variance(self.picking)), strict=True)
         return replace(self, fits=tuple(fit.learn(design, checked.gold, v) for fit, v in each))
 
-    def _sums(self, block: Block, blind: Predictor) -> Sums:
-        corrected = self._map(1.0)(block, blind(block), self.target)
+    def _sums(self, block: Block, uncorrected: Predictor) -> Sums:
+        corrected = self._map(1.0)(block, uncorrected(block), self.target)
         return {
             "class_sums": np.append(column_sums(corrected), len(corrected)),
             "f1_sums": _f1_counts(corrected) if self.target.multilabel else 0,
@@ -128,7 +129,7 @@ class Correction:
 
         So it moves towards the one with the best expected F1, as far as the correction applies.
         """
-        share, f1 = self.need * self.reach, self.f1_sums[0] / np.maximum(self.f1_sums[1], 1)
+        share, f1 = self.need * self.relevance, self.f1_sums[0] / np.maximum(self.f1_sums[1], 1)
         return replace(self._map(share), threshold=0.5 - share * (0.5 - THRESHOLDS[f1.argmax()]))
 
     def _final(self, block: Block, proba: Array) -> Array:
@@ -141,7 +142,7 @@ class Correction:
         return float(expit(logsumexp(evidence, b=1 / len(evidence))))
 
     @property
-    def reach(self) -> float:
+    def relevance(self) -> float:
         """How far the gold speaks for the other items, from 0 to 1.
 
         The most doubtful items hardly do, and nor do examples of one class.
@@ -149,33 +150,33 @@ class Correction:
         examples = self.picking.log_evidence_of_examples().max() + np.log(PICKING_VARIANCE)
         return self.picking.span**2 * float(expit(-examples))
 
-    def predict(self, block: Block, blind: Predictor) -> Array:
+    def predict(self, block: Block, uncorrected: Predictor) -> Array:
         """The corrected probabilities. They do not depend on the block's own gold."""
-        return self._final(block, blind(block))
+        return self._final(block, uncorrected(block))
 
-    def judge(self, block: Block, blind: Predictor) -> Array:
+    def judge(self, block: Block, uncorrected: Predictor) -> Array:
         """The same as if the gold spoke for all items."""
-        return self._map(self.need)(block, blind(block), self.target)
+        return self._map(self.need)(block, uncorrected(block), self.target)
 
     def prior(self, uncorrected: Array) -> Array:
         """The corrected share of each class."""
         shares = self.class_sums[:-1] / self.class_sums[-1]
-        return uncorrected + self.need * self.reach * (shares - uncorrected)
+        return uncorrected + self.need * self.relevance * (shares - uncorrected)
 
-    def cross_fit(self, checked: Block, proba: Array, told: Array, folds: Array) -> Array:
-        """Each gold item's probabilities, had the fit not been told the gold of its fold.
+    def cross_fit(self, checked: Block, proba: Array, in_fit: Array, folds: Array) -> Array:
+        """Each gold item's probabilities, had the fit lacked the gold of its fold.
 
-        `checked` holds gold items only, and `told` marks those whose gold the fit had. What other
+        `checked` holds gold items only, and `in_fit` marks those whose gold the fit had. What other
         gold has taught stays.
         """
-        result, rows = self._final(checked, proba), np.flatnonzero(told)
+        result, rows = self._final(checked, proba), np.flatnonzero(in_fit)
         if not (seen := checked.take(rows)).gold:
             return result
-        share, untold = min(self.n_used / self.picking.n_gold, 1), UNTAUGHT
+        share, other_fits = min(self.n_used / self.picking.n_gold, 1), UNTAUGHT
         if len(rows) < self.picking.n_gold:
             design = Design(seen, proba[rows], self.target, self.confused)
-            untold = tuple(fit.unlearn(design, seen.gold, share) for fit in self.fits)
-        start = replace(self, fits=untold)
+            other_fits = tuple(fit.unlearn(design, seen.gold, share) for fit in self.fits)
+        start = replace(self, fits=other_fits)
         used = rows[np.linspace(0, len(rows) - 1, int(np.ceil(share * len(rows)))).astype(int)]
         for fold in np.unique(folds[rows]):
             train, test = used[folds[used] != fold], rows[folds[rows] == fold]

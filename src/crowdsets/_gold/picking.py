@@ -52,12 +52,12 @@ class Picking:
     log_doubt: float  # summed over the gold items: log(1 - confidence), or its mirror image
 
     @classmethod
-    def of(cls, data: Data, blind: Callable[[Block], Array], target: Target) -> Picking:
-        return data.sum(cls._of_block, blind, target)["picking"]
+    def of(cls, data: Data, uncorrected: Callable[[Block], Array], target: Target) -> Picking:
+        return data.sum(cls._of_block, uncorrected, target)["picking"]
 
     @classmethod
-    def _of_block(cls, block: Block, blind: Callable[[Block], Array], target: Target) -> Sums:
-        proba = blind(block)
+    def _of_block(cls, block: Block, uncorrected: Callable[[Block], Array], target: Target) -> Sums:
+        proba = uncorrected(block)
         top, confidence = likeliest(target.options(proba))
         scores = np.column_stack([proba, confidence])
         everything, total = _histograms(scores), column_sums(proba)

@@ -84,7 +84,7 @@ class OneClass:
         """The shares of the vote, from which the models start."""
         return class_shares(block)
 
-    def company(self, block: Block) -> Array:
+    def n_votes(self, block: Block) -> Array:
         """Items x (columns or 1): the answers that bear on each decision, at their weights."""
         return block.total_weight()
 
@@ -191,7 +191,7 @@ class SeveralLabels:
     def shares(self, block: Block) -> Array:
         return label_shares(block)
 
-    def company(self, block: Block) -> Array:
+    def n_votes(self, block: Block) -> Array:
         return block.shown()
 
     def verdicts(self, block: Block) -> tuple[Array, Array, Array]:

@@ -80,8 +80,8 @@ class AnnotatorReport:
         boxes = counts.shown.sum(axis=0) / (counts.checked.sum() + 1e-12)
         boxes = boxes * len(true) / ticked.shape[1]
         nats = [rel_entr(rate, ticked) + rel_entr(1 - rate, 1 - ticked) for rate in rates]
-        told = row_sums(nats[0] * boxes * true), row_sums(nats[1] * boxes * (1 - true))
-        return np.maximum(self.target.information(*told), 0) / np.log(2)
+        by_truth = row_sums(nats[0] * boxes * true), row_sums(nats[1] * boxes * (1 - true))
+        return np.maximum(self.target.information(*by_truth), 0) / np.log(2)
 
     def overall(self, confidence: float) -> pd.DataFrame:
         """A row for each annotator."""

@@ -74,11 +74,11 @@ class BoxCounts:
         """
         if correction is None:
             return self
-        new, reach = BoxCounts.of(data, correction.target, judge), correction.reach
-        own, everyone = self.on_gold * reach, correction.picking.n_checked.mean() * reach
+        new, relevance = BoxCounts.of(data, correction.target, judge), correction.relevance
+        own, everyone = self.on_gold * relevance, correction.picking.n_checked.mean() * relevance
         variance = 2 * new.unsettled * (1 / (own + ALIKE) + 1 / (everyone + 1))
         old = {k: getattr(self, k) for k in ("doubt", "true", "hits", "false_ticks", "blanks")}
-        mixed = {name: x + reach * (getattr(new, name) - x) for name, x in old.items()}
+        mixed = {name: x + relevance * (getattr(new, name) - x) for name, x in old.items()}
         return replace(self, unproven=self.checked * np.sqrt(variance), **mixed)
 
     def plus(self, batch: BoxCounts) -> BoxCounts:
@@ -158,8 +158,8 @@ def _checks(block: Block, target: Target) -> Array:
 
     Outside evidence counts as a further answer.
     """
-    company = target.company(block)
-    n_answers = row_sums(company**2) / (row_sums(company) + TINY)
+    n_votes = target.n_votes(block)
+    n_answers = row_sums(n_votes**2) / (row_sums(n_votes) + TINY)
     worth = 1 - 1 / np.maximum(n_answers + (block.outside is not None), 1)
     if block.gold:
         worth[block.gold.rows] = 1

@@ -80,8 +80,8 @@ class Ratio(NamedTuple):
         (first, own), (second, others) = self._parts(), other._parts()
         n_items = np.count_nonzero(self.tries + other.tries, axis=0)
         variance = np.square(own - others).sum(axis=0) / worth + 2 / n_items**2
-        gap, reach = first - second, ndtri(0.5 + level / 2) * np.sqrt(variance)
-        return np.array([gap, np.fmax(gap - reach, -1), np.fmin(gap + reach, 1)])
+        gap, margin = first - second, ndtri(0.5 + level / 2) * np.sqrt(variance)
+        return np.array([gap, np.fmax(gap - margin, -1), np.fmin(gap + margin, 1)])
 
 
 def _ratios(said: Array, gold: Gold) -> list[Ratio]:
@@ -218,9 +218,9 @@ def prevalence_table(
     seen = column_sums(np.square(errors - bias) * gold.mask) / np.maximum(n - 1, 1)
     variance = np.maximum.reduce([seen, (seen + sums["doubt"] / n_rest) / 2, 0.25 / n_gold])
     quantile = stdtrit(np.maximum(n - 1, 1), 0.5 + level / 2)
-    reach = quantile * np.sqrt(variance * (1 / n_gold + 1 / n_rest))
+    margin = quantile * np.sqrt(variance * (1 / n_gold + 1 / n_rest))
     rest = np.clip(sums["proba"] / n_rest + bias, 0, 1)
-    shares = np.clip([rest, rest - reach, rest + reach], 0, 1)
+    shares = np.clip([rest, rest - margin, rest + margin], 0, 1)
     counts = shares * (sums["n"] - n) + (gold.labels & gold.mask).sum(axis=0)
     columns = dict(zip(FIGURES[:3], counts / sums["n"], strict=True))
     return Table(columns, index=id_index(classes, "class"))

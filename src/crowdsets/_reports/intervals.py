@@ -10,8 +10,8 @@ def wilson(successes: Array, failures: Array, confidence: float) -> tuple[Array,
     """Wilson's score interval for a share. It is 0 to 1 where nothing was counted."""
     z, n = ndtri(0.5 + confidence / 2), successes + failures
     centre = (successes + z * z / 2) / (n + z * z)
-    reach = z * np.sqrt(successes * failures / (n + 1e-12) + z * z / 4) / (n + z * z)
-    return np.maximum(centre - reach, 0), np.minimum(centre + reach, 1)
+    margin = z * np.sqrt(successes * failures / (n + 1e-12) + z * z / 4) / (n + z * z)
+    return np.maximum(centre - margin, 0), np.minimum(centre + margin, 1)
 
 
 def exact(successes: Array, failures: Array, level: float) -> Array:

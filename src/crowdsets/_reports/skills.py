@@ -44,9 +44,9 @@ def _chance_corrected(counts: BoxCounts) -> Array:
     true, ticked = np.clip(counts.true / boxes, 0, 1), counts.ticks / boxes
     weights = boxes * (true * (1 - true) + SLIVER)
     total = row_sums(weights)
-    lift = row_sums(counts.hits - boxes * true * ticked) / total
+    difference = row_sums(counts.hits - boxes * true * ticked) / total
     share, usual = row_sums(weights * true) / total, row_sums(weights * ticked) / total
-    rate = np.clip([usual + lift * (1 - share), usual - lift * share], 0, 1)
+    rate = np.clip([usual + difference * (1 - share), usual - difference * share], 0, 1)
     sizes = total / np.clip([1 - share, share], SLIVER, 1)
     return np.stack([sizes * rate, sizes * (1 - rate)], axis=1)
 

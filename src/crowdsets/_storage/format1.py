@@ -471,5 +471,5 @@ def convert(manifest: dict[str, Any], arrays: dict[str, Array]) -> Saved:
     names = state["classes_"], state["_annotator_ids"]
     rates, single_share = (own, 0.0) if own else (rates, boxes.single_share)
     fitted = Fitted(*names, model, boxes, rates, prior, single_share, gold, gold_map, structure)
-    fitted = replace(fitted, seen=state.get("_seen", Seen()), told=state.get("_told", Seen()))
+    fitted = replace(fitted, seen=state.get("_seen", Seen()), trained_on=state.get("_told", Seen()))
     return Saved(kind, parameters, fitted, state.get("n_features_in_"))

@@ -226,7 +226,7 @@ def build(manifest: dict[str, Any], arrays: dict[str, Array], multilabel: bool) 
         structure=structure,
         by_position=manifest["n_features"] is not None,
         seen=Seen().plus(items["seen"]),
-        told=Seen().plus(items["told"]),
+        trained_on=Seen().plus(items["trained_on"]),
         **file.group("fitted", schema.FITTED),
     )
     return Saved(manifest["aggregator"], parameters, fitted, manifest["n_features"])

@@ -18,7 +18,7 @@ Group = Mapping[str, str]
 
 FITTED = {"prior": "share c", "single_share": "share"}
 RATES = {"hit": "share M c|1", "false_tick": "share M c|1"}
-ITEMS = {"seen": "key i", "told": "key j"}
+ITEMS = {"seen": "key i", "trained_on": "key j"}
 BOXES = (
     dict.fromkeys(["n_answers", "n_ticks", "n_single"], "whole m")
     | dict.fromkeys(["checked", "on_gold", "doubt", "unproven"], "real m")

@@ -172,7 +172,7 @@ def fit(plan: Plan, X: Any, y: Any, classes: Any, start: Fitted | None) -> Fitte
     shared = broadcast(X.client, fitted)
     labels = [submit(X.client, None, _results, part, shared, True) for part in data.partitions]
     decided = _collection(labels, X, fitted, decide=True)
-    return replace(fitted, told=Seen().plus(text_keys(ids)), decided=decided)
+    return replace(fitted, trained_on=Seen().plus(text_keys(ids)), decided=decided)
 
 
 def _predictions(shard: Shard, numbering: Numbering, decide: bool) -> pd.DataFrame | pd.Series:

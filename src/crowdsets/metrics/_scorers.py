@@ -50,7 +50,7 @@ def _item_ids(X: Any, estimator: Any) -> Array | None:
 
 def _warn_of_seen_gold(estimator: Any, ids: Array) -> None:
     fitted = getattr(getattr(estimator, "aggregator_", estimator), "fitted_", None)
-    if fitted and (seen := fitted.told.holds(text_keys(ids))).any():
+    if fitted and (seen := fitted.trained_on.holds(text_keys(ids))).any():
         warnings.warn(
             f"The fit was given the gold of {seen.sum():,} of the {len(ids):,} items that are "
             f"scored ({shown(ids[seen], 3)}), so the score is too high. Score other items.",

@@ -69,7 +69,7 @@ def calibration(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Axes | None
     outside = np.maximum(low - x, x - high)  # how far each claim lies outside its interval
     if outside[at := outside.argmax()] >= 0.01:
         title.append(f"Furthest off: a claimed {x[at]:.2f} is true {share[at]:.0%} of the time")
-    if seen := model.fitted_.told.holds(given.keys(gold)).sum():
+    if seen := model.fitted_.trained_on.holds(given.keys(gold)).sum():
         title.append(f"{seen:,} of them were gold in the fit")
     ax.set_title("\n".join(title), size=10)
     ax.set(xlabel="Claimed probability", ylabel="Share that is true")
