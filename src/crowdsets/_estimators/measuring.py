@@ -224,10 +224,8 @@ class Measuring:
             held_out = correction.cross_fit(
                 checked, uncorrected(checked), np.ones_like(in_fit), folds
             )
-            predictor, classes = (
-                partial(correction.predict, uncorrected=uncorrected),
-                self.fitted_.classes,
-            )
+            predictor = partial(correction.predict, uncorrected=uncorrected)
+            classes = self.fitted_.classes
             return prevalence_table(data, predictor, gold, held_out, classes, confidence)
 
 
