@@ -178,7 +178,7 @@ def _interval_rows(trial: Trial, rows: np.ndarray) -> Iterator[tuple[str, pd.Dat
 
     rest = np.setdiff1d(np.arange(len(trial.truth)), rows)
     proba = model.predict_proba(trial.answers[rest])
-    said = proba > 0.5 if trial.truth.ndim == 2 else trial.as_cells(proba.argmax(axis=1))
+    said = trial.as_cells(proba > model.threshold_ if model.multilabel else proba.argmax(axis=1))
     table = model.evaluate(trial.answers, gold)
     table["true"] = _true_figures(trial, said, trial.cells[rest])
     yield "evaluate, overall", table.iloc[: -3 * len(shares)]
