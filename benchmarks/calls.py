@@ -100,6 +100,18 @@ def calls_on(shape: Shape, folder: Path) -> dict[str, Callable[[], Call]]:
         features = np.random.default_rng(0).normal(size=(len(answers()), 5))
         return partial(cs.CrowdClassifier(GaussianNB()).fit, features, answers())
 
+    @cache
+    def checked() -> tuple[cs.CandidateEM, dict]:
+        """A model, and as its gold its own labels for 100 items, which costs the same time."""
+        rows = np.random.default_rng(0).permutation(len(answers()))[:100]
+        labels = cs.CandidateEM().fit_predict(answers())
+        gold = dict(zip(answers().item_ids[rows].tolist(), labels[rows], strict=True))
+        return cs.CandidateEM().fit(answers(), gold), gold
+
+    def load() -> Call:
+        checked()[0].save(folder / "model.npz")
+        return partial(cs.load, folder / "model.npz")
+
     build = cs.Annotations
     calls = {
         "make_candidate_crowd": lambda: partial(shape.generate, False),
@@ -111,7 +123,15 @@ def calls_on(shape: Shape, folder: Path) -> dict[str, Callable[[], Call]]:
         "from_sparse": lambda: partial(build.from_sparse, answers().to_sparse(), answers().classes),
         "from_column": lambda: partial(build.from_column, answers().to_column()),
         "read_annotations": lambda: partial(cs.read_annotations, csv()),
+        "review_sheet": lambda: partial(cs.review_sheet, answers(), min(100, len(answers()))),
+        "fit with gold": lambda: partial(cs.CandidateEM().fit, answers(), checked()[1]),
+        "save": lambda: partial(checked()[0].save, folder / "model.npz"),
+        "load": load,
     }
+    for name in ("evaluate", "prevalence", "compare", "to_review"):
+        calls[name] = lambda name=name: partial(
+            getattr(checked()[0], name), answers(), checked()[1]
+        )
     for make in ONE_CLASS + MULTILABEL:
         calls |= estimator_calls(make, sets if make in MULTILABEL else answers)
     for name in ("krippendorff_alpha", "agreement_report", "class_agreement", "pairwise_agreement"):
