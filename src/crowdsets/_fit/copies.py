@@ -9,7 +9,7 @@ from scipy import sparse
 
 from crowdsets._engine.answers import Answers, Array, Offers, owners
 from crowdsets._engine.blocks import Block
-from crowdsets._engine.data import Blocks, Sums, View
+from crowdsets._engine.data import Sums, add_up
 from crowdsets._engine.rows import entries, row_sums
 from crowdsets._engine.sampling import Sampler
 from crowdsets._engine.statistics import box_statistics
@@ -159,8 +159,10 @@ class Copies:
         """Errors are the ticks less what the `vote` and each annotator's two rates foretell."""
         if not len((pairs := Pairs.of(answers)).first):
             return cls(*[pairs.matrix(np.zeros(0))] * 3)
-        data = View(Blocks(answers), vote.target.compact)
-        hits, true, ticks, shown = (x[:, 0] for x in data.sum(_box_counts, vote).values())
+        pieces = Block(answers).pieces(4 * answers.n_classes)  # each box takes several arrays
+        blocks = list(map(vote.target.compact, pieces))
+        counts = add_up(_box_counts(block, vote) for block in blocks)
+        hits, true, ticks, shown = (x[:, 0] for x in counts.values())
         hit, false = (hits + 1) / (true + 2), (ticks - hits + 1) / (shown - true + 2)
         usual = tick_rates(boxes)
 
@@ -170,12 +172,13 @@ class Copies:
         def by_habit(block: Block, who: Array, box: Array, cell: Array) -> Array:
             return usual[who, box if usual.shape[1] > 1 else 0]
 
-        met, errors, ticks = data.sum(pairs.sums, [given_truth, by_habit]).values()
+        met, errors, ticks = add_up(pairs.sums(b, [given_truth, by_habit]) for b in blocks).values()
         shared = pairs.correlation(errors, 1e-9)
         shared *= unless_rules(pairs, rule_likeness(boxes)[:, 0], np.bincount(answers.annotator))
         excess = excess_agreement(pairs, pairs.correlation(ticks, 1))
         alike = np.maximum(shared**STEEP, excess)
-        kept = alike * met > NEGLIGIBLE * met + 0.5  # half an item's worth may be chance
+        by_chance = np.log1p(len(met) / FEW)  # items' worth: the more pairs, the luckier some are
+        kept = alike * met > NEGLIGIBLE * met + by_chance
         if known:  # or later batches could only confirm a likeness
             kept |= entries(_widened(known.met, len(hit)), pairs.first, pairs.second) > 0
         sums = [pairs.matrix(kept * met * x) for x in (1, np.maximum(shared, excess), alike)]

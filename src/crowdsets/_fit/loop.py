@@ -159,6 +159,13 @@ def _plus(counts: Sums, move: Sums) -> Sums:
     return counts | {key: np.maximum(counts[key] + x, 0) for key, x in move.items()}
 
 
+def _extrapolated(counts: Sums, first: Sums, second: Sums, most: float) -> tuple[Sums, float]:
+    """Where two steps that ended at `counts` lead, and about how many steps that is."""
+    bend = _difference(second, first)
+    x = np.clip(length := _size(first) / _size(bend), 1, most)
+    return _plus(counts, {k: (2 * x - 2) * first[k] + (x**2 - 1) * bend[k] for k in bend}), length
+
+
 def run(
     data: Data,
     current: Iterate,
@@ -177,18 +184,15 @@ def run(
     ahead, last, length, pace = None, current.counts, 1.0, 1.0
     for step in range(max_iter):
         turn, place = divmod(step - 2, 3)
-        start = replace(current, counts=ahead) if ahead else current
+        old, start = current, replace(current, counts=ahead) if ahead else current
         learn = step < 2 or (place == 0 and turn.bit_count() < 2)
-        old, current, ahead = current, iterate(data, start, learn), None
+        current, ahead = iterate(data, start, learn), None
         if current.annotators.pooled:
             move = _difference(current.counts, start.counts, pace)
             counts = current.counts if pace == 1 else _plus(start.counts, move)
             if turn >= 0 and place == 2:
-                bend = _difference(move, last)
-                length = _size(last) / _size(bend)  # about the steps that are still to go
-                x, pace = np.clip(length, 1, 8 if turn else 4), pace / (1 + (length < 0.6))
-                leap = {k: (2 * x - 2) * last[k] + (x**2 - 1) * bend[k] for k in bend}
-                ahead = _plus(counts, leap)
+                ahead, length = _extrapolated(counts, last, move, 8 if turn else 4)
+                pace /= 1 + (length < 0.6)
             last, movement = move, current.movement * max(length, 1)
             current = replace(current, counts=counts, movement=movement)
         after(current)
