@@ -25,7 +25,7 @@ print("Chosen:", search.best_params_, "\n")
 images, digits = load_digits(return_X_y=True)
 answers = make_candidate_crowd(None, 20, truth=digits, answers_per_item=2, random_state=0).answers
 model = CrowdClassifier(KNeighborsClassifier(), max_iter=2)
-search = GridSearchCV(model, {"estimator__n_neighbors": [1, 10, 100]}, cv=folds)
+search = GridSearchCV(model, {"estimator__n_neighbors": [2, 10, 300]}, cv=folds)
 search.fit(images[:1200], answers[:1200])
 print("Scores:", search.cv_results_["mean_test_score"].round(3), "Chosen:", search.best_params_)
 print(f"Accuracy on new images: {search.score(images[1200:], digits[1200:]):.3f}")
