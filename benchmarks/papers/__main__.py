@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import re
 import shutil
 import time
 from pathlib import Path
@@ -18,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 MEASURED = "measurements.csv.gz"
 
 
-def report(folder: Path) -> dict[str, str]:
+def report(folder: Path) -> None:
     """Draw the figures and write the claims from the folder's measurements."""
     table = pd.read_csv(folder / MEASURED, dtype={"ratio": str})
     draw(table, folder)
@@ -29,25 +28,13 @@ def report(folder: Path) -> dict[str, str]:
     text = "\n".join(f"## The {paper} paper\n\n{rows}\n" for paper, rows in tables.items())
     (folder / "claims.md").write_text(text, encoding="utf-8")
     print(text)
-    return tables
-
-
-def refresh_docs(folder: Path, tables: dict[str, str], docs: Path) -> None:
-    """Copy the figures, and replace the page's two tables of claims."""
-    (docs / "figures").mkdir(exist_ok=True)
-    for figure in folder.glob("paper-*.png"):
-        shutil.copy(figure, docs / "figures")
-    page, new = docs / "papers.md", iter(tables.values())
-    old = r"^\| The paper's claim .*(\n\|.*)*"
-    text = re.sub(old, lambda _: next(new), page.read_text(encoding="utf-8"), flags=re.MULTILINE)
-    page.write_text(text, encoding="utf-8")
 
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.papers", description=__doc__)
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--quick", action="store_true", help="few settings and two repeats")
-    mode.add_argument("--docs", action="store_true", help="also refresh docs/papers.md")
+    mode.add_argument("--docs", action="store_true", help="also copy the figures to docs")
     parser.add_argument("--out", type=Path, help="default: build/papers or build/papers-quick")
     parser.add_argument("--redraw", action="store_true", help="reuse the measurements in --out")
     parser.add_argument("--jobs", type=int, help="processes (default: 2, or 1 with --quick)")
@@ -62,9 +49,10 @@ def main(argv: list[str] | None = None) -> None:
         work = [*multilabel.jobs(args.quick), *candidate.jobs(args.quick)]
         table = jobs.run(work, args.jobs or (1 if args.quick else 2))
         table.to_csv(folder / MEASURED, index=False, float_format="%.9g")
-    tables = report(folder)
+    report(folder)
     if args.docs:
-        refresh_docs(folder, tables, ROOT / "docs")
+        for figure in folder.glob("paper-*.png"):
+            shutil.copy(figure, ROOT / "docs" / "figures")
     if args.quick:
         print("Two repeats show that the command works; they are too few for its verdicts.")
     print(f"Wrote {folder} in {time.perf_counter() - start:.0f} s.")

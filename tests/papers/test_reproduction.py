@@ -10,7 +10,7 @@ from benchmarks.papers import candidate, jobs, multilabel
 from benchmarks.papers.verdicts import Claim, signs
 
 
-def test_the_quick_run_draws_every_figure_and_refreshes_the_tables(tmp_path, monkeypatch, capsys):
+def test_the_quick_run_draws_every_figure_and_writes_the_claims(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(multilabel, "DATA", tmp_path / "absent")
     command.main(["--quick", "--out", str(tmp_path)])
     assert "generated ones stand in" in capsys.readouterr().out
@@ -19,14 +19,6 @@ def test_the_quick_run_draws_every_figure_and_refreshes_the_tables(tmp_path, mon
     for words in ("reaches privileged", "over majority voting", "over BNC", "beyond K = 5"):
         assert words in claims
     assert "nan" not in claims
-
-    page = tmp_path / "papers.md"
-    page.write_text(
-        "a\n\n| The paper's claim | x |\n| old |\n\nb\n\n| The paper's claim | y |\n\nc"
-    )
-    command.refresh_docs(tmp_path, {"first": "one", "second": "two"}, tmp_path)
-    assert page.read_text() == "a\n\none\n\nb\n\ntwo\n\nc"
-    assert len(list((tmp_path / "figures").iterdir())) == 9
 
 
 def test_a_job_gives_the_same_numbers_alone_and_among_others():
