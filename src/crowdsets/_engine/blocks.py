@@ -312,7 +312,8 @@ class Block:
                 cells[self.layout.classes < 0] = 0
             return self.expected_counts(statistics, cells)
 
-        if self.weights is not None or not worth.size or worth.min() < worth.max():
+        large = self.answers.n_annotators * self.answers.n_classes > self.answers.n_answers / 2
+        if large or self.weights is not None or not worth.size or worth.min() < worth.max():
             return count(worth)
         plain = self.cached(frozenset(statistics), None, partial(count, 1.0))
         return {statistic: worth.max() * plain[statistic] for statistic in statistics}

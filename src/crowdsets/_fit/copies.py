@@ -18,7 +18,9 @@ from crowdsets._fit.who_answered import rule_likeness, tick_rates
 from crowdsets._models.constants import FEW, SAMPLE_ANSWERS, STEEP
 
 LEAST_SHARED = 5  # items, below which a correlation says nothing
-MAX_COMPANY = 256  # a limit on time: the annotators of a larger item are compared within groups
+# A limit on time: so many pairs of answers are compared, and so many more for each answer. Beyond
+# that, annotators are compared within groups.
+MAX_MEETINGS = 2 * 10**6, 8
 
 # From a block, and the annotator, class and cell of each of its boxes, to the boxes' means.
 Means = Callable[[Block, Array, Array, Array], Array]
@@ -27,7 +29,8 @@ NEGLIGIBLE = 1e-3  # a likeness
 
 def _groups(answers: Answers) -> Array:
     """A group for each annotator. Those who gave the same answers share one."""
-    m, n_groups = answers.n_annotators, -(-answers.per_item().max(initial=1) // MAX_COMPANY)
+    m, allowed = answers.n_annotators, MAX_MEETINGS[0] + MAX_MEETINGS[1] * answers.n_answers
+    n_groups = int(np.ceil(np.square(answers.per_item(), dtype=float).sum() / allowed))
     if n_groups <= 1:
         return np.zeros(m, dtype=int)
     mixed = np.sqrt(answers.items()[owners(answers.tick_ptr)] + np.sqrt(answers.tick + 2))
@@ -196,7 +199,7 @@ class Copies:
         """
         summary, share = sampler.summary, sampler.share(SAMPLE_ANSWERS[0])
         workload = np.maximum(summary.by_annotator, 1)
-        rates = np.minimum(2 * FEW / workload, 1) * (workload >= LEAST_SHARED)
+        rates = 2 * FEW / workload * (workload >= 2 * FEW)  # fewer answers give little likeness
         found = cls.among(sampler.draw(share, rates).answers, vote, boxes, known)
         suspects = (found.alike > found.met / 2).sum(axis=1) > 0
         if share < 1 and (suspects & (share * workload < FEW**2)).any():
