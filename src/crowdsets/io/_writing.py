@@ -92,18 +92,21 @@ def _texts(column: pd.Series) -> list[str]:
 
 def _write_csv(frame: pd.DataFrame, path: Path) -> None:
     marked = partial(_NEEDS_MARK.sub, "'")
-    frame = frame.set_axis([marked(str(name)) for name in frame.columns], axis=1)
-    text = "".join(frame.columns)
-    for at, (_, column) in enumerate(frame.items()):
-        if not (is_float_dtype(column) or is_integer_dtype(column)):
-            frame.isetitem(at, cells := list(map(marked, _texts(column))))
-            text += "".join(cells)
+    header, columns = [marked(str(name)) for name in frame.columns], []
+    text = "".join(header)
+    for _, column in frame.items():
+        if is_float_dtype(column) or is_integer_dtype(column):
+            columns.append(column.to_numpy(object, na_value=None).tolist())
+        else:
+            columns.append(list(map(marked, _texts(column))))
+            text += "".join(columns[-1])
     # Text is also quoted for spreadsheets that split at another delimiter.
     rule = csv.QUOTE_NONNUMERIC if re.search('[,;\t"\r\n]', text) else csv.QUOTE_MINIMAL
     # Without a byte-order mark, Excel garbles all but ASCII.
     with path.open("w", encoding="utf-8" if text.isascii() else "utf-8-sig", newline="") as file:
         sep = "\t" if path.suffix.lower() == ".tsv" else ","
-        frame.to_csv(file, sep=sep, index=False, lineterminator="\n", quoting=rule)
+        writer = csv.writer(file, delimiter=sep, lineterminator="\n", quoting=rule)
+        writer.writerows([header, *zip(*columns, strict=True)])
 
 
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
