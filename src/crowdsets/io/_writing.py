@@ -101,7 +101,7 @@ def _write_csv(frame: pd.DataFrame, path: Path) -> None:
             columns.append(list(map(marked, _texts(column))))
             text += "".join(columns[-1])
     # Text is also quoted for spreadsheets that split at another delimiter.
-    rule = csv.QUOTE_NONNUMERIC if re.search('[,;\t"\r\n]', text) else csv.QUOTE_MINIMAL
+    rule: Any = csv.QUOTE_NONNUMERIC if re.search('[,;\t"\r\n]', text) else csv.QUOTE_MINIMAL
     # Without a byte-order mark, Excel garbles all but ASCII.
     with path.open("w", encoding="utf-8" if text.isascii() else "utf-8-sig", newline="") as file:
         sep = "\t" if path.suffix.lower() == ".tsv" else ","
