@@ -43,9 +43,8 @@ def annotators_of(fitted: Fitted, given: Given, n_jobs: int | None) -> Annotator
 
     judge: Predictor | None = None
     with in_blocks(arrays, given.gold, n_jobs) as data:
-        if correction := learn_gold(
-            data, uncorrected := partial(as_known, fitted.uncorrected), target
-        ):
+        uncorrected = partial(as_known, fitted.uncorrected)
+        if correction := learn_gold(data, uncorrected, target):
             judge = partial(correction.judge, uncorrected=uncorrected)
         elif correction := fitted.correction:
             judge = partial(as_known, partial(correction.judge, uncorrected=fitted.uncorrected))

@@ -129,12 +129,8 @@ class Aggregator(Reports, Measuring, TransformerMixin, BaseEstimator):
         with in_blocks(arrays, given.gold, self.n_jobs) as data:
             fitted = plan.fit(data, before.classes, ids, before=before)
             decided = data.stack(fitted.decisions)
-        kept = {
-            "by_position": before.by_position,
-            "seen": before.seen,
-            "trained_on": before.trained_on,
-        }
-        return replace(fitted, decided=decided, **kept)  # type: ignore[arg-type]
+        fitted = replace(fitted, by_position=before.by_position, decided=decided)
+        return replace(fitted, seen=before.seen, trained_on=before.trained_on)
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
         """Learn from a batch of new items, at a cost that does not grow with those before it.

@@ -68,7 +68,7 @@ def _sample(model: Any, X: Any, y: Any) -> Iterator[Sample]:
         yield Sample(answers, gold, data, checked, fitted.trained_on.holds(keys), folds)
 
 
-def _untold_proba(fitted: Fitted, plan: Plan, sample: Sample) -> Array:
+def _held_out_proba(fitted: Fitted, plan: Plan, sample: Sample) -> Array:
     """The gold items' probabilities, had the model's fit lacked their own gold."""
     answers, gold, _, checked, in_fit, folds = sample
     if fitted.correction and fitted.gold_map:
@@ -218,15 +218,12 @@ class Measuring:
         """
         rules.SHARE.check("confidence", confidence)
         with _sample(self, X, gold) as (_, gold, data, checked, in_fit, folds):
-            correction = Correction.fit(
-                data, uncorrected := self.fitted_.uncorrected, self.fitted_.target
-            )
-            held_out = correction.cross_fit(
-                checked, uncorrected(checked), np.ones_like(in_fit), folds
-            )
+            fitted, uncorrected = self.fitted_, self.fitted_.uncorrected
+            correction = Correction.fit(data, uncorrected, fitted.target)
+            every = np.ones_like(in_fit)  # this correction had all the gold
+            held_out = correction.cross_fit(checked, uncorrected(checked), every, folds)
             predictor = partial(correction.predict, uncorrected=uncorrected)
-            classes = self.fitted_.classes
-            return prevalence_table(data, predictor, gold, held_out, classes, confidence)
+            return prevalence_table(data, predictor, gold, held_out, fitted.classes, confidence)
 
 
 def trial_of(model: Any, X: Any, y: Any) -> Trial:
@@ -234,7 +231,7 @@ def trial_of(model: Any, X: Any, y: Any) -> Trial:
     with _sample(model, X, y) as sample:
         fitted, checked, worth = model.fitted_, sample.checked, 1.0
         if isinstance(fitted.model, Model) and sample.in_fit.any():
-            proba, worth = _untold_proba(fitted, model._plan(), sample), CROSS_FITTED_WORTH
+            proba, worth = _held_out_proba(fitted, model._plan(), sample), CROSS_FITTED_WORTH
         else:
             proba = fitted.claims(checked)
     columns, said = fitted.target.beside_vote(checked, proba), fitted.target.decide(proba)
